@@ -34,7 +34,8 @@ jobs:
       - if: runner.os == 'Linux'
         run: |
           sudo apt-get update
-          sudo apt-get install -y direnv git-absorb git-lfs gpgsm openssh-server python3-venv strace tmux zsh
+          sudo apt-get install -y dbus-daemon direnv git-absorb git-lfs gnome-keyring gpgsm libsecret-tools \
+            openssh-server python3-venv strace tmux zsh
           # The tests of a host's sandbox make a PID namespace, which Ubuntu keeps from ordinary users.
           sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       # On macOS, only a gh built with Go 1.27 or later reads SSL_CERT_FILE, and so trusts the mock of GitHub.

@@ -16,6 +16,10 @@ use crate::model::{GitHubHost, Tool};
 use crate::state::{self, Links};
 use crate::{git, text};
 
+/// The `config.yml` that must lie beside any `hosts.yml` of ours. Without it, gh migrates the directory to its format for
+/// several accounts: it stores the token of whoever logged in last under the user that `hosts.yml` names, over their own.
+const ALREADY_MIGRATED: &str = "version: \"1\"\n";
+
 #[derive(Deserialize)]
 struct Entry {
     user: Option<String>,
@@ -56,9 +60,11 @@ impl GhLogin {
         // It is in the keyring, which gh reads for a directory that names the same user.
         let host = agent.github_host();
         let directory = launch::private_temporary_folder()?;
-        let file = directory.path().join("hosts.yml");
         let hosts = serde_json::json!({host.name(): {"user": self.user}}).to_string();
-        state::replace_file(&file, hosts.as_bytes(), 0o600).at("write", &file)?;
+        for (name, content) in [("config.yml", ALREADY_MIGRATED), ("hosts.yml", &hosts)] {
+            let file = directory.path().join(name);
+            state::replace_file(&file, content.as_bytes(), 0o600).at("write", &file)?;
+        }
 
         let mut real = git::real_tool(context, agent, Tool::Gh)?;
         gh::isolate(context, &mut real, directory.path(), directory.path());

@@ -15,6 +15,7 @@ mod gh;
 mod hooks;
 mod installer;
 mod judging;
+mod keyring;
 mod macos;
 mod manual;
 mod mcp;

@@ -1,0 +1,139 @@
+//! Logins that gh keeps in a keyring: the real gnome-keyring, on a session bus of the test's own.
+#![cfg(target_os = "linux")]
+
+use std::io::Write;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Stdio};
+
+use serde_json::json;
+
+use crate::support::*;
+
+/// It names no directory of services, so the bus starts no program by itself.
+const BUS_CONFIG: &str = r#"<busconfig>
+  <type>session</type>
+  <listen>ADDRESS</listen>
+  <policy context="default"><allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/></policy>
+</busconfig>"#;
+
+struct Daemon(Child);
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        self.0.kill().unwrap();
+        self.0.wait().unwrap();
+    }
+}
+
+fn start_bus(world: &mut World) -> Daemon {
+    let (socket, config) = (world.root.join("bus"), world.root.join("bus.xml"));
+    let address = format!("unix:path={}", socket.display());
+    write(&config, BUS_CONFIG.replace("ADDRESS", &address));
+    world.set("DBUS_SESSION_BUS_ADDRESS", address);
+
+    let mut bus = world.command(tool("dbus-daemon"), &world.home);
+    bus.args(["--nofork", "--config-file"]).arg(config);
+    let bus = Daemon(bus.stderr(Stdio::null()).spawn().unwrap());
+    eventually(|| socket.exists());
+    bus
+}
+
+fn start_keyring(world: &World) -> Daemon {
+    let mut keyring = world.command(tool("gnome-keyring-daemon"), &world.home);
+    keyring
+        .args(["--foreground", "--unlock", "--components=secrets"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    let mut keyring = Daemon(keyring.spawn().unwrap());
+    let password = keyring.0.stdin.take();
+    password.unwrap().write_all(b"made up").unwrap();
+
+    eventually(|| {
+        let mut store = world.command(tool("secret-tool"), &world.home);
+        store.args(["store", "--label=probe", "service", "probe"]);
+        store.feed("probe").status.success()
+    });
+    keyring
+}
+
+/// The operator and the account `worker` have each run `gh auth login`, with a configuration directory of their own.
+struct TwoLogins {
+    _daemons: [Daemon; 2],
+    world: World,
+    github: GitHub,
+    work: PathBuf,
+}
+
+impl TwoLogins {
+    /// The logins are made in this order. gh keeps a second copy of the last one's token, under no name.
+    fn new(gh: &Path, order: [&str; 2]) -> Self {
+        let (mut world, github) = World::with_github();
+        std::fs::remove_file(world.bin.join("gh")).unwrap();
+        symlink(gh, world.bin.join("gh")).unwrap();
+        let bus = start_bus(&mut world);
+        let keyring = start_keyring(&world);
+
+        let fleet = world.folder("fleet");
+        let account = json!({"login": "bot", "gh_config_dir": fleet.join("gh")});
+        let accounts = json!({"accounts": {"worker": account}, "sessions": {"worker": "worker"}});
+        write(fleet.join("github-accounts.json"), accounts.to_string());
+        world.set("AGENT_HOME", &fleet);
+
+        for login in order {
+            let (directory, token) = match login {
+                "bot" => (fleet.join("gh"), AGENT_TOKEN),
+                _ => (world.home.join(".config/gh"), OPERATOR_TOKEN),
+            };
+            let mut gh = world.command(gh, &world.home);
+            gh.args(["auth", "login", "--with-token"]);
+            gh.env("GH_CONFIG_DIR", &directory).feed(token).ok();
+            assert!(!read(directory.join("hosts.yml")).contains(token));
+        }
+        github.take();
+
+        Self {
+            _daemons: [keyring, bus],
+            work: world.repository("work"),
+            world,
+            github,
+        }
+    }
+
+    /// The tokens under the operator's name, the bot's name and no name.
+    fn stored(&self) -> [String; 3] {
+        ["operator", "bot", ""].map(|user| {
+            let mut lookup = self.world.command(tool("secret-tool"), &self.world.home);
+            lookup.args(["lookup", "service", "gh:github.com", "username", user]);
+            lookup.finish().ok().stdout
+        })
+    }
+}
+
+#[test]
+#[ignore = "needs gh and migrating-gh and dbus-daemon and gnome-keyring-daemon and secret-tool"]
+fn each_of_two_logins_in_one_keyring_acts_as_itself_and_neither_token_changes() {
+    for (options, login, last) in [
+        ("--as-me", "operator", "bot"),
+        ("--account worker", "bot", "operator"),
+    ] {
+        let logins = TwoLogins::new(&tool("migrating-gh"), [login, last]);
+        let before = logins.stored();
+        assert_eq!(before[..2], [OPERATOR_TOKEN, AGENT_TOKEN]);
+
+        // Each of these hands gh a directory of ours: a call, help, the fence, and `doctor`'s question for the version.
+        let script = format!(
+            "gh api user; gh --version; ! {}/gh api user; agent-system doctor || true",
+            logins.world.bin.display()
+        );
+        let session = logins
+            .world
+            .session(&logins.work, options, &script)
+            .finish();
+
+        assert_eq!(logins.stored(), before);
+        session.ok();
+        logins.github.assert_only(login);
+    }
+}
