@@ -101,6 +101,27 @@ fn a_hundred_calls_of_a_session_read_the_store_once() {
 
 #[test]
 #[ignore = "needs gh"]
+fn calls_that_wait_together_share_one_failure_and_a_later_call_tries_again() {
+    let (world, _github, work) = with_store();
+    // It fails only once all eight calls are waiting for it.
+    let body = format!(
+        r#"cd {}; echo trip >>trips; [ -e unsealed ] && exec cat token
+        until [ "$(grep -l 'asking the broker' said-* | wc -l)" -eq 8 ]; do sleep 0.05; done
+        echo vault is sealed >&2; exit 3"#,
+        world.root.display()
+    );
+    script(world.bin.join("store"), &body);
+
+    let script = "for call in 1 2 3 4 5 6 7 8; do AGENT_SYSTEM_TRACE=1 gh api user 2>../said-$call & done; wait
+        cat ../said-*; touch ../unsealed; gh api user";
+    let session = world.session(&work, "", script).finish().ok();
+
+    assert_eq!(session.stdout.matches("failed: vault is sealed").count(), 8);
+    assert_eq!(trips(&world).len(), 2);
+}
+
+#[test]
+#[ignore = "needs gh"]
 fn a_token_that_github_rejects_is_not_kept() {
     let (world, github, work) = with_store();
     let next = "ghp_rotatedROTATEDrotatedROTATED00000003";

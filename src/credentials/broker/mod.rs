@@ -6,6 +6,7 @@
 //! A call never depends on reaching it, since a host's sandbox may refuse every socket. It then goes to the source
 //! itself, and fails with advice if that needs what only the broker has.
 
+mod memory;
 mod server;
 
 use std::io::{self, BufRead, BufReader, Write};
@@ -13,7 +14,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Stdio;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use manifest_schema::SetValue;
 use secrecy::{ExposeSecret, SecretString};
@@ -48,6 +49,8 @@ struct Question<Q> {
     query: Q,
     /// The session's secret, for a process that has left its tree.
     proof: Option<String>,
+    /// When the caller began to wait. The broker may read the question much later.
+    asked_at: SystemTime,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -149,8 +152,10 @@ pub(super) fn ask(context: &Context, query: &Query) -> Option<Result<Option<Secr
     let question = Question {
         query,
         proof: context.variable(session::PROOF_VARIABLE).map(str::to_owned),
+        asked_at: SystemTime::now(),
     };
 
+    trace!("asking the broker");
     match exchange(&socket, &question) {
         Ok(Reply::Value(value)) => Some(Ok(value.map(Into::into))),
         Ok(Reply::Failed {

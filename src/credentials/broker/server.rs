@@ -1,16 +1,15 @@
 //! The broker's own side.
 
-use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use secrecy::ExposeSecret;
 use shim::ProcessId;
 
-use super::{Assignment, Query, Question, Reply, digest, onepassword_items};
+use super::memory::Memory;
+use super::{Assignment, Query, Question, Reply, onepassword_items};
 use crate::agent::{Agent, Choice, Search};
-use crate::context::{Context, now};
+use crate::context::Context;
 use crate::credentials::source::{self, Loaded};
 use crate::credentials::{AllowedStep, Credentials, Step, onepassword};
 use crate::failure::{AtPath, Failure, FailureKind, Result};
@@ -26,8 +25,7 @@ struct Broker<'a> {
     agent: Agent,
     owner: ProcessId,
     onepassword_items: Vec<String>,
-    /// By what was asked. It is never written anywhere.
-    kept: HashMap<String, Loaded>,
+    memory: Memory,
 }
 
 /// `agent-system broker ASSIGNMENT`: prints its socket, and answers there until its owner has ended.
@@ -50,7 +48,7 @@ pub fn serve(context: &Context, assignment: &str) -> Result<()> {
         onepassword_items: onepassword_items(&agent),
         agent,
         owner,
-        kept: HashMap::new(),
+        memory: Memory::default(),
     };
 
     let directory = launch::private_temporary_folder()?;
@@ -87,7 +85,7 @@ impl Broker<'_> {
         let reply = if !self.is_of_session(&stream, question.proof.as_deref()) {
             Reply::Refused
         } else {
-            match self.answer(question.query) {
+            match self.answer(question.query, question.asked_at) {
                 Ok(value) => Reply::Value(value),
                 Err(failure) => Reply::Failed {
                     is_unreachable: failure.kind == FailureKind::Unreachable,
@@ -113,7 +111,7 @@ impl Broker<'_> {
         is_bound_by_tree && ProcessId::ancestry_of_peer(caller).any(|it| it == self.owner)
     }
 
-    fn answer(&mut self, query: Query) -> Result<Option<String>> {
+    fn answer(&mut self, query: Query, asked_at: SystemTime) -> Result<Option<String>> {
         let (context, agent) = (self.context, &self.agent);
 
         match query {
@@ -130,7 +128,8 @@ impl Broker<'_> {
                     return Err(Failure::setup(cause).fix("start a new session"));
                 }
                 let load = || Ok(Some(Loaded::lasting(onepassword::ask_op(context, &item)?)));
-                kept_or_loaded(&mut self.kept, format!("{item:?}"), load)
+                self.memory
+                    .recall_or_load(format!("{item:?}"), asked_at, load)
             }
             Query::Token(mut need) => {
                 // Not the caller's to widen.
@@ -139,42 +138,11 @@ impl Broker<'_> {
                 let key = format!("token {}", source.sharing_key(&need));
 
                 let step = AllowedStep::new(Step::Brokering(need.clone()), context, agent);
-                kept_or_loaded(&mut self.kept, key, || {
+                self.memory.recall_or_load(key, asked_at, || {
                     source.load(&Credentials::of(&step), &need)
                 })
             }
-            Query::Rejected(rejected) => {
-                let before = self.kept.len();
-                self.kept.retain(|_, loaded| !holds(loaded, &rejected));
-                Ok((self.kept.len() < before).then(String::new))
-            }
+            Query::Rejected(digest) => Ok(self.memory.forget(&digest).then(String::new)),
         }
     }
-}
-
-fn kept_or_loaded(
-    kept: &mut HashMap<String, Loaded>,
-    key: String,
-    load: impl FnOnce() -> Result<Option<Loaded>>,
-) -> Result<Option<String>> {
-    let is_fresh = |loaded: &Loaded| loaded.renew_at.is_none_or(|time| now() < time);
-    if !kept.get(&key).is_some_and(is_fresh) {
-        let Some(loaded) = load()? else {
-            return Ok(None);
-        };
-        kept.insert(key.clone(), loaded);
-    }
-
-    Ok(kept.get(&key).map(|it| it.text.expose_secret().to_owned()))
-}
-
-/// Whether `loaded` is the token with this digest, or an Environment that has it.
-fn holds(loaded: &Loaded, token_digest: &str) -> bool {
-    let text = loaded.text.expose_secret();
-    let in_environment = text
-        .split('\0')
-        .filter_map(|entry| Some(entry.split_once('=')?.1));
-
-    let mut values = in_environment.chain([text]);
-    values.any(|value| digest(value.trim()) == token_digest)
 }
