@@ -1,4 +1,4 @@
-//! The one look-up that a verdict may need: what the node ids of a raw GraphQL mutation are.
+//! The one look-up that a verdict may need: what the node ids of a GraphQL mutation are.
 //!
 //! It takes the agent's token, so it is made only for a call that would otherwise run. It can settle that a mutation is
 //! within the agent's repositories, or show that a ref is a protected branch. It is a `gh api` read like any other,
@@ -13,7 +13,7 @@ use super::StdinOwner;
 use super::call::{Call, Caller, Origin, Problem};
 use crate::approvals::UsedBy;
 use crate::classify::api::nodes::{MAX_IDS, QUERY};
-use crate::classify::{BranchChange, Finding, git, scope};
+use crate::classify::scope;
 use crate::failure::{Failure, FailureKind, Result};
 use crate::launch::last_error_line;
 use crate::model::Tool;
@@ -23,9 +23,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(30);
 impl Call<'_> {
     /// The same call, with the verdict that it has once its node ids are known.
     pub(super) fn with_nodes_settled(mut self) -> Self {
-        let ids = self.assessment.node_ids();
-        if ids.is_empty() || ids.len() > MAX_IDS || self.problem.is_some() || !self.rests_on_nodes()
-        {
+        if self.problem.is_some() || !self.rests_on_nodes() {
             return self;
         }
 
@@ -40,13 +38,8 @@ impl Call<'_> {
 
         let mut assessment = self.assessment.clone();
         assessment.remove(|finding| finding.rule == &scope::OUTSIDE);
-        match self.look_up(&ids) {
-            Ok(Some(nodes)) => assessment.resolve_nodes(&nodes),
-            Ok(None) if self.replaces_a_ref() => {
-                let reason = "GitHub did not say which ref it would replace";
-                assessment.push(Finding::new(&git::rules::UNANSWERED).because(reason));
-            }
-            Ok(None) => {}
+        match self.look_up(&self.assessment.node_ids()) {
+            Ok(nodes) => assessment.resolve_nodes(&nodes),
             // The call itself would fail in the same way.
             Err(failure) => {
                 self.problem = Some(Problem::Identity(failure));
@@ -62,26 +55,21 @@ impl Call<'_> {
         self
     }
 
-    fn ref_changes(&self) -> impl Iterator<Item = BranchChange> {
-        self.assessment
-            .mutations
-            .iter()
-            .flat_map(|it| it.ref_changes())
-    }
-
-    fn replaces_a_ref(&self) -> bool {
-        self.ref_changes().any(|it| it == BranchChange::Replace)
-    }
-
     fn rests_on_nodes(&self) -> bool {
-        let changes_a_ref = self.ref_changes().next().is_some();
-        self.assessment.has(&scope::OUTSIDE)
-            || self.replaces_a_ref()
-            || (changes_a_ref && self.caller.names_narrower_id())
+        self.assessment.mutations.iter().any(|mutation| {
+            let changes_a_ref = mutation.ref_changes().next().is_some();
+            self.assessment.has(&scope::OUTSIDE)
+                || mutation.replaces_a_ref()
+                || (changes_a_ref && self.caller.names_narrower_id())
+        })
     }
 
-    /// `None` if GitHub gave no answer. An id that it does not have is simply left out.
-    fn look_up(&self, ids: &[&str]) -> Result<Option<Vec<Value>>> {
+    /// One node for each id, or null where GitHub does not have it. It is empty if there is no answer.
+    fn look_up(&self, ids: &[&str]) -> Result<Vec<Value>> {
+        if ids.is_empty() || ids.len() > MAX_IDS {
+            return Ok(Vec::new());
+        }
+
         let mut args = vec![
             "api".to_owned(),
             "graphql".to_owned(),
@@ -112,12 +100,8 @@ impl Call<'_> {
         );
 
         // gh fails if any id is unknown, and prints the rest of the answer all the same.
-        let answer: Option<Value> = serde_json::from_slice(&output.stdout).ok();
-        Ok(answer.and_then(|mut answer| {
-            match answer.get_mut("data")?.get_mut("nodes").map(Value::take) {
-                Some(Value::Array(nodes)) => Some(nodes),
-                _ => Some(Vec::new()),
-            }
-        }))
+        let answer: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+        let nodes = answer["data"]["nodes"].as_array();
+        Ok(nodes.cloned().unwrap_or_default())
     }
 }

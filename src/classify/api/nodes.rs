@@ -4,18 +4,20 @@
 //! and once the rest of the verdict allows the call, the pipeline asks GitHub what they are with [`QUERY`]. A ref's id
 //! also holds the ref's name. That format is not promised, so it is decoded only in order to refuse.
 
+use std::collections::HashMap;
+
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use serde_json::Value;
 
 use super::is_unseen;
-use crate::classify::{Assessment, BranchChange, RemoteBranch, gh};
+use crate::classify::{Assessment, BranchChange, Finding, RemoteBranch, gh, git};
 use crate::model::{Location, Repository};
 
 /// GitHub looks up no more than this many at once.
 pub const MAX_IDS: usize = 100;
 
-pub const QUERY: &str = "query($ids: [ID!]!) { nodes(ids: $ids) { id __typename \
+pub const QUERY: &str = "query($ids: [ID!]!) { nodes(ids: $ids) { __typename \
     ... on Repository { ...named } \
     ... on RepositoryNode { repository { ...named } } \
     ... on PullRequestReviewThread { repository { ...named } } \
@@ -31,6 +33,20 @@ pub const QUERY: &str = "query($ids: [ID!]!) { nodes(ids: $ids) { id __typename 
 /// A mutation names these, as an assignee or a reviewer, without changing them.
 const PEOPLE: [&str; 4] = ["User", "Bot", "Team", "Mannequin"];
 
+/// These keys end like those of an id, but name nothing that a mutation changes: they hold a value that it picks from a
+/// list of the organisation's, or the caller's own text. A mutation that has no other id is of no known repository.
+const NOT_CHANGED: [&str; 9] = [
+    "appId",
+    "clientMutationId",
+    "externalId",
+    "fieldId",
+    "issueFieldId",
+    "issueTypeId",
+    "multiSelectOptionIds",
+    "singleSelectOptionId",
+    "statusId",
+];
+
 #[derive(Debug, Clone)]
 pub struct Mutation {
     /// Empty if they cannot all be seen.
@@ -42,9 +58,38 @@ pub struct Mutation {
 }
 
 impl Mutation {
+    /// One that changes the node with this id, and no ref.
+    pub fn of_node(id: &str) -> Self {
+        Self {
+            ids: ids_in(&id.into()),
+            ref_change: None,
+            named_refs: Vec::new(),
+        }
+    }
+
     pub fn ref_changes(&self) -> impl Iterator<Item = BranchChange> {
         let named = self.named_refs.iter().map(|(_, change)| *change);
         named.chain(self.ref_change)
+    }
+
+    pub fn replaces_a_ref(&self) -> bool {
+        self.ref_changes().any(|it| it == BranchChange::Replace)
+    }
+
+    /// The nodes that it changes. Null stands for one that is not known, so there is always at least one.
+    fn changed_nodes<'a>(&self, known: &HashMap<String, &'a Value>) -> Vec<&'a Value> {
+        let mut nodes = Vec::new();
+        for id in &self.ids {
+            let node = known.get(id).copied().unwrap_or(&Value::Null);
+            if !PEOPLE.iter().any(|kind| node["__typename"] == *kind) {
+                nodes.push(node);
+            }
+        }
+
+        if nodes.is_empty() {
+            nodes.push(&Value::Null);
+        }
+        nodes
     }
 
     /// The branches that it changes, if `node` is one of its ids.
@@ -92,7 +137,8 @@ pub(super) fn ids_in(input: &Value) -> Vec<String> {
 }
 
 fn names_id(key: &str) -> bool {
-    key != "clientMutationId" && (key == "id" || key.ends_with("Id") || key.ends_with("Ids"))
+    let is_id = matches!(key, "id" | "inReplyTo") || key.ends_with("Id") || key.ends_with("Ids");
+    is_id && !NOT_CHANGED.contains(&key)
 }
 
 /// Both the old ids and those that start with `REF_` are base64, and end in the ref's name.
@@ -125,29 +171,27 @@ impl Assessment {
         ids
     }
 
-    /// Takes in GitHub's answer to [`QUERY`]. A mutation with an id that it does not have stays of no known repository.
+    /// Takes in GitHub's answer to [`QUERY`] for [`Self::node_ids`].
+    ///
+    /// The answers are matched by position. An object has an old id and a new one, and GitHub may answer with either.
+    /// A mutation with a node that is not known stays of no known repository; if it replaces a ref, that could be any.
     pub fn resolve_nodes(&mut self, nodes: &[Value]) {
+        let ids = self.node_ids();
+        let mut known = HashMap::new();
+        if ids.len() == nodes.len() {
+            known.extend(ids.into_iter().map(str::to_owned).zip(nodes));
+        }
+
         let mut written = Vec::new();
         for mutation in std::mem::take(&mut self.mutations) {
-            let found = mutation
-                .ids
-                .iter()
-                .map(|id| nodes.iter().find(|node| node["id"] == **id));
-            let is_person = |node: &Value| PEOPLE.iter().any(|it| node["__typename"] == *it);
-            let changed: Vec<Option<&Value>> =
-                found.filter(|node| !node.is_some_and(is_person)).collect();
-            if changed.is_empty() {
-                written.push(None);
-            }
-
-            for node in changed {
-                let name = node
-                    .and_then(repository_of)
-                    .and_then(|it| it["nameWithOwner"].as_str());
-                written.push(name.map(|name| Repository::GitHub(name.to_ascii_lowercase())));
-                if let Some(node) = node {
-                    self.remote_branches.extend(mutation.branches_in(node));
+            for node in mutation.changed_nodes(&known) {
+                let name = repository_of(node).and_then(|it| it["nameWithOwner"].as_str());
+                if name.is_none() && mutation.replaces_a_ref() {
+                    let reason = "GitHub did not say which ref it would replace";
+                    self.push(Finding::new(&git::rules::UNANSWERED).because(reason));
                 }
+                written.push(name.map(|name| Repository::GitHub(name.to_ascii_lowercase())));
+                self.remote_branches.extend(mutation.branches_in(node));
             }
         }
 

@@ -208,6 +208,8 @@ impl Gh<'_> {
         }
 
         self.assessment.also_writes_to = repository::further(self);
+        let by_node_id = repository::by_node_id(self);
+        self.assessment.mutations.extend(by_node_id);
         let repository = repository::addressed(self);
         for finding in &mut self.assessment.findings {
             if changes_github(finding.rule) {

@@ -2,16 +2,22 @@
 //!
 //! The first of these decides: an operand that names one, such as an issue's URL; `-R`; `GH_REPO`; the remote that
 //! `gh repo set-default` marked; and the first remote in the order upstream, github, origin, the rest. So in a fork with
-//! an `upstream` remote, `gh pr create` addresses the upstream repository.
+//! an `upstream` remote, `gh pr create` addresses the upstream repository. Some commands skip a step; the test that
+//! compares each write with the real gh says which.
 
 use super::Gh;
 use crate::argv::DYNAMIC;
-use crate::model::{Direction, GitHubHost, Repository};
+use crate::classify::api::nodes::Mutation;
+use crate::model::{Direction, GitHubHost, Location, Repository};
 use crate::url::Url;
 
 const PREFERRED_REMOTES: [&str; 3] = ["upstream", "github", "origin"];
 
-/// The commands of `gh repo` whose first operand is the repository that they act on.
+/// The groups that take no notice of `gh repo set-default`.
+const IGNORE_DEFAULT: [&str; 3] = ["secret", "skill", "variable"];
+
+/// The commands of `gh repo` whose first operand is the repository that they act on. They have no `-R`, and so take no
+/// notice of `GH_REPO` either.
 const TAKE_REPOSITORY: &[&str] = &[
     "archive",
     "clone",
@@ -50,6 +56,17 @@ pub(super) fn addressed(gh: &Gh) -> Option<Repository> {
             let here = gh.classifier.facts.repository_key(gh.location);
             return Some(Repository::Local(here));
         }
+        ("repo", None) if TAKE_REPOSITORY.contains(&verb) && verb != "create" => {
+            return of_remotes(gh, gh.location);
+        }
+        ("skill", directory) if verb == "publish" => {
+            let location = Location {
+                folder: gh.location.resolve(directory.unwrap_or(".")),
+                ..gh.location.clone()
+            };
+            return of_remotes(gh, &location);
+        }
+        _ if by_node_id(gh).is_some() => return None,
         // A computed word could be a URL.
         ("pr" | "issue" | "discussion", Some(url))
             if url.contains("://") || url.starts_with(DYNAMIC) =>
@@ -62,10 +79,19 @@ pub(super) fn addressed(gh: &Gh) -> Option<Repository> {
         _ => {}
     }
 
-    match gh.any_flags.value("repo") {
+    let flags = gh.any_flags;
+    match flags.value("issue-repo").or(flags.value("repo")) {
         Some(flag) => named(ours, flag),
         None => implied(gh),
     }
+}
+
+/// The write of a command whose operand is a node id. That can be of any repository, whatever `-R` says.
+pub(super) fn by_node_id(gh: &Gh) -> Option<Mutation> {
+    let operand = gh.parsed.operand(0)?;
+    let is_number = operand.trim_start_matches('#').parse::<u64>().is_ok();
+    let is_id = gh.command == "discussion comment" && !is_number && !operand.contains("://");
+    is_id.then(|| Mutation::of_node(operand))
 }
 
 /// The repositories that a command writes to besides the one that it addresses.
@@ -75,11 +101,16 @@ pub(super) fn further(gh: &Gh) -> Vec<Option<Repository>> {
 
     let names: Vec<&str> = match gh.command {
         "issue transfer" => later_operands.collect(),
+        // Beside the older `--issue-repo`, `--repo` names the branch's repository.
+        "issue develop" if gh.parsed.value("issue-repo").is_some() => {
+            let flags = gh.parsed.values("repo");
+            flags.chain(gh.parsed.values("branch-repo")).collect()
+        }
         "issue develop" => gh.parsed.values("branch-repo").collect(),
-        "issue create" | "issue edit" => {
+        "issue close" | "issue create" | "issue edit" => {
             // A link between two issues changes both.
             let links = gh.parsed.uses.iter().filter(|it| {
-                ["parent", "sub-issue", "block"]
+                ["parent", "sub-issue", "block", "duplicate"]
                     .iter()
                     .any(|word| it.name.contains(word))
             });
@@ -98,16 +129,21 @@ pub(super) fn further(gh: &Gh) -> Vec<Option<Repository>> {
 
 /// The repository that gh takes when the command names none.
 pub(super) fn implied(gh: &Gh) -> Option<Repository> {
-    let (classifier, location) = (gh.classifier, gh.location);
-    let ours = classifier.host();
-    if let Some(variable) = classifier.variable(location, "GH_REPO") {
-        return named(ours, variable);
+    match gh.classifier.variable(gh.location, "GH_REPO") {
+        Some(variable) => named(gh.classifier.host(), variable),
+        None => of_remotes(gh, gh.location),
     }
+}
+
+/// The repository that gh picks from the remotes at `location`.
+fn of_remotes(gh: &Gh, location: &Location) -> Option<Repository> {
+    let classifier = gh.classifier;
+    let ours = classifier.host();
 
     // A target that git cannot give stays unknown. That is no reason to stop a gh command.
     let config = classifier.facts.config(location).ok()?;
-    // These two groups take no notice of `gh repo set-default`.
-    let heeds_default = !gh.command.starts_with("variable ") && !gh.command.starts_with("secret ");
+    let group = gh.command.split(' ').next().unwrap_or("");
+    let heeds_default = !IGNORE_DEFAULT.contains(&group);
     let default = |name: &str| {
         config
             .get(&format!("remote.{name}.gh-resolved"))

@@ -74,6 +74,14 @@ fn only_writes_are_limited() {
             true,
         ),
         ("gh issue transfer 1 other/repo", true),
+        ("gh issue develop 1 --issue-repo other/repo", true),
+        ("gh issue develop 1 --issue-repo o/r -R other/repo", true),
+        ("gh issue close 1 --duplicate-of 2", false),
+        (
+            "gh issue close 1 --duplicate-of https://github.com/other/repo/issues/2",
+            true,
+        ),
+        ("gh discussion comment 1 -b x", false),
         ("gh api repos/other/repo/issues -f title=t", true),
         ("gh api repositories/1/issues -f title=t", true),
         ("gh repo fork", true),
@@ -188,6 +196,199 @@ fn the_target_is_the_repository_that_real_gh_writes_to() {
             );
         }
     }
+}
+
+/// One command for each way in which gh's writes find their repository.
+const WRITES: &[&str] = &[
+    "cache delete 1",
+    "discussion comment 1 -b x",
+    "discussion create -t t -b x -c c",
+    "issue close 1",
+    "issue develop 1",
+    "issue develop 1 --issue-repo flag/r",
+    "label create x",
+    "pr close 1",
+    "release delete v1 --yes",
+    "repo archive --yes",
+    "repo autolink create a- 'https://example.com/<num>'",
+    "repo deploy-key delete 1",
+    "repo edit -d x",
+    "repo rename new --yes",
+    "repo unarchive --yes",
+    "run cancel 1",
+    "skill publish --tag v1",
+    "skill publish ../elsewhere --tag v1",
+    "variable set N -b v",
+    "workflow disable 1",
+];
+
+/// The repository that a request is about, by its route or by its GraphQL variables.
+fn repository_in(request: &Request) -> Option<String> {
+    if let Some(route) = request.path.strip_prefix("/repos/") {
+        let owner_and_name: Vec<&str> = route.split(['/', '?']).take(2).collect();
+        return Some(owner_and_name.join("/"));
+    }
+
+    let body: Value = serde_json::from_slice(&request.body).ok()?;
+    let variables = &body["variables"];
+    let name = variables["name"].as_str().or(variables["repo"].as_str())?;
+    Some(format!("{}/{name}", variables["owner"].as_str()?))
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn each_write_heeds_the_default_and_gh_repo_only_as_real_gh_does() {
+    let (world, github, work) = clone_of_origin();
+    world.install(&work, BOT);
+    let elsewhere = world.repository("elsewhere");
+    world.real_git(
+        &elsewhere,
+        "remote add origin https://github.com/else/where",
+    );
+    for folder in [&work, &elsewhere] {
+        let skill = "---\nname: s\ndescription: d\nlicense: MIT\n---\ntext\n";
+        write(folder.join("skills/s/SKILL.md"), skill);
+    }
+    world.sh(
+        &work,
+        "git remote add upstream https://github.com/up/r; git config remote.origin.gh-resolved base",
+    );
+
+    // So that no command gets far enough to change a remote.
+    github.answer("/repos/", 404, json!({"message": "Not Found"}));
+
+    let mut compared = 0;
+    for prefix in ["", "GH_REPO=variable/r "] {
+        for words in WRITES {
+            let line = format!("{prefix}gh {words}");
+            let said = world.sh(&work, &format!("{line} 2>&1 || true"));
+            let requests = github.take();
+            // The oldest gh lacks some of them.
+            if said.starts_with("unknown ") || said.contains("not currently available") {
+                continue;
+            }
+
+            let real = requests.iter().find_map(repository_in);
+            let verdict = world.explain_line(&work, &line);
+            let target = verdict["findings"][0]["target"]["repository"].as_str();
+            assert_eq!(target, real.as_deref(), "{line}: {said}");
+            compared += 1;
+        }
+    }
+    assert!(compared >= WRITES.len());
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn a_discussion_comment_that_is_named_by_id_is_in_its_own_repository() {
+    let (world, github, work) = clone_of_origin();
+    world.install(&work, &format!("{BOT}{LIMITED}"));
+
+    for (repository, is_outside) in [("o/r", false), ("other/repo", true)] {
+        let discussion = json!({"repository": {"nameWithOwner": repository}});
+        answer_node(&github, json!({"discussion": discussion}));
+
+        for flags in ["--edit -b x", "-b x", "-R o/r -b x"] {
+            let line = format!("gh discussion comment DC_abc {flags}");
+            let call = world.shim(&work, &line).finish();
+
+            assert_eq!(
+                call.status.code() == Some(77),
+                is_outside,
+                "{}",
+                call.both()
+            );
+            assert!(
+                github
+                    .take()
+                    .iter()
+                    .any(|it| it.text().contains("nodes(ids"))
+            );
+        }
+    }
+}
+
+fn mutation(field: &str) -> String {
+    format!("gh api graphql -f 'query=mutation{{{field}{{clientMutationId}}}}'")
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn a_value_that_a_mutation_only_picks_need_not_be_in_scope() {
+    let (world, github, work) = clone_of_origin();
+    world.install(
+        &work,
+        &format!("{BOT}{LIMITED}  policy: {{admin: allow, rules: {{scope.repository: deny}}}}"),
+    );
+    answer_node(&github, thread_in("o/r"));
+
+    for (field, code) in [
+        (
+            r#"updateIssueIssueType(input:{issueId:"T",issueTypeId:"IT"})"#,
+            0,
+        ),
+        (
+            r#"setIssueFieldValue(input:{issueId:"T",issueFields:[{fieldId:"F",singleSelectOptionId:"O"}]})"#,
+            0,
+        ),
+        (
+            r#"updateCheckRun(input:{checkRunId:"T",externalId:"ours"})"#,
+            0,
+        ),
+        // This one changes the type itself, which is the organisation's.
+        (r#"updateIssueType(input:{issueTypeId:"IT",name:"n"})"#, 77),
+    ] {
+        world.shim(&work, &mutation(field)).finish().code(code);
+    }
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn a_ref_is_replaced_only_once_github_has_said_which_it_is() {
+    let (world, github, work) = clone_of_origin();
+    world.install(&work, &format!("{BOT}  policy: {{destructive: allow}}"));
+    let forced = r#"updateRefs(input:{repositoryId:"X",refUpdates:[{name:"refs/heads/trunk",afterOid:"abcd",force:true}]})"#;
+    let repository = |default: &str| json!({"id": "its other id", "nameWithOwner": "a/b", "defaultBranchRef": {"name": default}});
+
+    for (data, expected) in [
+        (json!(null), "did not say which ref"),
+        (json!({"nodes": []}), "did not say which ref"),
+        (json!({"nodes": [null]}), "did not say which ref"),
+        (
+            json!({"nodes": [repository("main"), null]}),
+            "did not say which ref",
+        ),
+        (
+            json!({"nodes": [repository("trunk")]}),
+            "git.push.protected-branch",
+        ),
+    ] {
+        github.answer("nodes(ids", 200, json!({"data": data}));
+        world
+            .shim(&work, &mutation(forced))
+            .finish()
+            .fails()
+            .says(expected);
+    }
+
+    // GitHub looks up no more than a hundred ids.
+    let labels = json!(Vec::from_iter((0..100).map(|number| format!("L{number}"))));
+    let crowded =
+        format!("addLabelsToLabelable(input:{{labelIds:{labels}}}){{clientMutationId}} {forced}");
+    world
+        .shim(&work, &mutation(&crowded))
+        .finish()
+        .fails()
+        .says("did not say which ref");
+    assert!(
+        github
+            .take()
+            .iter()
+            .all(|it| !it.text().contains("updateRefs"))
+    );
+
+    answer_node(&github, repository("main"));
+    world.shim(&work, &mutation(forced)).finish().ok();
 }
 
 #[test]
