@@ -41,13 +41,7 @@ impl TokenCommand<'_> {
             "AGENT_SYSTEM_REPOSITORIES",
             need.scope.as_deref().unwrap_or(&[]).join(" "),
         );
-        launch.set(
-            "AGENT_SYSTEM_ACCESS",
-            match need.access {
-                Access::Read => "read",
-                Access::Write => "write",
-            },
-        );
+        launch.set("AGENT_SYSTEM_ACCESS", access_word(need));
         Ok(launch)
     }
 
@@ -98,6 +92,13 @@ impl TokenSource for TokenCommand<'_> {
 
     /// The command may give a weaker token for a read.
     fn sharing_key(&self, need: &Need) -> String {
-        format!("{:?}", need.access)
+        access_word(need).to_owned()
+    }
+}
+
+fn access_word(need: &Need) -> &'static str {
+    match need.access {
+        Access::Read | Access::ReadReleases => "read",
+        Access::Write => "write",
     }
 }

@@ -126,11 +126,10 @@ impl<'a> Credentials<'a> {
     }
 
     /// An App can be installed in several accounts. Asking git which is meant is left until a token is wanted.
-    fn need_with_owner(&self) -> Need {
+    fn need_with_origin(&self) -> Need {
         let mut need = self.need.clone();
         if self.agent.manifest.github.app.is_some() && need.repository.is_none() {
-            let origin = git::origin_here(self.context, self.agent);
-            need.owner_here = origin.and_then(|it| Some(it.split_once('/')?.0.to_owned()));
+            need.repository_here = git::origin_here(self.context, self.agent);
         }
         need
     }
@@ -156,7 +155,7 @@ impl<'a> Credentials<'a> {
     /// `None` if its source has no token.
     pub fn optional_token(&self) -> Result<Option<Token>> {
         let source = source::of(self.agent);
-        let need = self.need_with_owner();
+        let need = self.need_with_origin();
         let brokered = if source.is_brokered() {
             broker::ask(self.context, &Query::Token(need.clone()))
         } else {

@@ -12,6 +12,8 @@ use crate::failure::Result;
 #[serde(rename_all = "kebab-case")]
 pub enum Access {
     Read,
+    /// A read of releases. GitHub shows a draft only to a token that may push.
+    ReadReleases,
     Write,
 }
 
@@ -21,9 +23,8 @@ pub struct Need {
     pub access: Access,
     /// `owner/name`, if the call is known to be about one repository.
     pub repository: Option<String>,
-    /// For a call that names none: the owner of the repository that it is made in.
-    #[serde(default)]
-    pub owner_here: Option<String>,
+    /// For a call that names none: the `origin` of the repository that it is made in.
+    pub repository_here: Option<String>,
     /// `github.repositories`, with `origin` written out. `None` where that is not set.
     pub scope: Option<Vec<String>>,
 }
@@ -33,7 +34,7 @@ impl Need {
         Self {
             access,
             repository,
-            owner_here: None,
+            repository_here: None,
             scope: agent.repositories_in_scope(),
         }
     }

@@ -67,11 +67,26 @@ impl Call<'_> {
                 .all(|transfer| transfer.direction == Direction::Fetch),
         };
 
-        if only_reads {
-            Access::Read
-        } else {
+        if !only_reads {
             Access::Write
+        } else if self.is_about_releases() {
+            Access::ReadReleases
+        } else {
+            Access::Read
         }
+    }
+
+    fn is_about_releases(&self) -> bool {
+        if self.tool() != Some(Tool::Gh) {
+            return false;
+        }
+
+        let found = argv::gh::find(&self.args);
+        if found.path != "gh api" {
+            return found.path.starts_with("gh release ");
+        }
+        let route = found.parse().operand(0).unwrap_or("");
+        route.split(['/', '?']).any(|part| part == "releases")
     }
 
     pub(super) fn subjects(&self) -> Subjects {

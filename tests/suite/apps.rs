@@ -1,4 +1,4 @@
-//! `github.app`, against a mock of GitHub's side.
+//! `github.app`, against an independent emulator of GitHub's side.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -20,10 +20,21 @@ struct Setup {
 
 impl Setup {
     fn new(host: &str, key: &str, lifetime: Duration, more: &str) -> Self {
+        Self::installed_on(&[], host, key, lifetime, more)
+    }
+
+    /// With further repositories. `more` is appended to the manifest.
+    fn installed_on(
+        repositories: &[String],
+        host: &str,
+        key: &str,
+        lifetime: Duration,
+        more: &str,
+    ) -> Self {
         let (world, github, work) = operators_machine_on(host, "");
         let file = world.home.join("app.pem");
         new_app_key(&world, &file);
-        let app = App::start(&github, &file, lifetime);
+        let app = App::start(&github, &file, lifetime, repositories);
 
         let manifest = format!(
             "schema-version: 1\nagent: {{id: bot}}\ngithub:\n  host: {host}\n  app: {{id: {APP_ID}, private-key: {key}}}\n{more}"
@@ -47,7 +58,7 @@ impl Setup {
 }
 
 #[test]
-#[ignore = "needs gh and ssh-keygen"]
+#[ignore = "needs gh and ssh-keygen and emulate"]
 fn an_app_commits_pushes_and_calls_the_api_as_its_bot_on_each_kind_of_host() {
     for host in ["github.com", SERVER_HOST, CLOUD_HOST] {
         let Setup {
@@ -63,7 +74,7 @@ fn an_app_commits_pushes_and_calls_the_api_as_its_bot_on_each_kind_of_host() {
         let remote = github.repositories.join("o/r.git");
         assert_eq!(
             world.real_git(&remote, "log -1 --format='%an %ae' new"),
-            format!("{APP_LOGIN} 777+{APP_LOGIN}@users.noreply.{host}")
+            format!("{APP_LOGIN} {APP_USER_ID}+{APP_LOGIN}@users.noreply.{host}")
         );
         assert!(
             github
@@ -77,7 +88,7 @@ fn an_app_commits_pushes_and_calls_the_api_as_its_bot_on_each_kind_of_host() {
 }
 
 #[test]
-#[ignore = "needs gh and ssh-keygen"]
+#[ignore = "needs gh and ssh-keygen and emulate"]
 fn a_read_gets_a_token_that_cannot_write() {
     let setup = Setup::plain();
 
@@ -85,11 +96,11 @@ fn a_read_gets_a_token_that_cannot_write() {
     setup.call("git fetch -q origin").ok();
 
     let minted = setup.app.minted();
-    assert!(!minted.is_empty() && minted.iter().all(|it| !it.may_write));
+    assert!(!minted.is_empty() && minted.iter().all(|it| it.writes.is_empty()));
 }
 
 #[test]
-#[ignore = "needs gh and ssh-keygen"]
+#[ignore = "needs gh and ssh-keygen and emulate"]
 fn a_session_reuses_its_token() {
     let setup = Setup::plain();
 
@@ -100,7 +111,7 @@ fn a_session_reuses_its_token() {
 }
 
 #[test]
-#[ignore = "needs gh and ssh-keygen"]
+#[ignore = "needs gh and ssh-keygen and emulate"]
 fn a_session_that_outlives_a_token_does_not_notice() {
     let setup = Setup::new("github.com", KEY_IN_FILE, Duration::from_secs(8), "");
 
@@ -111,7 +122,7 @@ fn a_session_that_outlives_a_token_does_not_notice() {
 }
 
 #[test]
-#[ignore = "needs gh and ssh-keygen"]
+#[ignore = "needs gh and ssh-keygen and emulate"]
 fn a_key_in_a_variable_reaches_no_session_and_no_hook() {
     let mut setup = Setup::new("github.com", "{from-environment: APP_PEM}", HOUR, "");
     let key = read(setup.world.home.join("app.pem"));
@@ -129,7 +140,7 @@ fn a_key_in_a_variable_reaches_no_session_and_no_hook() {
 }
 
 #[test]
-#[ignore = "needs gh and ssh-keygen"]
+#[ignore = "needs gh and ssh-keygen and emulate"]
 fn a_wrong_key_is_named() {
     let setup = Setup::plain();
     let file = setup.world.home.join("app.pem");
@@ -143,7 +154,7 @@ fn a_wrong_key_is_named() {
 }
 
 #[test]
-#[ignore = "needs gh and ssh-keygen"]
+#[ignore = "needs gh and ssh-keygen and emulate"]
 fn a_write_where_the_app_is_not_installed_says_so() {
     Setup::plain()
         .call("gh api repos/stranger/r/issues -f title=t")
@@ -152,7 +163,7 @@ fn a_write_where_the_app_is_not_installed_says_so() {
 }
 
 #[test]
-#[ignore = "needs gh and ssh-keygen"]
+#[ignore = "needs gh and ssh-keygen and emulate"]
 fn each_refusal_of_a_token_has_its_own_message() {
     let setup = Setup::plain();
     for (status, message, code, expected) in [
@@ -190,8 +201,8 @@ fn each_refusal_of_a_token_has_its_own_message() {
 }
 
 #[test]
-#[ignore = "needs gh and ssh-keygen"]
-fn a_redirect_is_not_followed() {
+#[ignore = "needs gh and ssh-keygen and emulate"]
+fn a_redirect_to_another_host_is_not_followed() {
     let setup = Setup::plain();
     setup.github.route(|_| {
         Some(Reply {
@@ -212,18 +223,18 @@ fn a_redirect_is_not_followed() {
 }
 
 #[test]
-#[ignore = "needs gh and ssh-keygen"]
+#[ignore = "needs gh and ssh-keygen and emulate"]
 fn a_token_is_asked_for_only_the_repositories_in_scope() {
     let setup = Setup::new("github.com", KEY_IN_FILE, HOUR, "  repositories: [origin]");
 
     setup.call("gh api repos/o/r/issues -f title=t").ok();
 
     let minted = setup.app.minted();
-    assert!(!minted.is_empty() && minted.iter().all(|it| it.repositories == ["r"]));
+    assert!(!minted.is_empty() && minted.iter().all(|it| it.repositories == ["o/r"]));
 }
 
 #[test]
-#[ignore = "needs gh and ssh-keygen"]
+#[ignore = "needs gh and ssh-keygen and emulate"]
 fn a_read_gets_the_installation_of_the_repository_that_it_is_about() {
     let setup = Setup::plain();
 
@@ -240,7 +251,7 @@ fn a_read_gets_the_installation_of_the_repository_that_it_is_about() {
 }
 
 #[test]
-#[ignore = "needs gh and ssh-keygen"]
+#[ignore = "needs gh and ssh-keygen and emulate"]
 fn neither_a_first_commit_nor_a_partial_clone_gets_a_token_that_can_write() {
     let setup = Setup::plain();
     // With a netrc, the token would be loaded before git asks for it.
@@ -256,5 +267,119 @@ fn neither_a_first_commit_nor_a_partial_clone_gets_a_token_that_can_write() {
         .ok();
     setup.call("git -C partial show HEAD:a.txt").ok();
 
-    assert!(setup.app.minted().iter().all(|it| !it.may_write));
+    assert!(setup.app.minted().iter().all(|it| it.writes.is_empty()));
+}
+
+#[test]
+#[ignore = "needs gh and ssh-keygen and emulate"]
+fn a_public_repository_without_the_app_does_not_hide_a_private_one_of_its_owner() {
+    let setup = Setup::plain();
+
+    let script = "gh api repos/p/public; gh api repos/p/private; gh api repos/p/public";
+    setup.world.session(&setup.work, "", script).finish().ok();
+
+    assert_eq!(setup.app.minted().len(), 2);
+}
+
+#[test]
+#[ignore = "needs gh and ssh-keygen and emulate"]
+fn a_scope_may_cover_more_repositories_than_github_takes_names() {
+    let many = Vec::from_iter((0..520).map(|number| format!("o/service-{number}")));
+    let script =
+        "for name in service-0 service-519; do gh api repos/o/$name/issues -f title=t; done";
+
+    for (pattern, read_of_another) in [("o/*", 0), ("o/service-*", 1)] {
+        let scope = format!("  repositories: ['{pattern}']");
+        let setup = Setup::installed_on(&many, "github.com", KEY_IN_FILE, HOUR, &scope);
+
+        setup.world.session(&setup.work, "", script).finish().ok();
+        setup.call("gh api repos/o/private").code(read_of_another);
+        setup.call("gh api repos/p/private").fails().says("403");
+    }
+}
+
+#[test]
+#[ignore = "needs gh and ssh-keygen and emulate"]
+fn a_repository_is_reached_by_its_former_name() {
+    for (host, former, present, scope) in [
+        ("github.com", "o/renamed", "o/r", ""),
+        (
+            "github.com",
+            "o/renamed",
+            "o/r",
+            "  repositories: [o/renamed]",
+        ),
+        (
+            SERVER_HOST,
+            "o/moved",
+            "p/private",
+            "  repositories: [o/moved]",
+        ),
+    ] {
+        let setup = Setup::new(host, KEY_IN_FILE, HOUR, scope);
+
+        setup
+            .call(&format!("gh api repos/{former} --jq .full_name"))
+            .ok()
+            .says(present);
+        setup
+            .call(&format!("gh api repos/{former}/issues -f title=t"))
+            .ok()
+            .says(APP_LOGIN);
+
+        let token = setup.app.minted().pop().unwrap();
+        assert_eq!(token.repositories == [present], !scope.is_empty());
+    }
+}
+
+#[test]
+#[ignore = "needs gh and ssh-keygen and emulate"]
+fn a_repository_in_scope_that_the_app_lacks_is_named_as_the_cause() {
+    let setup = Setup::new(
+        "github.com",
+        KEY_IN_FILE,
+        HOUR,
+        "  repositories: [p/private, p/public]",
+    );
+
+    setup
+        .call("gh api repos/p/private")
+        .code(78)
+        .says("not installed on every repository");
+}
+
+#[test]
+#[ignore = "needs gh and ssh-keygen and emulate"]
+fn a_socks_proxy_serves_the_app_as_it_serves_gh() {
+    let mut setup = Setup::plain();
+    let proxy = setup.github.proxy.replace("http://", "socks5://");
+    setup.world.set("HTTPS_PROXY", &proxy);
+    setup.world.set("https_proxy", &proxy);
+
+    setup
+        .call("gh api repos/o/r --jq .full_name")
+        .ok()
+        .says("o/r");
+}
+
+#[test]
+#[ignore = "needs gh and ssh-keygen and emulate"]
+fn an_app_reads_its_own_draft_release() {
+    let setup = Setup::plain();
+    setup
+        .call("gh api repos/o/r/releases -f tag_name=v1-draft -F draft=true")
+        .ok();
+
+    setup
+        .call("gh api repos/o/r/releases")
+        .ok()
+        .says("v1-draft");
+
+    for (line, writes) in [
+        ("gh release list", &["contents"][..]),
+        ("gh release list -R p/public", &[]),
+    ] {
+        setup.call(line).ok();
+        assert_eq!(setup.app.minted().pop().unwrap().writes, writes, "{line}");
+    }
 }

@@ -131,23 +131,23 @@ fn a_bot_account() {
 }
 
 #[test]
-#[ignore = "needs gh and ssh-keygen"]
+#[ignore = "needs gh and ssh-keygen and emulate"]
 fn an_app_in_ci() {
     let refusals =
         exits(77, "git push origin HEAD:main") + &exits(77, "git push -f origin HEAD:topic");
     let newcomer = Newcomer::new(&format!("env; {COMMIT_AND_PUSH}\n{refusals}"));
     let key = newcomer.world.home.join("APP_PRIVATE_KEY");
     new_app_key(&newcomer.world, &key);
-    let app = App::start(&newcomer.github, &key, Duration::from_secs(3600));
+    let app = App::start(&newcomer.github, &key, Duration::from_secs(3600), &[]);
 
     let printed = newcomer.follow("An App in CI");
 
     assert!(!printed.contains("PRIVATE KEY"), "{printed}");
     assert_eq!(
         newcomer.author_on_github("topic"),
-        format!("{APP_LOGIN} <777+{APP_LOGIN}@users.noreply.github.com>")
+        format!("{APP_LOGIN} <{APP_USER_ID}+{APP_LOGIN}@users.noreply.github.com>")
     );
-    assert!(app.minted().iter().all(|it| it.repositories == ["r"]));
+    assert!(app.minted().iter().all(|it| it.repositories == ["o/r"]));
 }
 
 #[test]

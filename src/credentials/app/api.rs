@@ -19,6 +19,8 @@ use crate::text;
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 /// How far our clock may be from GitHub's before a JWT is refused.
 const MAX_SKEW_SECONDS: u64 = 60;
+/// A renamed repository takes one.
+const MAX_REDIRECTS: usize = 3;
 
 pub(super) enum Method {
     Get,
@@ -95,32 +97,15 @@ impl Api {
         url: &str,
         credential: Option<&SecretString>,
     ) -> Result<Option<T>> {
-        let (mut request, body) = match method {
-            Method::Get => (Request::get(url), None),
-            Method::Post(body) => (Request::post(url), Some(body.to_string())),
-        };
-        request = request.header("Accept", "application/vnd.github+json");
         let secret = credential.map(ExposeSecret::expose_secret);
-        if let Some(secret) = secret {
-            request = request.header("Authorization", format!("Bearer {secret}"));
+        let mut response = self.exchange(&method, url, secret)?;
+        for _ in 0..MAX_REDIRECTS {
+            match (&method, self.redirect_within_api(&response)) {
+                (Method::Get, Some(url)) => response = self.exchange(&method, &url, secret)?,
+                _ => break,
+            }
         }
 
-        let sent = match body {
-            Some(body) => request
-                .header("Content-Type", "application/json")
-                .body(body)
-                .map(|it| self.client.run(it)),
-            None => request.body(()).map(|it| self.client.run(it)),
-        };
-        let mut response = match sent {
-            Ok(Ok(response)) => response,
-            Ok(Err(error)) => return Err(unreachable(&error.to_string())),
-            Err(error) => {
-                return Err(Failure::setup(format!(
-                    "cannot ask GitHub for {url}: {error}"
-                )));
-            }
-        };
         let body = response
             .body_mut()
             .read_to_vec()
@@ -137,6 +122,37 @@ impl Api {
                 let message = text::shortened(&Masker::new(secret).mask(message), 300);
                 Err(rejection(&response, &message))
             }
+        }
+    }
+
+    /// Where a renamed repository now is. A redirect to anywhere else would carry the credential there.
+    fn redirect_within_api(&self, response: &Response<Body>) -> Option<String> {
+        let location = response.headers().get("location")?.to_str().ok()?;
+        let is_followed =
+            response.status().is_redirection() && location.starts_with(&self.host.api_url());
+        is_followed.then(|| location.to_owned())
+    }
+
+    fn exchange(&self, method: &Method, url: &str, secret: Option<&str>) -> Result<Response<Body>> {
+        let mut request = Request::get(url).header("Accept", "application/vnd.github+json");
+        if let Some(secret) = secret {
+            request = request.header("Authorization", format!("Bearer {secret}"));
+        }
+
+        let sent = match method {
+            Method::Get => request.body(()).map(|it| self.client.run(it)),
+            Method::Post(body) => request
+                .method("POST")
+                .header("Content-Type", "application/json")
+                .body(body.to_string())
+                .map(|it| self.client.run(it)),
+        };
+        match sent {
+            Ok(Ok(response)) => Ok(response),
+            Ok(Err(error)) => Err(unreachable(&error.to_string())),
+            Err(error) => Err(Failure::setup(format!(
+                "cannot ask GitHub for {url}: {error}"
+            ))),
         }
     }
 }
@@ -164,8 +180,16 @@ fn proxy(context: &Context, host: &GitHubHost) -> Result<Option<Proxy>> {
         return Ok(None);
     }
 
+    // gh has a SOCKS proxy look the host's name up under either scheme, and behind one there is often no other way.
+    let url = match url.split_once("://") {
+        Some((scheme, rest)) if scheme.eq_ignore_ascii_case("socks5") => {
+            format!("socks5h://{rest}")
+        }
+        _ => url.to_owned(),
+    };
+
     // The value may hold a password, so it is not repeated.
-    Proxy::new(url)
+    Proxy::new(&url)
         .map(Some)
         .map_err(|_| Failure::setup("HTTPS_PROXY is no proxy's URL").fix("correct it, or unset it"))
 }
@@ -212,8 +236,8 @@ fn rejection(response: &Response<Body>, message: &str) -> Failure {
             .fix("add it to the IP allow list of the organisation, or of the App"),
         403 | 422 => Failure::setup(format!("the App lacks a permission: {message}"))
             .fix("grant it in the App's settings on GitHub, and have the installation's owner accept that"),
-        300..=399 => Failure::setup("GitHub answered the App with a redirect, which is never followed with a credential")
-            .fix("if the repository was renamed or moved, use its new name"),
+        300..=399 => Failure::setup("GitHub answered the App with a redirect that leaves its API or does not end, which is not followed")
+            .fix("check github.host, and the proxy settings"),
         _ => unreachable(&format!("HTTP {status}: {message}")),
     }
 }

@@ -5,16 +5,19 @@
 //! GitHub enforces the scope too, even for what we misjudge.
 
 mod api;
+mod bot;
 mod jwt;
+mod repositories;
 
 use std::collections::BTreeMap;
 
 use api::{Api, Method};
+pub use bot::bot;
 use jwt::Jwt;
 use manifest_schema::App;
 use secrecy::SecretString;
-use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde::Deserialize;
+use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
 use super::source::{Access, Loaded, Need, TokenSource};
@@ -22,7 +25,6 @@ use super::{Credentials, broker};
 use crate::agent::Agent;
 use crate::context::{Context, now};
 use crate::failure::{AtPath, Failure, Result};
-use crate::model::Person;
 use crate::state::{Links, read_user_file};
 
 const MAX_KEY_BYTES: usize = 64 * 1024;
@@ -62,16 +64,21 @@ impl TokenSource for GitHubApp<'_> {
 
     fn load(&self, credentials: &Credentials, need: &Need) -> Result<Option<Loaded>> {
         let app = SignedIn::new(credentials, self.0)?;
-        let installation = app.installation_for(need)?;
+        let (installation, access) = match app.installation_named_by(need)? {
+            Some(installation) => (installation, need.access),
+            // Another repository's installation would show no drafts, whatever it may do.
+            None if need.access == Access::ReadReleases => {
+                (app.likeliest_installation(need)?, Access::Read)
+            }
+            None => (app.likeliest_installation(need)?, need.access),
+        };
 
-        let mut request = json!({});
-        if let Some(scope) = &need.scope {
-            request["repositories"] = app.names_in_scope(&installation, scope)?.into();
-        }
-        if need.access == Access::Read {
-            request["permissions"] = json!(read_only(&installation.permissions));
-        }
-        let minted = app.mint(&installation, request)?;
+        let request = match access {
+            Access::Read => json!({"permissions": installation.read_only()}),
+            Access::ReadReleases => json!({"permissions": installation.for_reading_drafts()}),
+            Access::Write => json!({}),
+        };
+        let minted = app.mint_within_scope(&installation, request, need)?;
 
         Ok(Some(Loaded {
             renew_at: Some(renewal_time(&minted.expires_at)),
@@ -83,10 +90,13 @@ impl TokenSource for GitHubApp<'_> {
         true
     }
 
-    /// An installation belongs to one owner.
+    /// The owner does not say which installation serves a repository: the App may be on only some of theirs, and a
+    /// repository may have moved to another.
     fn sharing_key(&self, need: &Need) -> String {
-        let owner = need.repository.as_deref().map(owner_of);
-        format!("{:?} {owner:?} {:?}", need.access, need.owner_here)
+        format!(
+            "{:?} {:?} {:?}",
+            need.access, need.repository, need.repository_here
+        )
     }
 
     fn may_have_token(&self, context: &Context, agent: &Agent) -> Result<bool> {
@@ -104,12 +114,36 @@ fn owner_of(repository: &str) -> &str {
         .map_or(repository, |(owner, _)| owner)
 }
 
-fn read_only(granted: &BTreeMap<String, String>) -> BTreeMap<&str, &'static str> {
-    let names = granted.keys().map(String::as_str).chain(["metadata"]);
-    names
-        .filter(|name| !WRITE_ONLY.contains(name))
-        .map(|name| (name, "read"))
-        .collect()
+/// Whether `github.repositories` could cover a repository of this owner.
+fn is_owner_in_scope(need: &Need, owner: &str) -> bool {
+    let Some(scope) = &need.scope else {
+        return true;
+    };
+    scope
+        .iter()
+        .any(|pattern| WildMatch::new(owner_of(pattern)).matches(owner))
+}
+
+impl Installation {
+    fn read_only(&self) -> BTreeMap<&str, &str> {
+        let names = self
+            .permissions
+            .keys()
+            .map(String::as_str)
+            .chain(["metadata"]);
+        names
+            .filter(|name| !WRITE_ONLY.contains(name))
+            .map(|name| (name, "read"))
+            .collect()
+    }
+
+    fn for_reading_drafts(&self) -> BTreeMap<&str, &str> {
+        let mut permissions = self.read_only();
+        if let Some(granted) = self.permissions.get("contents") {
+            permissions.insert("contents", granted);
+        }
+        permissions
+    }
 }
 
 /// A token that has less than twice the margin left is used for half of its life. One whose end cannot be read is not
@@ -143,32 +177,27 @@ impl<'a> SignedIn<'a> {
         self.api.call(Method::Get, route, Some(self.jwt.secret()))
     }
 
-    /// The one that has the call's repository. A read, and a call with no repository, can make do with another.
-    fn installation_for(&self, need: &Need) -> Result<Installation> {
-        let scope = need.scope.as_deref().unwrap_or(&[]);
-        let is_of = |owner: &str| {
-            scope
-                .iter()
-                .any(|it| WildMatch::new(owner_of(it)).matches(owner))
+    /// The one that has the repository which the call names. A write needs that, and a read can make do with another.
+    fn installation_named_by(&self, need: &Need) -> Result<Option<Installation>> {
+        let Some(repository) = &need.repository else {
+            return Ok(None);
         };
-
-        if let Some(repository) = &need.repository {
-            let may_be_used = need.scope.is_none() || is_of(owner_of(repository));
-            if may_be_used
-                && let Some(found) = self.get(&format!("repos/{repository}/installation"))?
-            {
-                return Ok(found);
-            }
-            if need.access == Access::Write && may_be_used {
-                return Err(self.not_installed(repository));
-            }
+        if !is_owner_in_scope(need, owner_of(repository)) {
+            return Ok(None);
         }
 
-        // A call that names no repository is most likely about the one that it is made in.
-        let owner_here = need
-            .owner_here
-            .as_deref()
-            .filter(|it| need.scope.is_none() || is_of(it));
+        match self.get(&format!("repos/{repository}/installation"))? {
+            None if need.access == Access::Write => Err(self.not_installed(repository)),
+            found => Ok(found),
+        }
+    }
+
+    /// For any other call. That is most likely about the repository that it is made in.
+    fn likeliest_installation(&self, need: &Need) -> Result<Installation> {
+        let scope = need.scope.as_deref().unwrap_or(&[]);
+        let owner_here = need.repository_here.as_deref().map(owner_of);
+        let owner_here = owner_here.filter(|owner| is_owner_in_scope(need, owner));
+
         let mut named = scope.iter().filter(|it| !it.contains('*'));
         if let Some(repository) =
             named.find(|it| owner_here.is_none_or(|owner| owner == owner_of(it)))
@@ -179,9 +208,7 @@ impl<'a> SignedIn<'a> {
 
         let route = format!("app/installations?per_page={PAGE_SIZE}");
         let mut all: Vec<Installation> = self.get(&route)?.ok_or_else(|| self.unknown_app())?;
-        if need.scope.is_some() {
-            all.retain(|it| is_of(&it.account.login.to_ascii_lowercase()));
-        }
+        all.retain(|it| is_owner_in_scope(need, &it.account.login.to_ascii_lowercase()));
         let is_here = |it: &Installation| {
             owner_here.is_some_and(|owner| it.account.login.eq_ignore_ascii_case(owner))
         };
@@ -205,66 +232,7 @@ impl<'a> SignedIn<'a> {
             .ok_or_else(|| self.not_installed(wanted.unwrap_or("any repository")))
     }
 
-    /// The repositories of `scope` that belong to this installation's account, as GitHub takes them: without the owner.
-    fn names_in_scope(&self, installation: &Installation, scope: &[String]) -> Result<Vec<String>> {
-        let owner = installation.account.login.to_ascii_lowercase();
-        let own: Vec<&str> = scope
-            .iter()
-            .filter_map(|pattern| pattern.split_once('/'))
-            .filter(|(owners, _)| WildMatch::new(owners).matches(&owner))
-            .map(|(_, name)| name)
-            .collect();
-
-        let names = if own.iter().any(|name| name.contains('*')) {
-            let patterns: Vec<WildMatch> = own.iter().map(|it| WildMatch::new(it)).collect();
-            let mut names = self.all_names(installation)?;
-            names.retain(|name| {
-                patterns
-                    .iter()
-                    .any(|it| it.matches(&name.to_ascii_lowercase()))
-            });
-            names
-        } else {
-            own.into_iter().map(str::to_owned).collect()
-        };
-
-        // With an empty list, GitHub would give a token for all of them.
-        if names.is_empty() {
-            return Err(self.not_installed("any repository of github.repositories"));
-        }
-        Ok(names)
-    }
-
-    /// GitHub takes no patterns, and lists an installation's repositories only to a token of that installation.
-    fn all_names(&self, installation: &Installation) -> Result<Vec<String>> {
-        #[derive(Deserialize)]
-        struct Page {
-            repositories: Vec<Named>,
-        }
-        #[derive(Deserialize)]
-        struct Named {
-            name: String,
-        }
-
-        let listing = self.mint(installation, json!({"permissions": {"metadata": "read"}}))?;
-        let token = SecretString::from(listing.token);
-
-        let mut names = Vec::new();
-        for number in 1.. {
-            let route = format!("installation/repositories?per_page={PAGE_SIZE}&page={number}");
-            let page: Option<Page> = self.api.call(Method::Get, &route, Some(&token))?;
-            let page = page.ok_or_else(|| self.not_installed(&installation.account.login))?;
-
-            let is_last = page.repositories.len() < PAGE_SIZE;
-            names.extend(page.repositories.into_iter().map(|it| it.name));
-            if is_last {
-                break;
-            }
-        }
-        Ok(names)
-    }
-
-    fn mint(&self, installation: &Installation, request: serde_json::Value) -> Result<Minted> {
+    fn mint(&self, installation: &Installation, request: Value) -> Result<Minted> {
         let route = format!("app/installations/{}/access_tokens", installation.id);
         let minted = self
             .api
@@ -304,65 +272,4 @@ fn private_key(credentials: &Credentials, app: &App) -> Result<SecretString> {
     let key =
         read_user_file(&file, MAX_KEY_BYTES, Links::Follow).at("read the App's key", &file)?;
     Ok(key.into())
-}
-
-/// Who an App's commits are by. It is public, and is remembered so that a commit needs no network.
-#[derive(Serialize, Deserialize)]
-struct Bot {
-    app: String,
-    person: Person,
-}
-
-pub fn bot(credentials: &Credentials, app: &App) -> Result<Person> {
-    #[derive(Deserialize)]
-    struct Described {
-        slug: String,
-    }
-    #[derive(Deserialize)]
-    struct User {
-        id: u64,
-    }
-
-    let agent = credentials.agent;
-    let host = agent.github_host();
-    let key = format!("{} on {}", app.id, host.name());
-    let record = format!("{}/bot.json", agent.runtime_directory());
-    if let Ok(Some(known)) = agent.state()?.read::<Bot>(&record)
-        && known.app == key
-    {
-        return Ok(known.person);
-    }
-
-    // The key may be the broker's alone, and a token of the App's can ask who it is.
-    let token = credentials.for_reading().token()?;
-    let api = Api::new(credentials.context, host.clone())?;
-    let login = match private_key(credentials, app) {
-        Ok(_) => {
-            let signed_in = SignedIn::new(credentials, app)?;
-            let described: Described = signed_in
-                .get("app")?
-                .ok_or_else(|| signed_in.unknown_app())?;
-            described.slug
-        }
-        Err(_) => api.viewer(token.secret())?,
-    };
-    let login = format!("{}[bot]", login.trim_end_matches("[bot]"));
-
-    let route = format!("users/{}", login.replace('[', "%5B").replace(']', "%5D"));
-    let user: Option<User> = api.call(Method::Get, &route, Some(token.secret()))?;
-    let user = user.ok_or_else(|| Failure::setup(format!("GitHub knows no user {login}")))?;
-
-    let person = Person::new(
-        &login,
-        &host.noreply_address(&format!("{}+{login}", user.id)),
-    );
-    // Not being able to remember only means asking again.
-    let _ = agent.state()?.write(
-        &record,
-        &Bot {
-            app: key,
-            person: person.clone(),
-        },
-    );
-    Ok(person)
 }

@@ -1,4 +1,4 @@
-//! The stand-in for GitHub: an HTTPS proxy on loopback that answers every request itself and connects nowhere.
+//! The stand-in for GitHub: an HTTPS and SOCKS proxy on loopback that answers every request itself and connects nowhere.
 
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -20,6 +20,7 @@ pub const CLOUD_HOST: &str = "acme.ghe.com";
 
 /// An empty user with an empty password, which names no one.
 const NOBODY: &str = "Basic Og==";
+const SOCKS_VERSION: u8 = 5;
 
 #[derive(Debug, Clone)]
 pub struct Request {
@@ -238,12 +239,18 @@ fn serve(
     repositories: &Path,
 ) -> io::Result<()> {
     stream.set_nodelay(true)?;
-    let connect = read_request(&mut BufReader::new(&stream))?;
-    if connect.method != "CONNECT" {
-        shared.lock().unwrap().requests.push(connect);
-        return Ok(());
+    let mut first = [0];
+    stream.peek(&mut first)?;
+    if first == [SOCKS_VERSION] {
+        accept_socks(&mut stream)?;
+    } else {
+        let connect = read_request(&mut BufReader::new(&stream))?;
+        if connect.method != "CONNECT" {
+            shared.lock().unwrap().requests.push(connect);
+            return Ok(());
+        }
+        stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
     }
-    stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
     let connection = rustls::ServerConnection::new(tls).map_err(io::Error::other)?;
     let mut stream = BufReader::new(rustls::StreamOwned::new(connection, stream));
     loop {
@@ -271,6 +278,22 @@ fn serve(
             .write_all(&[head.as_bytes(), &reply.body].concat())?;
         stream.get_mut().flush()?;
     }
+}
+
+/// The handshake of RFC 1928, with no password. It takes only a host's name, so the client must not have looked that up.
+fn accept_socks(stream: &mut TcpStream) -> io::Result<()> {
+    let mut greeting = [0; 2];
+    stream.read_exact(&mut greeting)?;
+    stream.read_exact(&mut vec![0; greeting[1].into()])?;
+    stream.write_all(&[SOCKS_VERSION, 0])?;
+
+    let mut request = [0; 5];
+    stream.read_exact(&mut request)?;
+    let [SOCKS_VERSION, 1, 0, 3, name_length] = request else {
+        return Err(io::Error::other("no request to connect to a name"));
+    };
+    stream.read_exact(&mut vec![0; usize::from(name_length) + 2])?;
+    stream.write_all(&[SOCKS_VERSION, 0, 0, 1, 0, 0, 0, 0, 0, 0])
 }
 
 fn login(header: &str, logins: &BTreeMap<String, String>) -> Option<String> {

@@ -2,6 +2,7 @@
 //! proxy setting that leads only to loopback.
 
 pub mod app;
+mod emulator;
 mod github;
 pub mod hooks;
 pub mod judging;
