@@ -7,6 +7,7 @@ use std::time::Duration;
 use manifest_schema::MAX_BYTES;
 use secrecy::SecretString;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::agent::{Agent, manifest_file};
 use crate::context::Context;
@@ -24,12 +25,15 @@ const ALREADY_MIGRATED: &str = "version: \"1\"\n";
 struct Entry {
     user: Option<String>,
     oauth_token: Option<String>,
+    users: Option<IgnoredAny>,
 }
 
 /// One host's entry in `hosts.yml`. We read that ourselves, since gh would migrate an older file in place.
 pub(super) struct GhLogin {
     pub user: Option<String>,
     on_file: Option<SecretString>,
+    /// Whether a gh that knows several accounts wrote it. Such a gh keeps each token in the keyring under its user's name.
+    is_kept_by_name: bool,
 }
 
 impl GhLogin {
@@ -49,6 +53,7 @@ impl GhLogin {
         Ok(entries.remove(host.name()).map(|entry| Self {
             user: entry.user,
             on_file: entry.oauth_token.map(Into::into),
+            is_kept_by_name: entry.users.is_some(),
         }))
     }
 
@@ -68,8 +73,13 @@ impl GhLogin {
 
         let mut real = git::real_tool(context, agent, Tool::Gh)?;
         gh::isolate(context, &mut real, directory.path(), directory.path());
+        let mut question = vec!["auth", "token", "--hostname", host.name()];
+        // Without a name, gh may answer with the token of whoever logged in last, from any directory.
+        if let Some(user) = self.user.as_deref().filter(|_| self.is_kept_by_name) {
+            question.extend(["--user", user]);
+        }
         let output = real
-            .with_args(&["auth", "token", "--hostname", host.name()])
+            .with_args(&question)
             .output_within(Duration::from_secs(20))?;
 
         let answered = output.filter(|output| output.status.success());

@@ -3,7 +3,7 @@
 
 use std::io::Write;
 use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Child, Stdio};
 
 use serde_json::json;
@@ -68,7 +68,8 @@ struct TwoLogins {
 
 impl TwoLogins {
     /// The logins are made in this order. gh keeps a second copy of the last one's token, under no name.
-    fn new(gh: &Path, order: [&str; 2]) -> Self {
+    fn new(order: [&str; 2]) -> Self {
+        let gh = &tool("migrating-gh");
         let (mut world, github) = World::with_github();
         std::fs::remove_file(world.bin.join("gh")).unwrap();
         symlink(gh, world.bin.join("gh")).unwrap();
@@ -118,7 +119,7 @@ fn each_of_two_logins_in_one_keyring_acts_as_itself_and_neither_token_changes() 
         ("--as-me", "operator", "bot"),
         ("--account worker", "bot", "operator"),
     ] {
-        let logins = TwoLogins::new(&tool("migrating-gh"), [login, last]);
+        let logins = TwoLogins::new([login, last]);
         let before = logins.stored();
         assert_eq!(before[..2], [OPERATOR_TOKEN, AGENT_TOKEN]);
 
@@ -136,4 +137,46 @@ fn each_of_two_logins_in_one_keyring_acts_as_itself_and_neither_token_changes() 
         session.ok();
         logins.github.assert_only(login);
     }
+}
+
+#[test]
+#[ignore = "needs gh and migrating-gh and dbus-daemon and gnome-keyring-daemon and secret-tool"]
+fn a_login_whose_token_is_gone_does_not_borrow_the_other() {
+    let TwoLogins {
+        _daemons,
+        world,
+        github,
+        work,
+    } = TwoLogins::new(["operator", "bot"]);
+    let mut clear = world.command(tool("secret-tool"), &world.home);
+    clear.args(["clear", "service", "gh:github.com", "username", "operator"]);
+    clear.finish().ok();
+
+    let session = world.session(&work, "--as-me", "gh api user").finish();
+
+    session.code(78).says("gh auth login");
+    assert!(github.take().is_empty());
+}
+
+#[test]
+#[ignore = "needs gh and migrating-gh and dbus-daemon and gnome-keyring-daemon and secret-tool"]
+fn a_directory_from_before_several_accounts_gives_the_token_that_has_no_name() {
+    let logins = TwoLogins::new(["bot", "operator"]);
+    let directory = logins.world.home.join(".config/gh");
+    write(directory.join("config.yml"), "");
+    write(
+        directory.join("hosts.yml"),
+        "github.com:\n    user: former-name\n",
+    );
+    let before = logins.stored();
+
+    logins
+        .world
+        .session(&logins.work, "--as-me", "gh api user")
+        .finish()
+        .ok();
+
+    logins.github.assert_only("operator");
+    assert_eq!(logins.stored(), before);
+    assert_eq!(read(directory.join("config.yml")), "");
 }
