@@ -59,6 +59,10 @@ fn capture_context() -> Context {
 }
 
 fn run_shim(tool: Tool, args: &[String]) -> Result<()> {
+    if let Some(real) = launch::exec_path::git_behind_this_process() {
+        return Err(pipeline::pass_on(&real, args, capture_context));
+    }
+
     let (choice, args) = leading_choice(args)?;
     pipeline::run(&capture_context(), &choice, tool, args)
 }

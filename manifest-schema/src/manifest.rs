@@ -4,6 +4,7 @@
 //! left out, so that adding a key changes the digest of no existing manifest.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -67,11 +68,11 @@ macro_rules! section {
 }
 
 macro_rules! choices {
-    ($($(#[$doc:meta])* $name:ident { $($variant:ident $text:literal),* })*) => {$(
-        $(#[$doc])*
+    ($($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident $text:literal),* })*) => {$(
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+        $(#[$doc])*
         pub enum $name {
-            $(#[serde(rename = $text)] $variant),*
+            $($(#[$variant_doc])* #[serde(rename = $text)] $variant),*
         }
 
         impl $name {
@@ -119,6 +120,17 @@ choices! {
     SigningFormat { Ssh "ssh", OpenPgp "openpgp", X509 "x509" }
     /// What to do when work that a command would lose cannot be saved first.
     Unsaved { Refuse "refuse", Proceed "proceed", Ask "ask" }
+    #[derive(Default)]
+    #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+    Preset {
+        /// Works alone: asks only before what cannot be taken back
+        #[default]
+        Solo "solo",
+        /// Works through pull requests in one repository, and never pushes to main
+        Contributor "contributor",
+        /// Reads, checks out and comments, and changes nothing else on GitHub
+        Reviewer "reviewer"
+    }
 }
 
 section! {
@@ -129,6 +141,8 @@ section! {
         agent: Agent,
     }
     optional {
+        /// The policy to start from. The manifest's own keys are exceptions to it.
+        preset: Option<Preset>,
         environment: Environment,
         github: GitHub,
         git: Git,
@@ -157,6 +171,35 @@ impl Manifest {
             .chain(self.github.unread_here("github."))
             .chain(self.git.unread_here("git."))
             .collect()
+    }
+
+    /// `github.repositories`, or what the preset has for it. `None` means anywhere.
+    pub fn repositories(&self) -> Option<Vec<RepositoryPattern>> {
+        match (&self.github.repositories, self.preset) {
+            (Some(listed), _) => Some(listed.to_vec()),
+            (None, Some(Preset::Contributor | Preset::Reviewer)) => {
+                Some(vec![RepositoryPattern::origin()])
+            }
+            (None, Some(Preset::Solo) | None) => None,
+        }
+    }
+
+    /// `github.verify-cache`, or what the preset has for it.
+    pub fn verify_cache(&self) -> Duration {
+        match (self.github.verify_cache, self.preset) {
+            (Some(period), _) => period.0,
+            (None, Some(_)) => Duration::from_secs(10 * 60),
+            (None, None) => Duration::ZERO,
+        }
+    }
+
+    /// `git.snapshots.unsaved`, or what the preset has for it.
+    pub fn unsaved(&self) -> Unsaved {
+        match (self.git.snapshots.unsaved, self.preset) {
+            (Some(unsaved), _) => unsaved,
+            (None, Some(_)) => Unsaved::Ask,
+            (None, None) => Unsaved::Refuse,
+        }
     }
 }
 
@@ -208,9 +251,9 @@ section! {
         app: Option<App>,
         /// Decisions for the operator's installed gh extensions, by name.
         extensions: BTreeMap<Line, Decision>,
-        /// How long a successful login check is remembered. Default: not at all.
+        /// How long a successful login check is remembered. Default: 10m under a preset, else not at all.
         verify_cache: Option<Period>,
-        /// Where the agent may write. Default: anywhere.
+        /// Where the agent may write. Default: origin for a contributor or a reviewer, else anywhere.
         repositories: Option<OneOrMany<RepositoryPattern>>,
         policy: GitHubPolicy,
         config: GhConfig,
@@ -219,7 +262,7 @@ section! {
     }
     unread {
         notifications schema_version runtimes max_concurrent_items allowed_repository_owners issue_assignment
-        review_request issue_pickup routing
+        review_request issue_pickup routing interval_minutes project_pickup
     }
     completed by with_short_forms
 }
@@ -383,7 +426,7 @@ section! {
         max_ignored_size: Option<Size>,
         /// More names of directories that a build makes again, such as node_modules, which are never saved.
         regenerable: OneOrMany<Line>,
-        /// Default: refuse.
+        /// Default: ask under a preset, else refuse.
         unsaved: Option<Unsaved>,
     }
 }

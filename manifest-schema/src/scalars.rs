@@ -105,6 +105,10 @@ fn is_repository_pattern(text: &str) -> bool {
 }
 
 impl RepositoryPattern {
+    pub fn origin() -> Self {
+        Self("origin".into())
+    }
+
     pub fn is_origin(&self) -> bool {
         self.0 == "origin"
     }

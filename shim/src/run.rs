@@ -106,3 +106,22 @@ pub fn exit_like(status: ExitStatus) -> ! {
             .unwrap_or_else(|| 128 + status.signal().unwrap_or(0)),
     )
 }
+
+/// The path that this process was started by, with no link followed. `argv[0]` is often only its last part.
+pub fn started_as() -> Option<std::path::PathBuf> {
+    #[cfg(target_os = "linux")]
+    {
+        use std::ffi::{CStr, OsStr};
+        use std::os::unix::ffi::OsStrExt;
+
+        // SAFETY: the kernel's AT_EXECFN is absent, which gives 0, or points to a C string that lasts as long as we do.
+        let path = unsafe {
+            let start = libc::getauxval(libc::AT_EXECFN) as *const libc::c_char;
+            (!start.is_null()).then(|| CStr::from_ptr(start))
+        };
+        Some(OsStr::from_bytes(path?.to_bytes()).into())
+    }
+    // There, this follows no link.
+    #[cfg(not(target_os = "linux"))]
+    std::env::current_exe().ok()
+}

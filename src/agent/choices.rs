@@ -1,9 +1,8 @@
 //! What the operator chose for one session at launch, with nothing installed.
 
-use manifest_schema::{Line, Manifest, Resolvable};
+use manifest_schema::{Line, Manifest, Preset, Resolvable};
 use serde::{Deserialize, Serialize};
 
-use super::embedded::Preset;
 use super::installed::Accepted;
 use crate::model::Person;
 
@@ -41,7 +40,7 @@ impl Choices {
         let literal = |text: &str| text.parse::<Line>().ok().map(Resolvable::Literal);
 
         if let Some(preset) = self.preset {
-            *manifest = preset.manifest();
+            manifest.preset = Some(preset);
         }
         if let Some(author) = &self.author {
             manifest.git.name = literal(&author.name);

@@ -41,7 +41,7 @@ pub fn read(file: &Path) -> Result<Manifest> {
     ] {
         if let Some(id) = rules
             .keys()
-            .find(|id| classify::all_ids().all(|rule| rule.id != &***id))
+            .find(|id| classify::all_rules().all(|rule| rule.id != &***id))
         {
             let path = [section, "policy", "rules", id].map(str::to_owned);
             let message = format!("unknown rule; the nearest is `{}`", nearest_rule(id));
@@ -58,7 +58,7 @@ pub fn read(file: &Path) -> Result<Manifest> {
 
 pub fn nearest_rule(id: &str) -> &'static str {
     let id = crate::text::shortened(id, 64);
-    classify::all_ids()
+    classify::all_rules()
         .map(|rule| rule.id)
         .min_by_key(|known| strsim::levenshtein(known, &id))
         .unwrap_or_default()

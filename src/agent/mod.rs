@@ -20,7 +20,7 @@ use std::path::{Path, PathBuf};
 use accounts::Account;
 use choices::OperatorLogin;
 use installed::{Accepted, Installed};
-use manifest_schema::Manifest;
+use manifest_schema::{Manifest, Preset};
 use serde::{Deserialize, Serialize};
 use session::{Lookup, Session};
 
@@ -116,7 +116,7 @@ impl Agent {
     }
 
     pub fn embedded(state: &State) -> Self {
-        Self::new(AgentKind::Default, embedded::Preset::Solo.manifest(), state)
+        Self::new(AgentKind::Default, embedded::manifest(Preset::Solo), state)
     }
 
     pub fn accepted(accepted: Accepted, state: &State) -> Self {
@@ -305,7 +305,7 @@ impl Agent {
         };
 
         let mut repositories = Vec::new();
-        for pattern in self.manifest.github.repositories.as_ref()?.iter() {
+        for pattern in self.manifest.repositories()? {
             if pattern.is_origin() {
                 repositories.extend_from_slice(origins);
             } else {
@@ -315,7 +315,7 @@ impl Agent {
         Some(repositories)
     }
 
-    fn operator_home(&self, context: &Context) -> Option<PathBuf> {
+    pub fn operator_home(&self, context: &Context) -> Option<PathBuf> {
         match &self.session {
             Some(session) => session.home.as_deref().map(text::to_path),
             None => context.path_variable("HOME"),

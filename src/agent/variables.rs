@@ -12,7 +12,7 @@ use crate::state::{State, VERSION};
 
 /// Lines of `NAME AGENT`. It is text because every call reads it, however many agents there are.
 const DECLARED: &str = "credential-variables";
-const GH_TOKENS: [&str; 4] = [
+pub const GH_TOKENS: [&str; 4] = [
     "GH_TOKEN",
     "GITHUB_TOKEN",
     "GH_ENTERPRISE_TOKEN",

@@ -4,7 +4,7 @@ use manifest_schema::Class;
 
 use super::api::nodes::Mutation;
 use super::outgoing::Outgoing;
-use super::{Finding, Rule};
+use super::{Finding, Rule, narrower};
 use crate::argv::DYNAMIC;
 use crate::model::{Direction, EarlierChanges, Location, Repository, Stakes};
 
@@ -240,8 +240,15 @@ impl Assessment {
         self.push(Finding::new(rule).because(detail));
     }
 
-    /// Findings that are alike become one, which keeps a command with 50,000 hazards short.
-    pub fn push(&mut self, finding: Finding) {
+    /// Findings that are alike become one, which keeps a command with 50,000 hazards short. A narrower id that makes
+    /// the call worse becomes a finding of its own.
+    pub fn push(&mut self, mut finding: Finding) {
+        if let Some(hazard) = finding.narrower.take_if(|id| narrower::is_hazard(id)) {
+            let hazard = Finding::new(hazard).on(finding.target.clone());
+            self.push(finding);
+            return self.push(hazard);
+        }
+
         match self
             .findings
             .iter_mut()

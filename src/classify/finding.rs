@@ -8,15 +8,6 @@ use crate::model::{Stakes, Target};
 /// How many descriptions of what is at stake one finding keeps.
 const MAX_DESCRIPTIONS: usize = 5;
 
-/// A narrower id that a finding carries.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Narrowing {
-    pub id: &'static Rule,
-    pub reason: String,
-    /// Takes the place of the id's advice.
-    pub advice: Option<String>,
-}
-
 #[derive(Debug, Clone, PartialEq)]
 pub struct Finding {
     pub rule: &'static Rule,
@@ -26,7 +17,8 @@ pub struct Finding {
     advice: Option<String>,
     /// The name of the extension that it runs, for `git.extensions` or `github.extensions`.
     pub extension: Option<String>,
-    pub narrower: Vec<Narrowing>,
+    /// What sets it apart from other findings of its rule. In an assessment this is always a kind.
+    pub narrower: Option<&'static Rule>,
     pub target: Target,
     /// Set for every destructive and unknown finding, and for an admin one in a scratch repository.
     pub stakes: Option<Stakes>,
@@ -47,7 +39,7 @@ impl Finding {
             detail: None,
             advice: None,
             extension: None,
-            narrower: Vec::new(),
+            narrower: None,
             target: Target::default(),
             stakes,
             at_stake: Vec::new(),
@@ -83,26 +75,9 @@ impl Finding {
         self
     }
 
-    /// With a narrower id that says enough by itself.
     pub fn narrowed(mut self, id: Option<&'static Rule>) -> Self {
-        if let Some(id) = id {
-            self.narrow(id, id.reason);
-        }
+        self.narrower = id;
         self
-    }
-
-    pub fn narrow(&mut self, id: &'static Rule, reason: &str) {
-        if !self.narrower_ids().any(|known| known == id.id) {
-            self.narrower.push(Narrowing {
-                id,
-                reason: reason.to_owned(),
-                advice: None,
-            });
-        }
-    }
-
-    pub fn narrower_ids(&self) -> impl Iterator<Item = &'static str> {
-        self.narrower.iter().map(|narrowing| narrowing.id.id)
     }
 
     pub fn reason(&self) -> &str {
@@ -122,7 +97,7 @@ impl Finding {
     pub(super) fn is_like(&self, other: &Self) -> bool {
         self.rule == other.rule
             && self.extension == other.extension
-            && self.narrower_ids().eq(other.narrower_ids())
+            && self.narrower == other.narrower
             && self.is_recoverable() == other.is_recoverable()
             && self.target.hosted_repository() == other.target.hosted_repository()
     }

@@ -22,12 +22,13 @@ use std::cell::{Cell, RefCell};
 
 pub use assessment::*;
 pub use facts::*;
-pub use finding::{Finding, Narrowing};
+pub use finding::Finding;
 pub use rule::{Effect, Rule};
 
 use crate::failure::{Failure, Result};
 use crate::model::{GitHubHost, Location, Repository, Tool};
 
+/// Everything that `rules` in a manifest may name.
 pub fn all_rules() -> impl Iterator<Item = &'static Rule> {
     [
         git::rules::ALL,
@@ -35,15 +36,11 @@ pub fn all_rules() -> impl Iterator<Item = &'static Rule> {
         shell::rules::ALL,
         scope::ALL,
         outgoing::ALL,
+        narrower::ALL,
     ]
     .into_iter()
     .flatten()
     .copied()
-}
-
-/// Everything that `rules` in a manifest may name: the rules, and then the narrower ids.
-pub fn all_ids() -> impl Iterator<Item = &'static Rule> {
-    all_rules().chain(narrower::ALL.iter().copied())
 }
 
 /// How deeply aliases, wrappers and shells may run one another.
@@ -55,8 +52,6 @@ pub struct Classifier<'a> {
     facts: &'a dyn Facts,
     /// The first question that went unanswered while the current command was judged.
     unanswered: RefCell<Option<Failure>>,
-    /// Whether stdin is read even where only a narrower id depends on it.
-    reads_stdin_freely: bool,
     depth: Cell<u32>,
     steps: Cell<u32>,
 }
@@ -66,17 +61,8 @@ impl<'a> Classifier<'a> {
         Self {
             facts,
             unanswered: RefCell::new(None),
-            reads_stdin_freely: false,
             depth: Cell::new(0),
             steps: Cell::new(0),
-        }
-    }
-
-    /// Reading stdin puts a limit on its size. That is worth it for a narrower id only where someone has a use for those.
-    pub fn reading_stdin_freely(self, reads_stdin_freely: bool) -> Self {
-        Self {
-            reads_stdin_freely,
-            ..self
         }
     }
 

@@ -1,8 +1,23 @@
-//! Narrower ids: what sets some findings of a rule apart from the rest.
+//! Narrower ids: what sets some calls apart from the others of their rule. Each is given for an effect, however that is
+//! spelled.
 //!
-//! `git commit --no-verify` is a `git.commit` like any other, but if a hook would have run it also carries
-//! `git.hooks.skip`. Such an id decides nothing until a manifest or an organisation file names it, so a new one never
-//! changes what an old file means. Each is given for an effect, however that is spelled.
+//! A *hazard* makes a call worse. It is a finding of its own, so it can only tighten a verdict: `git push --no-verify`
+//! has `git.push` and `git.hooks.skip`, and the stricter of the two decides.
+//!
+//! A *kind* says which sort of write a finding is. Where the policy names it, it decides in the place of the finding's
+//! rule, which is how a reviewer may comment on an issue but not close it.
+
+use super::Rule;
+
+static KINDS: [&Rule; 2] = [&APPROVE, &COMMENT];
+
+pub fn is_kind(rule: &Rule) -> bool {
+    KINDS.contains(&rule)
+}
+
+pub fn is_hazard(rule: &Rule) -> bool {
+    ALL.contains(&rule) && !is_kind(rule)
+}
 
 super::rule::rules! {
     TO_PROTECTED: "git.push.to-protected" Write "it would put commits on a protected branch without a pull request",
@@ -17,6 +32,9 @@ super::rule::rules! {
     OTHERS_WORK: "git.others-work" Write "it would take or undo someone else's work",
         instead "name a stash entry of your own, add a new commit, or rebase before you squash",
         matches ["git reset --soft feature"], does_not_match ["git reset --soft HEAD~1", "git stash pop"];
+    IDENTITY: "git.identity" Write "it would change the name or email on the operator's own commits here",
+        instead "leave it out, since the agent's commits have their own author; or give it to one command with `git -c`",
+        matches ["git config user.email test@example.com", "git config --unset user.name"], does_not_match ["git config user.name Fixture"];
     PUBLISH: "gh.publish" Write "it would create something that anyone can read", instead "create it private",
         matches ["gh gist create --public a.txt", "gh repo create n --public", "gh api user/repos -f name=n"],
         does_not_match ["gh gist create a.txt", "gh api user/repos -f name=n -F private=true"];

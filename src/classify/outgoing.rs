@@ -18,6 +18,18 @@ pub enum Outgoing {
     Commits(PushedCommits),
     /// Only the messages of these commits and tags, which gh copies into a pull request or a release.
     Messages(PushedCommits),
+    /// Files that earlier commands of a shell line will have committed by the time of its push.
+    Uncommitted(Location, Uncommitted),
+}
+
+#[derive(Debug, Clone)]
+pub enum Uncommitted {
+    Staged,
+    /// What `git ls-files` lists with these options.
+    Listed {
+        options: Vec<&'static str>,
+        pathspecs: Vec<String>,
+    },
 }
 
 /// What a push sends: all that its sources lead to, less what the remote is known to have.
@@ -30,6 +42,8 @@ pub struct PushedCommits {
     pub follows_tags: bool,
     /// The remotes whose remote-tracking branches say what is there already. `*` is every remote.
     pub remotes: Vec<String>,
+    /// The objects that the remote itself has said that it has.
+    pub remote_tips: Vec<String>,
 }
 
 pub fn is_about_secrets(rule: &Rule) -> bool {
@@ -37,7 +51,7 @@ pub fn is_about_secrets(rule: &Rule) -> bool {
 }
 
 super::rule::rules! {
-    CREDENTIAL: "secret.credential" Blocked "it would send an agent's token or key",
+    CREDENTIAL: "secret.credential" Blocked "it would send an agent's token or key, or the operator's GitHub token",
         instead "take it out", fixed "no setting allows this; if the credential has got out some other way, revoke it",
         matches ["gh issue create -t t -F .agent-system/.env"], does_not_match ["gh secret set -f .agent-system/.env"];
     EXPOSED: "secret.exposed" Destructive "it would send the value of a secret variable",

@@ -8,7 +8,7 @@
 use manifest_schema::Class;
 
 use super::git::rules as git;
-use super::{Assessment, Canonical, Classifier, Commit, Finding, Transfer};
+use super::{Assessment, Canonical, Classifier, Commit, Finding, Transfer, narrower};
 use crate::model::{Direction, Repository, Stakes, Tool};
 use crate::{text, url};
 
@@ -56,9 +56,7 @@ impl Assessment {
     }
 
     pub(super) fn stake_only_scratch(&mut self) {
-        for finding in &mut self.findings {
-            finding.narrower.clear();
-        }
+        self.remove(|finding| narrower::is_hazard(finding.rule));
         for finding in self
             .findings
             .iter_mut()

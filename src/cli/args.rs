@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
-use manifest_schema::{Class, Decision, Line, TokenVariable};
+use manifest_schema::{Class, Decision, Line, Preset, TokenVariable};
 
 use crate::agent::Choice;
-use crate::agent::embedded::Preset;
 use crate::agent::session::Approvals;
 use crate::hosts::Host;
 use crate::model::Tool;

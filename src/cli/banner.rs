@@ -81,7 +81,7 @@ pub(super) fn every_fix(failure: &Failure) -> String {
 
 /// Without this, the first push would be the first sign that `origin` stood for nothing.
 fn no_origin(agent: &Agent) -> Option<Note> {
-    let listed = agent.manifest.github.repositories.as_ref()?;
+    let listed = agent.manifest.repositories()?;
     if listed.is_empty() || !agent.repositories_in_scope()?.is_empty() {
         return None;
     }

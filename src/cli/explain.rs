@@ -8,10 +8,12 @@ use serde::Serialize;
 use super::Output;
 use crate::agent::Choice;
 use crate::argv::DYNAMIC;
+use crate::classify::{Finding, Rule, narrower};
 use crate::context::Context;
 use crate::failure::{Failure, Result, displayable};
 use crate::model::{Stakes, Tool};
 use crate::pipeline::{self, Call, Evaluation, Input, Request, StdinOwner};
+use crate::policy::Verdict;
 use crate::text;
 
 #[derive(Serialize)]
@@ -33,7 +35,7 @@ struct FindingReport {
     basis: String,
     instead: Option<String>,
     command: String,
-    /// The narrower ids that it also carries.
+    /// Its kind, and the hazards that come with it. Each hazard is a finding of its own too.
     narrower: Vec<&'static str>,
     target: TargetReport,
     stakes: Option<Stakes>,
@@ -84,6 +86,20 @@ fn command_input(command: &[String]) -> Result<Input<'_>> {
         .fix("for anything else, use `agent-system explain --shell LINE`"))
 }
 
+/// A command's hazards are listed with its mildest finding: with `git.push`, and not with `git.push.force`.
+fn narrower_ids(finding: &Finding, verdict: &Verdict) -> Vec<&'static str> {
+    let rules = verdict.rulings.iter().map(|ruling| ruling.finding.rule);
+    let (hazards, others): (Vec<&Rule>, Vec<&Rule>) = rules.partition(|it| narrower::is_hazard(it));
+    let classes = others.iter().map(|rule| rule.class);
+    let mildest = classes.filter(|class| *class != Class::Read).min();
+
+    let mut ids = Vec::from_iter(finding.narrower);
+    if others.contains(&finding.rule) && Some(finding.rule.class) == mildest {
+        ids.extend(hazards);
+    }
+    ids.iter().map(|rule| rule.id).collect()
+}
+
 impl<'a> Report<'a> {
     fn of(evaluation: &Evaluation<'a>) -> Self {
         let mut findings = Vec::new();
@@ -103,7 +119,7 @@ impl<'a> Report<'a> {
                     basis: ruling.basis.clone(),
                     instead: ruling.instead().map(str::to_owned),
                     command: command.clone(),
-                    narrower: finding.narrower_ids().collect(),
+                    narrower: narrower_ids(finding, call.verdict()),
                     target: TargetReport {
                         repository: finding
                             .target

@@ -5,13 +5,12 @@ use std::io;
 use std::path::Path;
 
 use clap::ValueEnum;
-use manifest_schema::{Id, Line, TokenVariable};
+use manifest_schema::{Id, Line, Preset, TokenVariable};
 use serde::Serialize;
 
 use super::args::InitOptions;
 use super::output::Output;
 use super::{install, prompt};
-use crate::agent::embedded::Preset;
 use crate::agent::starter::Starter;
 use crate::agent::{Choice, manifest_file, session};
 use crate::context::Context;
@@ -129,7 +128,8 @@ fn ask_for_the_rest(id: Id, options: &InitOptions) -> Result<Starter> {
 
     if options.preset.is_none() {
         let parse = |text: &str| {
-            Preset::from_str(text, true).map_err(|_| "that is none of the three".to_owned())
+            <Preset as ValueEnum>::from_str(text, true)
+                .map_err(|_| "that is none of the three".to_owned())
         };
         starter.preset = prompt::ask_for(
             "Policy: solo, contributor or reviewer",

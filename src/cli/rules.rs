@@ -5,10 +5,9 @@ use serde::Serialize;
 
 use super::output::{Output, print};
 use crate::agent::manifest_file;
-use crate::classify::{self, Rule};
+use crate::classify::{self, Rule, narrower};
 use crate::failure::{Failure, Result};
-use crate::model::Tool;
-use crate::policy;
+use crate::policy::{self, Key, Section};
 
 const CLASSES: [Class; 6] = [
     Class::Read,
@@ -57,7 +56,7 @@ pub(super) fn list(output: Output) -> Result<()> {
 }
 
 pub(super) fn explain(id: &str, output: Output) -> Result<()> {
-    let Some(rule) = classify::all_ids().find(|rule| rule.id == id) else {
+    let Some(rule) = classify::all_rules().find(|rule| rule.id == id) else {
         let nearest = manifest_file::nearest_rule(id);
         return Err(Failure::failed(format!(
             "there is no rule `{id}`; the nearest is `{nearest}`"
@@ -90,27 +89,27 @@ fn how_to_change(rule: &Rule) -> String {
         _ => {}
     }
 
-    let section = policy::rules_section(rule);
-    if classify::narrower::ALL.contains(&rule) {
-        return format!(
-            "It is a narrower id, which decides nothing until the manifest names it:\n\n{section}:\n  policy:\n    rules: {{{}: ask}}",
-            rule.id
-        );
+    let mut wider: Vec<String> = Vec::new();
+    for key in Key::covering(rule, false).concat() {
+        wider.extend((!matches!(key, Key::Rule(..))).then(|| key.to_string()));
     }
-
-    let mut wider: Vec<String> = rule.effects.iter().map(|it| it.key().to_owned()).collect();
-    let class_section = match rule.tool() {
-        Some(Tool::Git) => "git",
-        _ => "github",
+    let otherwise = if narrower::is_kind(rule) {
+        "the rule that it is a kind of decides".to_owned()
+    } else if narrower::is_hazard(rule) {
+        format!(
+            "the preset decides, or else it is {}",
+            policy::by_default(rule)
+        )
+    } else {
+        format!("wider keys decide: {}", wider.join(", "))
     };
-    wider.push(format!("{class_section}.policy.{}", rule.class));
 
     format!(
         "To change its decision, put allow, ask or deny in the manifest, and run `agent-system install`:\n\n\
-         {section}:\n  policy:\n    rules: {{{}: ask}}\n\n\
-         Without that, wider keys decide: {}.",
+         {}:\n  policy:\n    rules: {{{}: ask}}\n\n\
+         Without that, {otherwise}.",
+        Section::of(rule),
         rule.id,
-        wider.join(", ")
     )
 }
 
@@ -124,12 +123,14 @@ pub(super) fn reference() -> Result<()> {
         text += &format!("\n## {class}\n\n");
         text += "| Rule | Reason | Effects | Matches | Does not match | Instead |\n|---|---|---|---|---|---|\n";
         for rule in classify::all_rules().filter(|rule| rule.class == class) {
-            text += &reference_row(rule);
+            if !narrower::ALL.contains(&rule) {
+                text += &reference_row(rule);
+            }
         }
     }
 
     text += "\n## Narrower ids\n\n| Id | Reason | Effects | Matches | Does not match | Instead |\n|---|---|---|---|---|---|\n";
-    for id in classify::narrower::ALL {
+    for id in narrower::ALL {
         text += &reference_row(id);
     }
     print(&text)

@@ -48,7 +48,7 @@ impl Credentials<'_> {
         let secret = token.map_or("", |token| token.secret().expose_secret());
         let digest = text::digest(["login", &expected.to_ascii_lowercase(), secret]);
         let record = format!("{}/login.json", self.agent.runtime_directory());
-        let lifetime = github.verify_cache.map_or(0, |period| period.0.as_secs());
+        let lifetime = self.agent.manifest.verify_cache().as_secs();
         if let Ok(Some(known)) = state.read::<Remembered>(&record)
             && known.digest == digest
             && is_within(known.time, lifetime)

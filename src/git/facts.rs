@@ -83,6 +83,16 @@ impl<'a> RealFacts<'a> {
         }
     }
 
+    /// All of that, unless it is longer than `limit`.
+    pub fn read_input(&self, location: &Location, path: &str, limit: u64) -> Option<Vec<u8>> {
+        let Input::Readable(file) = self.open_input(location, path, limit) else {
+            return None;
+        };
+        let mut bytes = Vec::new();
+        let length = file.take(limit + 1).read_to_end(&mut bytes).ok()?;
+        (length as u64 <= limit).then_some(bytes)
+    }
+
     /// A path that `git rev-parse` gives for these options.
     pub(super) fn path(&self, location: &Location, options: &[&str]) -> Result<Option<PathBuf>> {
         let question = [&["rev-parse", "--path-format=absolute"], options].concat();
@@ -128,12 +138,7 @@ impl Facts for RealFacts<'_> {
     }
 
     fn content(&self, location: &Location, path: &str) -> Option<Rc<[u8]>> {
-        let mut bytes = Vec::new();
-        let Input::Readable(file) = self.open_input(location, path, MAX_BODY) else {
-            return None;
-        };
-        let length = file.take(MAX_BODY + 1).read_to_end(&mut bytes).ok()?;
-        (length as u64 <= MAX_BODY).then(|| bytes.into())
+        self.read_input(location, path, MAX_BODY).map(Into::into)
     }
 
     fn exists(&self, location: &Location, path: &str) -> bool {

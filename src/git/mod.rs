@@ -20,7 +20,7 @@ use std::process::{Command, Output, Stdio};
 pub use facts::RealFacts;
 pub use hints::{Hints, SYSTEM_FILES, global_files};
 pub use lfs::{LfsPointer, MAX_POINTER_BYTES};
-pub use objects::{Object, ObjectKind, PushedObjects};
+pub use objects::{Object, ObjectKind, PushedObjects, digest_of};
 pub use origins::{origin_here, origins};
 pub use questions::MeansNo;
 pub use regenerable::is_regenerable;

@@ -1,6 +1,6 @@
 //! The objects that a push would send, as a stream.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
 use std::process::{Child, Stdio};
 
@@ -38,8 +38,10 @@ pub struct CommitAndParent {
 
 pub struct PushedObjects {
     repo: Repo,
-    /// As `git rev-list` takes them.
-    revisions: Vec<String>,
+    /// What tells `git rev-list` of the revisions that patterns name.
+    options: Vec<String>,
+    /// The other revisions, a line each. There can be too many for a command line.
+    input: String,
     filter: &'static str,
 }
 
@@ -63,21 +65,21 @@ impl PushedObjects {
 
         let (patterns, named): (Vec<String>, Vec<String>) =
             sources.into_iter().partition(|it| it.contains('*'));
-        let mut revisions = vec!["--ignore-missing".to_owned(), "--not".to_owned()];
-        revisions.extend(
-            pushed
-                .remotes
-                .iter()
-                .map(|remote| format!("--remotes={remote}")),
-        );
-        revisions.push("--not".to_owned());
-        revisions.extend(patterns.iter().map(|pattern| format!("--glob={pattern}")));
-        revisions.push("--end-of-options".to_owned());
-        revisions.extend(named);
-        revisions.push("--".to_owned());
+        let mut options = vec!["--ignore-missing".to_owned(), "--not".to_owned()];
+        options.extend(pushed.remotes.iter().map(|it| format!("--remotes={it}")));
+        options.push("--not".to_owned());
+        options.extend(patterns.iter().map(|pattern| format!("--glob={pattern}")));
+        options.extend(["--stdin", "--"].map(str::to_owned));
+
+        // git would read anything else as an option, or as the end. Nor could it push that.
+        let is_revision =
+            |it: &&String| !it.is_empty() && !it.starts_with('-') && !it.contains('\n');
+        let wanted = named.iter().filter(is_revision).map(|it| format!("{it}\n"));
+        let had = pushed.remote_tips.iter().map(|tip| format!("^{tip}\n"));
         Ok(Some(Self {
             repo,
-            revisions,
+            options,
+            input: wanted.chain(had).collect(),
             filter: "--no-filter",
         }))
     }
@@ -90,8 +92,20 @@ impl PushedObjects {
     }
 
     fn over_revisions<'a>(&'a self, command: &[&'a str]) -> Vec<&'a str> {
-        let revisions = self.revisions.iter().map(String::as_str);
-        command.iter().copied().chain(revisions).collect()
+        let options = self.options.iter().map(String::as_str);
+        command.iter().copied().chain(options).collect()
+    }
+
+    /// The same for the same objects, however they were named. This reads no content.
+    pub fn digest(&self) -> Result<String> {
+        let listing = self.repo.feed(&self.listing(), &self.input)?;
+        let ids = listing.lines().filter_map(|line| line.split(' ').next());
+        Ok(digest_of(ids.map(str::to_owned).collect()))
+    }
+
+    fn listing(&self) -> Vec<&str> {
+        // What a partial clone lacks came from a remote, and was not made here.
+        self.over_revisions(&["rev-list", "--objects", "--missing=allow-any", self.filter])
     }
 
     /// Hands each object and its content to `visit`, newest first, until that returns `false`.
@@ -129,9 +143,7 @@ impl PushedObjects {
         mut visit: impl FnMut(&Object, &mut dyn BufRead) -> io::Result<bool>,
     ) -> Result<()> {
         let cannot_run = |error: io::Error| self.repo.launch.cannot_run(&error);
-        // What a partial clone lacks came from a remote, and was not made here.
-        let list =
-            self.over_revisions(&["rev-list", "--objects", "--missing=allow-any", self.filter]);
+        let list = self.listing();
         let format = format!("{mode}=%(objectname) %(objecttype) %(objectsize) %(rest)");
         let print = ["cat-file", "--buffer", &format];
 
@@ -145,8 +157,13 @@ impl PushedObjects {
                 .stderr(Stdio::null())
                 .spawn()
         };
-        let mut lister = spawn(&list, Stdio::null(), to_listing.into()).map_err(cannot_run)?;
+        let mut lister = spawn(&list, Stdio::piped(), to_listing.into()).map_err(cannot_run)?;
         let mut printer = spawn(&print, listing.into(), to_output.into()).map_err(cannot_run)?;
+
+        // git reads all of this before it prints. If it has ended instead, its status says so below.
+        if let Some(mut stdin) = lister.stdin.take() {
+            let _ = stdin.write_all(&text::to_bytes(&self.input));
+        }
 
         // Once `output` is closed, both end by themselves.
         let is_whole = visit_all(BufReader::with_capacity(BUFFER_BYTES, output), &mut visit);
@@ -156,26 +173,20 @@ impl PushedObjects {
         match is_whole {
             Err(error) => Err(Failure::failed(format!("git cat-file failed: {error}"))),
             Ok(false) => Ok(()),
-            // Asked again, it gives its reason. That there is no repository is none: git will push nothing.
-            Ok(true) if !listed.success() => match self.repo.answer(&list, MeansNo::NOTHING)? {
+            // Where there is no repository, git will push nothing.
+            Ok(true) if !listed.success() => match self
+                .repo
+                .answer(&["rev-parse", "--git-dir"], MeansNo::NOTHING)?
+            {
                 None => Ok(()),
-                Some(_) => Err(Failure::failed(format!("git rev-list failed: {listed}"))),
+                // Asked again, it gives its reason.
+                Some(_) => Err(failed(&list, &self.repo.output(&list, &self.input)?)),
             },
             Ok(true) if !printed.success() => {
                 Err(Failure::failed(format!("git cat-file failed: {printed}")))
             }
             Ok(true) => Ok(()),
         }
-    }
-
-    /// Whether the work tree's patterns ignore this path of a commit. A bare repository ignores nothing.
-    pub fn is_ignored(&self, path: &str) -> Result<bool> {
-        let question = ["check-ignore", "--no-index", "--", &format!(":(top){path}")];
-        let no = MeansNo {
-            codes: &[1],
-            messages: &["beyond a symbolic link"],
-        };
-        Ok(self.repo.answer(&question, no)?.is_some())
     }
 
     pub fn lfs_store(&self) -> Result<PathBuf> {
@@ -200,9 +211,9 @@ impl PushedObjects {
             _ => self.over_revisions(&[&log[..], &["--root", "-t", &find]].concat()),
         };
 
-        let lines = self.repo.list(&question, MeansNo::NOTHING, '\n')?;
-        let oldest = lines
-            .iter()
+        let listing = self.repo.feed(&question, &self.input)?;
+        let oldest = listing
+            .lines()
             .rfind(|line| !is_top_tree || line.starts_with(&object.id));
         let mut ids = oldest
             .into_iter()
@@ -216,10 +227,23 @@ impl PushedObjects {
     /// Whether a file that the remote has already, in a commit that the push builds on, holds every line of `text`.
     pub fn remote_has(&self, text: &str) -> Result<bool> {
         let question = self.over_revisions(&["rev-list", "--boundary"]);
-        let commits = self.repo.list(&question, MeansNo::NOTHING, '\n')?;
-        let bases = commits.iter().filter_map(|it| it.strip_prefix('-'));
+        let commits = self.repo.feed(&question, &self.input)?;
+        let bases = commits.lines().filter_map(|it| it.strip_prefix('-'));
         let bases: Vec<&str> = bases.take(MAX_BASES).collect();
-        if bases.is_empty() {
+        self.repo.holds_text(&bases, text)
+    }
+}
+
+/// See [`PushedObjects::digest`].
+pub fn digest_of(mut ids: Vec<String>) -> String {
+    ids.sort_unstable();
+    text::digest(ids)
+}
+
+impl Repo {
+    /// Whether a file in one of `commits` holds every line of `text`.
+    pub fn holds_text(&self, commits: &[&str], text: &str) -> Result<bool> {
+        if commits.is_empty() {
             return Ok(false);
         }
 
@@ -235,9 +259,9 @@ impl PushedObjects {
             "-f",
             "-",
         ];
-        let question = [&search[..], &bases, &["--", ":/"]].concat();
+        let question = [&search[..], commits, &["--", ":/"]].concat();
 
-        let output = self.repo.output(&question, &patterns)?;
+        let output = self.output(&question, &patterns)?;
         match output.status.code() {
             Some(code @ (0 | 1)) => Ok(code == 0),
             _ => Err(failed(&question, &output)),

@@ -32,12 +32,7 @@ fn origin_at(facts: &RealFacts, location: &Location) -> Result<Vec<String>> {
 /// The GitHub repositories that are `origin` to the repository at `directory`, and to those directly within it.
 /// `None` if the agent's manifest has no use for them.
 pub fn origins(context: &Context, agent: &Agent, directory: &Path) -> Result<Option<Vec<String>>> {
-    let mut listed = agent
-        .manifest
-        .github
-        .repositories
-        .iter()
-        .flat_map(|it| it.iter());
+    let mut listed = agent.manifest.repositories().into_iter().flatten();
     if !listed.any(|it| it.is_origin()) {
         return Ok(None);
     }

@@ -92,10 +92,6 @@ impl RealFacts<'_> {
     }
 
     pub(super) fn gh_rejects(&self, command: &str, word: &str) -> Result<bool> {
-        // gh takes 50 ms to start, which is worth it only where the answer can change the decision.
-        if self.agent.manifest.git.policy.recoverable.is_none() {
-            return Ok(false);
-        }
         let Ok(empty) = tempfile::tempdir() else {
             return Ok(false);
         };

@@ -1,6 +1,7 @@
 //! A command for the real tool, from finding the program to becoming it.
 
 mod collect;
+pub mod exec_path;
 pub mod gh;
 mod inputs;
 pub mod overlay;

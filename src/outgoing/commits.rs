@@ -3,36 +3,47 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::known;
+use secrecy::ExposeSecret;
+
 use super::leak::Leak;
 use super::scanner::{Hit, MAX_SHAPES, Match, Scanner};
 use super::{MAX_BYTES, SourceFile, too_large};
 use crate::classify::outgoing::CREDENTIAL;
 use crate::credentials::dotenv;
 use crate::failure::{AtPath, Result};
-use crate::git::{LfsPointer, MAX_POINTER_BYTES, Object, ObjectKind, PushedObjects};
-use crate::text;
+use crate::git::{LfsPointer, MAX_POINTER_BYTES, Object, ObjectKind, PushedObjects, digest_of};
+use crate::{secrets, text};
 
 /// Past this, it is worth a second listing to learn early whether the push is past the limit.
 const LARGE_BYTES: u64 = 64 * 1024 * 1024;
 /// How many leaks of one rule are traced to their commits. Each takes a walk through the history.
 const MAX_TRACED: usize = 3;
+/// Past this many, no more dotenv files of a push are read for secrets. Each takes a search of the remote's files.
+const MAX_DOTENV_SECRETS: usize = 200;
+
+pub struct SearchedObjects {
+    pub leaks: Vec<Leak>,
+    /// As [`PushedObjects::digest`] has it.
+    pub digest: String,
+}
 
 /// `source_files` are the declared ones, each with its path in the repository.
-pub fn leaks(
+pub fn search(
     objects: &PushedObjects,
     scanner: &Scanner,
     source_files: &[(PathBuf, &SourceFile)],
-) -> Result<Vec<Leak>> {
+) -> Result<SearchedObjects> {
     // Objects come newest first, and it is the oldest place that has to go. So a later one replaces an earlier.
     let mut hits: Vec<(Hit, Object)> = Vec::new();
     let mut committed_files: Vec<Option<Object>> = vec![None; source_files.len()];
-    let mut dotenv_files: BTreeMap<String, (Leak, Object)> = BTreeMap::new();
+    let mut dotenv_secrets: BTreeMap<String, (Leak, Object)> = BTreeMap::new();
     let mut lfs_files: Vec<(LfsPointer, Object)> = Vec::new();
     let mut total: u64 = 0;
     let mut past_limit = Ok(false);
+    let mut ids = Vec::new();
 
     objects.read(|object, content| {
+        ids.push(object.id.clone());
         let was_small = total <= LARGE_BYTES;
         total = total.saturating_add(object.size);
         if was_small && total > LARGE_BYTES {
@@ -51,7 +62,7 @@ pub fn leaks(
             }
         }
 
-        let is_dotenv = known::is_dotenv(&object.path) && object.size <= dotenv::MAX_BYTES as u64;
+        let is_dotenv = secrets::is_dotenv(&object.path) && object.size <= dotenv::MAX_BYTES as u64;
         let is_read_whole = is_dotenv || object.size <= MAX_POINTER_BYTES;
 
         let mut small = Vec::new();
@@ -65,8 +76,10 @@ pub fn leaks(
             keep(&mut hits, hit, object);
         }
 
-        if is_dotenv && let Some(leak) = Leak::of_dotenv_file(&object.path, &small) {
-            dotenv_files.insert(object.path.clone(), (leak, object.clone()));
+        if is_dotenv && dotenv_secrets.len() < MAX_DOTENV_SECRETS {
+            for leak in Leak::of_dotenv_file(&object.path, &small) {
+                dotenv_secrets.insert(leak.digest(), (leak, object.clone()));
+            }
         }
         lfs_files.extend(LfsPointer::parse(&small).map(|pointer| (pointer, object.clone())));
         Ok(true)
@@ -104,17 +117,24 @@ pub fn leaks(
         }
     }
 
-    // One that was added by force may have left the work tree since, and its values are then known from nowhere else.
-    for (leak, object) in dotenv_files.into_values() {
-        let is_reported = leaks.iter().any(|it| it.hidden == leak.hidden);
-        if !is_reported
-            && objects.is_ignored(&object.path)?
-            && !matches!(objects.remote_has(&leak.hidden[0]), Ok(true))
-        {
-            leaks.push(traced(objects, leak, &object));
+    // A dotenv file may have left the work tree since, and its values are then known from nowhere else.
+    for (leak, object) in dotenv_secrets.into_values() {
+        let is_known = scanner
+            .secrets
+            .iter()
+            .any(|it| it.value.expose_secret() == leak.hidden[0]);
+        if is_known || matches!(objects.remote_has(&leak.hidden[0]), Ok(true)) {
+            continue;
+        }
+        match leaks.len() < MAX_TRACED {
+            true => leaks.push(traced(objects, leak, &object)),
+            false => leaks.push(leak),
         }
     }
-    Ok(leaks)
+    Ok(SearchedObjects {
+        leaks,
+        digest: digest_of(ids),
+    })
 }
 
 /// A hit is put down to the blob that points to its file, since that is what has to leave the commit.

@@ -1,30 +1,33 @@
 //! The secrets that can be known without asking a secret store.
 //!
-//! They come from this process's environment variables, from what each installed agent's manifest declares, and from the
-//! dotenv files that git ignores. A file that cannot be read is passed over: the agent cannot send what is in it either.
+//! They come from this process's environment variables, from what each installed agent's manifest declares, from the
+//! operator's logins, and from the work tree's dotenv files. A file that cannot be read is passed over: the agent cannot send what is in it either.
 
+use std::collections::VecDeque;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use manifest_schema::{Piece, SetValue};
 use secrecy::{ExposeSecret, SecretString};
 
-use super::values::{self, Source};
+use super::operator;
 use crate::agent::{Agent, AgentKind, installed, variables};
 use crate::classify::Facts;
 use crate::context::Context;
 use crate::credentials::dotenv;
 use crate::failure::Result;
 use crate::model::Location;
+use crate::secrets::is_dotenv;
+use crate::secrets::values::{self, Source};
 use crate::state::{Links, read_user_bytes};
 use crate::text;
 
-/// Such a file is meant to be shared, even where a pattern such as `.env*` ignores it.
-const SAMPLE_WORDS: [&str; 5] = ["example", "sample", "template", "dist", "defaults"];
+/// In a directory that git does not track, dotenv files are looked for at the top, and then among this many entries.
+const MAX_UNTRACKED_ENTRIES: usize = 2000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Sensitivity {
-    /// An agent's token or key.
+    /// An agent's token or key, or the operator's GitHub token.
     Credential,
     Other,
 }
@@ -79,37 +82,28 @@ impl Known {
             }
         }
 
+        for (place, token) in operator::tokens(context, agent) {
+            let name = format!("the operator's own GitHub token, from {place}");
+            known.add(Secret::new(name, &token, Sensitivity::Credential));
+        }
         for (name, value) in &context.variables {
             known.add_variable(name, value, "", Source::Environment);
         }
         known
     }
 
-    /// Adds the dotenv files that git ignores in the work tree `top`.
+    /// Adds the dotenv files of the work tree `top`, be they tracked, ignored or neither.
     pub fn add_work_tree(&mut self, facts: &dyn Facts, top: &Path) -> Result<()> {
-        // `--cached` finds one that was added by force. `--directory` keeps git out of `node_modules`.
-        let options = [
-            "--cached",
-            "--others",
-            "--ignored",
-            "--exclude-standard",
-            "--directory",
-        ];
-
-        let mut files = Vec::new();
-        for path in facts.files(&Location::at(top), &options, &[])? {
-            if !path.ends_with('/') {
-                files.extend(Some(path).filter(|it| is_dotenv(it)));
-            } else if !facts.is_build_output(&path) {
-                let entries = fs::read_dir(top.join(text::to_path(&path)))
-                    .into_iter()
-                    .flatten()
-                    .flatten();
-                let below =
-                    entries.map(|entry| format!("{path}{}", text::from_os(entry.file_name())));
-                files.extend(below.filter(|it| is_dotenv(it)));
-            }
-        }
+        // `--directory` keeps git out of `node_modules`.
+        let listed = facts.files(
+            &Location::at(top),
+            &["--cached", "--others", "--directory"],
+            &[],
+        )?;
+        let (untracked, mut files): (Vec<String>, Vec<String>) =
+            listed.into_iter().partition(|path| path.ends_with('/'));
+        files.extend(files_below(facts, top, untracked));
+        files.retain(|path| is_dotenv(path));
 
         for file in &files {
             for (name, value) in assignments(&top.join(text::to_path(file))) {
@@ -216,15 +210,32 @@ impl Known {
     }
 }
 
-pub fn is_dotenv(path: &str) -> bool {
-    let name = text::last_name(path);
-    let is_named = name.starts_with(".env")
-        || name.ends_with(".env")
-        || matches!(name, ".dev.vars" | ".flaskenv");
-    is_named
-        && !name
-            .split(['.', '-', '_'])
-            .any(|word| SAMPLE_WORDS.contains(&word))
+/// The files in `directories` and below them, the nearest first. Build output is left out.
+fn files_below(facts: &dyn Facts, top: &Path, directories: Vec<String>) -> Vec<String> {
+    let mut given = directories.len();
+    let mut pending = VecDeque::from(directories);
+    let (mut files, mut seen) = (Vec::new(), 0);
+
+    while let Some(directory) = pending.pop_front() {
+        if given == 0 && seen >= MAX_UNTRACKED_ENTRIES {
+            break;
+        }
+        given = given.saturating_sub(1);
+        if facts.is_build_output(&directory) || directory.ends_with("/.git/") {
+            continue;
+        }
+
+        let entries = fs::read_dir(top.join(text::to_path(&directory)));
+        for entry in entries.into_iter().flatten().flatten() {
+            seen += 1;
+            let path = format!("{directory}{}", text::from_os(entry.file_name()));
+            match entry.file_type() {
+                Ok(kind) if kind.is_dir() => pending.push_back(path + "/"),
+                _ => files.push(path),
+            }
+        }
+    }
+    files
 }
 
 /// A stray byte, such as a comment in Latin-1, must not hide the rest.
@@ -252,10 +263,10 @@ fn assignments_in(text: &str) -> Vec<(String, String)> {
     })
 }
 
-/// The first secret that a dotenv file with this content assigns, and its variable.
-pub fn first_secret_in(content: &[u8]) -> Option<(String, String)> {
-    let mut assigned = assignments_in(&text::from_bytes(content)).into_iter();
-    assigned.find_map(|(name, value)| {
+/// Each variable of a dotenv file with this content that holds a secret, and that secret.
+pub fn secrets_in(content: &[u8]) -> impl Iterator<Item = (String, String)> {
+    let assigned = assignments_in(&text::from_bytes(content)).into_iter();
+    assigned.filter_map(|(name, value)| {
         let secret = values::secret_in(&name, &value, Source::Dotenv)?;
         Some((name, secret))
     })

@@ -1,11 +1,10 @@
 //! A secret that a call would send, and the finding that says so. The finding never holds the secret.
 
-use manifest_schema::Class;
 use secrecy::ExposeSecret;
 
 use super::known::{self, Sensitivity, SourceFile};
 use super::scanner::{Match, Scanner};
-use crate::classify::{Assessment, Finding, Narrowing, Rule, gh, narrower, outgoing};
+use crate::classify::{Assessment, Finding, Rule, narrower, outgoing};
 use crate::text;
 
 pub struct Leak {
@@ -61,16 +60,21 @@ impl Leak {
         }
     }
 
-    /// `None` if it assigns no secret.
-    pub fn of_dotenv_file(path: &str, content: &[u8]) -> Option<Self> {
-        let (name, secret) = known::first_secret_in(content)?;
-        Some(Self {
+    /// One for each secret that it assigns.
+    pub fn of_dotenv_file(path: &str, content: &[u8]) -> Vec<Self> {
+        let of_variable = |(name, secret)| Self {
             rule: &outgoing::EXPOSED,
-            what: format!("the ignored file {path}, which sets {name}"),
+            what: format!("the dotenv file {path}, which sets {name}"),
             place: None,
             hidden: vec![secret],
             advice: None,
-        })
+        };
+        known::secrets_in(content).map(of_variable).collect()
+    }
+
+    /// Tells one secret from another, and gives none away.
+    pub fn digest(&self) -> String {
+        text::digest([self.hidden.first().unwrap_or(&self.what)])
     }
 
     fn described(&self) -> String {
@@ -86,8 +90,7 @@ pub fn report(leaks: &[Leak], assessment: &mut Assessment) {
     for leak in leaks {
         assessment.secret_values.extend(leak.hidden.iter().cloned());
         // An approval to send one secret is none to send another.
-        let secret = leak.hidden.first().unwrap_or(&leak.what);
-        assessment.evidence.push(text::digest([secret]));
+        assessment.evidence.push(leak.digest());
     }
 
     for rule in [
@@ -100,18 +103,6 @@ pub fn report(leaks: &[Leak], assessment: &mut Assessment) {
             continue;
         };
         let advice = of_rule().find_map(|leak| leak.advice.clone());
-
-        if rule == &narrower::SECRET_SUSPECTED {
-            narrow_writes(
-                assessment,
-                &Narrowing {
-                    id: rule,
-                    reason,
-                    advice,
-                },
-            );
-            continue;
-        }
 
         let mut finding = Finding::new(rule).because(reason);
         if let Some(advice) = advice {
@@ -134,21 +125,4 @@ fn reason(mut places: Vec<String>) -> Option<String> {
         places.push(format!("{more} more"));
     }
     (!places.is_empty()).then(|| format!("it would send {}", places.join("; and ")))
-}
-
-/// A hazard that comes with a write is left to its own rule, which the narrower id must not overrule.
-fn narrow_writes(assessment: &mut Assessment, narrowing: &Narrowing) {
-    let is_write = |finding: &Finding| finding.rule.class == Class::Write;
-    if !assessment.findings.iter().any(is_write) {
-        let mut write = Finding::new(&gh::rules::WRITE);
-        write.target.repository = assessment
-            .findings
-            .iter()
-            .find_map(|it| it.target.repository.clone());
-        assessment.push(write);
-    }
-
-    for finding in assessment.findings.iter_mut().filter(|it| is_write(it)) {
-        finding.narrower.push(narrowing.clone());
-    }
 }

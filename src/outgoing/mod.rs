@@ -1,7 +1,7 @@
 //! Looks for secrets in what a write would send, before it is sent.
 //!
 //! A classifier lists what would leave as [`Outgoing`]: texts, files and commits. `known` gathers the secrets that can
-//! be known here, `scanner` streams each item past them and past the `shapes`, and `leak` turns the hits into findings.
+//! be known here, `scanner` streams each item past them and past the known shapes, and `leak` turns the hits into findings.
 //!
 //! For ``gh issue create -b "run `env` to see it"``, the shell has put the agent's token into the argument of `--body`.
 //! That is a known value, so the call gets `secret.credential`, with a reason that names the variable and the flag.
@@ -9,10 +9,10 @@
 mod commits;
 mod known;
 mod leak;
+mod operator;
 mod scanner;
-mod shapes;
+mod uncommitted;
 mod unignored;
-mod values;
 
 use std::cell::{LazyCell, OnceCell, RefCell};
 use std::collections::BTreeMap;
@@ -25,16 +25,20 @@ use leak::Leak;
 use manifest_schema::Class;
 use scanner::{Match, Scanner};
 use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
 pub use unignored::{UNIGNORED_FIX, unignored_secret_files};
 
 use crate::agent::{Agent, workspaces};
 use crate::classify::outgoing::{Outgoing, PushedCommits, UNSCANNED};
 use crate::classify::{Assessment, Finding};
 use crate::context::Context;
+use crate::credentials::dotenv;
 use crate::failure::{AtPath, Failure, Result};
 use crate::git::{PushedObjects, RealFacts};
 use crate::launch::{Input, Inputs};
 use crate::model::Location;
+use crate::secrets::{self, shapes, values};
+use crate::state::{Links, read_user_bytes};
 use crate::text;
 
 const GIB: u64 = 1024 * 1024 * 1024;
@@ -47,12 +51,24 @@ fn too_large() -> Failure {
     Failure::failed(format!("it is past the limit of {} GiB", MAX_BYTES / GIB))
 }
 
+/// What the search of one call has dealt with, so that a later look at the same call need not ask about it again.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Searched {
+    /// A digest of the objects of each push.
+    pushes: Vec<String>,
+    /// A digest of each secret that was found.
+    secrets: Vec<String>,
+    /// Something could not be searched.
+    is_incomplete: bool,
+}
+
 pub struct Inspector<'a> {
     context: &'a Context,
     agent: &'a Agent,
     of_machine: OnceCell<Known>,
     /// For each work tree that a command has run in.
     scanners: RefCell<BTreeMap<Option<PathBuf>, Result<Rc<Scanner>>>>,
+    searched: RefCell<Searched>,
 }
 
 impl<'a> Inspector<'a> {
@@ -62,11 +78,46 @@ impl<'a> Inspector<'a> {
             agent,
             of_machine: OnceCell::new(),
             scanners: RefCell::default(),
+            searched: RefCell::default(),
         }
+    }
+
+    pub fn searched(&self) -> Searched {
+        self.searched.borrow().clone()
+    }
+
+    /// Like [`inspect`](Self::inspect), for what a push turns out to send after an `earlier` search let it through.
+    pub fn inspect_again(
+        &self,
+        facts: &RealFacts,
+        pushed: PushedCommits,
+        earlier: &Searched,
+    ) -> Assessment {
+        let mut assessment = Assessment::default();
+        if let Ok(Some(objects)) = PushedObjects::of(facts, &pushed)
+            && objects
+                .digest()
+                .is_ok_and(|it| earlier.pushes.contains(&it))
+        {
+            return assessment;
+        }
+
+        assessment.outgoing.push(Outgoing::Commits(pushed));
+        self.report_what_is_new(facts, &mut assessment, earlier);
+        assessment
     }
 
     /// Adds a finding for each kind of secret that the command would send.
     pub fn inspect(&self, facts: &RealFacts, assessment: &mut Assessment) {
+        self.report_what_is_new(facts, assessment, &Searched::default());
+    }
+
+    fn report_what_is_new(
+        &self,
+        facts: &RealFacts,
+        assessment: &mut Assessment,
+        earlier: &Searched,
+    ) {
         // The manifest may yet allow an extension.
         let is_refused = |it: &Finding| it.rule.class == Class::Blocked && it.extension.is_none();
         if assessment.outgoing.is_empty() || assessment.findings.iter().any(is_refused) {
@@ -80,6 +131,7 @@ impl<'a> Inspector<'a> {
         for item in &assessment.outgoing {
             let scanner = match item {
                 Outgoing::Commits(pushed) => self.scanner_at(facts, &pushed.location),
+                Outgoing::Uncommitted(location, _) => self.scanner_at(facts, location),
                 _ => (*here).clone(),
             };
 
@@ -89,6 +141,12 @@ impl<'a> Inspector<'a> {
             }
         }
         drop(here);
+
+        leaks.retain(|leak| !earlier.secrets.contains(&leak.digest()));
+        failures.retain(|_| !earlier.is_incomplete);
+        let mut searched = self.searched.borrow_mut();
+        searched.secrets.extend(leaks.iter().map(Leak::digest));
+        searched.is_incomplete |= !failures.is_empty();
 
         for failure in failures {
             let reason = format!("{}: {}", UNSCANNED.reason, failure.cause);
@@ -186,14 +244,27 @@ impl<'a> Inspector<'a> {
         match item {
             Outgoing::Text { name, text } => leaks_in_text(scanner, name, text),
             Outgoing::File { location, path } => self.leaks_in_file(facts, scanner, location, path),
-            Outgoing::Commits(pushed) => match PushedObjects::of(facts, pushed)? {
-                Some(objects) => commits::leaks(&objects, scanner, &self.source_files_in(pushed)),
-                None => Ok(Vec::new()),
-            },
+            Outgoing::Commits(pushed) => {
+                let Some(objects) = PushedObjects::of(facts, pushed)? else {
+                    return Ok(Vec::new());
+                };
+                let searched = commits::search(&objects, scanner, &self.source_files_in(pushed))?;
+                self.searched.borrow_mut().pushes.push(searched.digest);
+                Ok(searched.leaks)
+            }
             Outgoing::Messages(copied) => match PushedObjects::of(facts, copied)? {
-                Some(objects) => commits::leaks(&objects.only_commits_and_tags(), scanner, &[]),
+                Some(objects) => {
+                    Ok(commits::search(&objects.only_commits_and_tags(), scanner, &[])?.leaks)
+                }
                 None => Ok(Vec::new()),
             },
+            Outgoing::Uncommitted(location, which) => {
+                let mut leaks = Vec::new();
+                for (top, path) in uncommitted::files(facts, location, which)? {
+                    leaks.extend(self.leaks_in_file(facts, scanner, &top, &path)?);
+                }
+                Ok(uncommitted::not_yet_in_head(facts, location, leaks))
+            }
         }
     }
 
@@ -228,9 +299,17 @@ impl<'a> Inspector<'a> {
         let of_hits = hits
             .iter()
             .map(|hit| Leak::of_match(scanner, &hit.what, format!("{shown}:{}", hit.line)));
-        Ok(of_hits
-            .chain(whole.map(|it| Leak::of_source_file(it, shown)))
-            .collect())
+        let mut leaks: Vec<Leak> = of_hits.collect();
+        leaks.extend(whole.map(|it| Leak::of_source_file(it, shown)));
+
+        // One from elsewhere has values that are not known here.
+        if leaks.is_empty()
+            && secrets::is_dotenv(path)
+            && let Ok(content) = read_user_bytes(&absolute, dotenv::MAX_BYTES, Links::Follow)
+        {
+            return Ok(Leak::of_dotenv_file(shown, &content));
+        }
+        Ok(leaks)
     }
 
     /// The declared files that lie in a work tree of the pushed repository, each with its path there.

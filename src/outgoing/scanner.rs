@@ -9,9 +9,9 @@ use aho_corasick::nfa::contiguous::NFA;
 use secrecy::ExposeSecret;
 
 use super::known::Secret;
-use super::shapes::{Shape, ShapeSearch};
-use super::values;
 use crate::failure::{Failure, Result};
+use crate::secrets::shapes::{Shape, ShapeSearch};
+use crate::secrets::values;
 use crate::text;
 
 /// How many different shapes are reported for one stream.

@@ -7,7 +7,7 @@ use super::call::{Call, Problem};
 use crate::agent::session::Approvals;
 use crate::approvals::standing::{self, AskedRule};
 use crate::approvals::{self, Fingerprint, Request, TICKET_VARIABLE, UsedBy, tickets};
-use crate::classify::Facts;
+use crate::classify::{Facts, narrower};
 use crate::failure::{Failure, FailureKind, Result};
 use crate::policy::Ruling;
 use crate::state::State;
@@ -315,13 +315,8 @@ impl Call<'_> {
         };
 
         // A yes to every `git commit` is no yes to one that skips the hooks.
-        match self
-            .verdict
-            .obstacles()
-            .find_map(|ruling| ruling.narrowing.as_ref())
-        {
-            Some(narrowing) => format!("{family} ({})", narrowing.id.id),
-            None => family,
-        }
+        let asked = self.verdict.obstacles().map(Ruling::rule);
+        let narrower = asked.filter(|rule| narrower::ALL.contains(rule));
+        narrower.fold(family, |family, rule| format!("{family} ({})", rule.id))
     }
 }

@@ -1,5 +1,6 @@
 //! One command, judged and decided on, and who makes it.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use manifest_schema::{Class, Decision};
@@ -16,7 +17,7 @@ use crate::identity::Setting;
 use crate::launch::{Inputs, StdinOwner};
 use crate::model::{Location, Tool};
 use crate::outgoing::Inspector;
-use crate::policy::{Organisation, Ruling, Verdict};
+use crate::policy::{Decider, Organisation, Ruling, Table, Verdict};
 use crate::secrets::Masker;
 use crate::text;
 use crate::trace::trace;
@@ -29,6 +30,7 @@ pub(super) struct Caller<'a> {
     pub facts: RealFacts<'a>,
     pub inspector: Inspector<'a>,
     pub organisations: Result<Vec<Organisation>>,
+    pub table: OnceCell<Table>,
 }
 
 /// Who asks for a call. The manifest has its say only on what the agent asks for itself.
@@ -48,7 +50,7 @@ impl Origin {
             Self::ChildOfGh(gh) if classify::outgoing::is_about_secrets(ruling.rule()) => {
                 ruling.decision == Decision::Deny || !gh.was_push_judged
             }
-            Self::ChildOfGh(_) | Self::OwnWrite => ruling.by_organisation,
+            Self::ChildOfGh(_) | Self::OwnWrite => ruling.decider == Decider::Organisation,
         }
     }
 }
@@ -67,6 +69,7 @@ impl<'a> Caller<'a> {
             facts: RealFacts::with_inputs(context, agent, Inputs::new(stdin)),
             inspector: Inspector::new(context, agent),
             organisations: organisations(agent),
+            table: OnceCell::new(),
         })
     }
 
@@ -151,7 +154,10 @@ impl<'a> Call<'a> {
     pub(super) fn only_observed(&self) -> Option<Decision> {
         let observes = self.agent().session.as_ref()?.choices.observe;
         // What no key of the manifest could allow stays in force.
-        let is_up_to_manifest = self.verdict.obstacles().all(|ruling| ruling.key.is_some());
+        let is_up_to_manifest = self
+            .verdict
+            .obstacles()
+            .all(|ruling| matches!(ruling.decider, Decider::Key { .. }));
 
         let decision = self.verdict.decision();
         (observes && is_up_to_manifest && decision != Decision::Allow).then_some(decision)

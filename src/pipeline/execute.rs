@@ -7,6 +7,7 @@ use super::approval::Approval;
 use super::call::Call;
 use super::logging::Outcome;
 use super::saving;
+use super::transfer::Watch;
 use crate::agent::Agent;
 use crate::approvals::UsedBy;
 use crate::context::Context;
@@ -70,7 +71,9 @@ impl Authorized<'_> {
     /// Starts the real tool, and ends as it does. Returns only if it could not be started.
     pub fn run(mut self) -> Failure {
         let mut start = || {
-            let prepared = self.prepare()?;
+            let mut prepared = self.prepare()?;
+            let watch = Watch::set_on(&self.call, &mut prepared.launch);
+            let watch = watch.map_err(|error| self.not_run(error))?;
             let saving = saving::before(&self.call).map_err(|error| self.not_run(error))?;
             let grant = self.use_approval()?;
 
@@ -80,7 +83,7 @@ impl Authorized<'_> {
                     ..outcome
                 })
             };
-            Ok(saving.run(prepared, &log))
+            Ok(saving.run(prepared, watch.filter(Watch::is_waited_for), &log))
         };
 
         start().unwrap_or_else(|failure| failure)
@@ -89,13 +92,17 @@ impl Authorized<'_> {
     /// The real tool, for a caller that reads its output. Nothing is saved, so it must be a command that loses nothing.
     pub fn into_command(mut self) -> Result<PreparedCommand> {
         let prepared = self.prepare()?;
-        let grant = self.use_approval()?;
+        self.let_through()?;
+        Ok(prepared)
+    }
 
+    /// Uses its approval up and logs it, for a call that someone else runs.
+    pub(super) fn let_through(self) -> Result<()> {
+        let grant = self.use_approval()?;
         self.call.log(Outcome {
             grant,
             ..Outcome::default()
-        })?;
-        Ok(prepared)
+        })
     }
 
     fn prepare(&mut self) -> Result<PreparedCommand> {

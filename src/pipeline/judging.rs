@@ -8,20 +8,26 @@ use crate::agent::AgentKind;
 use crate::agent::session::Approvals;
 use crate::classify::{Assessment, Canonical, Classifier, Finding, git, shell};
 use crate::model::{Location, Tool};
-use crate::policy::{self, Organisation, Policy, Verdict};
+use crate::policy::{Policy, Verdict};
 
 impl<'a> Caller<'a> {
     fn classifier(&self) -> Classifier<'_> {
-        Classifier::new(&self.facts).reading_stdin_freely(self.names_narrower_id())
+        Classifier::new(&self.facts)
     }
 
-    /// While a file is broken, `Call::policy_problem` stops everything but reads.
-    fn usable_organisations(&self) -> &[Organisation] {
-        self.organisations.as_deref().unwrap_or(&[])
-    }
-
-    pub(super) fn names_narrower_id(&self) -> bool {
-        policy::names_narrower_id(&self.agent.manifest, self.usable_organisations())
+    pub(super) fn policy(&self) -> Policy<'_> {
+        let session = self.agent.session.as_ref();
+        Policy {
+            manifest: &self.agent.manifest,
+            table: &self.table,
+            source: self.agent.policy_source(),
+            // While a file is broken, `Call::policy_problem` stops everything but reads.
+            organisations: self.organisations.as_deref().unwrap_or(&[]),
+            repositories: self.agent.repositories_in_scope(),
+            full_approvals: session.is_some_and(|session| session.approvals == Approvals::Full),
+            has_agent: !matches!(self.agent.kind, AgentKind::Nobody),
+            facts: &self.facts,
+        }
     }
 
     pub(super) fn decide(&self, assessment: &mut Assessment) -> Verdict {
@@ -30,18 +36,7 @@ impl<'a> Caller<'a> {
             assessment.goes_unsaved();
         }
 
-        let session = self.agent.session.as_ref();
-        let policy = Policy {
-            manifest: &self.agent.manifest,
-            source: self.agent.policy_source(),
-            organisations: self.usable_organisations(),
-            repositories: self.agent.repositories_in_scope(),
-            full_approvals: session.is_some_and(|session| session.approvals == Approvals::Full),
-            has_agent: !matches!(self.agent.kind, AgentKind::Nobody),
-            facts: &self.facts,
-        };
-
-        let mut verdict = policy.decide(assessment);
+        let mut verdict = self.policy().decide(assessment);
         // A call that is stopped, or that needs an approval, is on record wherever it runs.
         assessment.touches_only_scratch &= verdict.obstacles().next().is_none();
 
@@ -51,7 +46,7 @@ impl<'a> Caller<'a> {
         verdict
     }
 
-    fn direct_call(
+    pub(super) fn direct_call(
         self: Rc<Self>,
         program: &str,
         args: &[String],
@@ -77,13 +72,17 @@ impl<'a> Caller<'a> {
         call
     }
 
-    pub fn judge_command(self: Rc<Self>, tool: Tool, args: &[String]) -> Call<'a> {
+    pub(super) fn classify(&self, tool: Tool, args: &[String]) -> Assessment {
         let mut assessment = self.classifier().command(tool, &Location::default(), args);
         if self.parent_gh().is_some() {
             // gh names itself as the credential helper of every transfer, and ours takes its place.
             assessment.remove(|finding| finding.rule == &git::rules::CREDENTIAL_SETUP);
         }
+        assessment
+    }
 
+    pub fn judge_command(self: Rc<Self>, tool: Tool, args: &[String]) -> Call<'a> {
+        let mut assessment = self.classify(tool, args);
         self.inspector.inspect(&self.facts, &mut assessment);
         self.direct_call(tool.name(), args, assessment)
     }

@@ -56,7 +56,10 @@ impl Evaluation<'_> {
         let mut past_shim = Vec::new();
         for call in &self.calls {
             let status = Status::of(call);
-            if matches!(status, Status::Waiting) {
+            // Only the shim can ask the remote whether it has that secret already.
+            let is_left_to_shim =
+                call.route == Route::ThroughShim && call.remote_to_ask().is_some();
+            if matches!(status, Status::Waiting) && !is_left_to_shim {
                 waiting.push(call);
             }
             if call.route == Route::PastShim {

@@ -19,14 +19,17 @@ mod logging;
 mod nodes;
 mod organisation;
 mod refusal;
+mod remote;
 mod saving;
 mod subject;
+mod transfer;
 
 pub use crate::launch::StdinOwner;
 pub use call::Call;
 pub use evaluate::{Evaluation, Input, Request, evaluate};
 pub use line::{LineOutcome, Prompting};
 pub use organisation::organisations;
+pub use transfer::pass_on;
 
 use shim::ProcessId;
 
@@ -47,7 +50,7 @@ pub fn run(context: &Context, choice: &Choice, tool: Tool, args: &[String]) -> R
     };
 
     let call = evaluate(context, &request)?.into_only_call()?;
-    let authorized = call.with_nodes_settled().authorize();
+    let authorized = call.with_nodes_settled().with_remote_asked().authorize();
     Err(authorized.map_err(with_advice_for_lfs)?.run())
 }
 

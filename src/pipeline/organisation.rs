@@ -37,11 +37,18 @@ pub fn organisations(agent: &Agent) -> Result<Vec<Organisation>> {
             deny, repositories, ..
         } = manifest_schema::from_yaml(&text)
             .map_err(|error| manifest_file::located(&file, &error))?;
+        let denies_nothing =
+            deny.classes.is_empty() && deny.rules.is_empty() && deny.commands.is_empty();
+        // That is what a failed download or a bad template leaves, and whoever put it there meant to deny something.
+        if denies_nothing && repositories.is_none() && !text.contains("deny:") {
+            let cause = format!("{} is empty, and so denies nothing", file.display());
+            return Err(
+                Failure::setup(cause).fix("give it its rules, write `deny: {}`, or delete it")
+            );
+        }
         // A mistyped id would deny nothing, silently.
         if let Some(id) = deny.rules.iter().find(|id| {
-            let is_narrower = classify::narrower::ALL.iter().any(|it| it.id == &***id);
-            !is_narrower
-                && !classify::all_rules().any(|rule| wildmatch::WildMatch::new(id).matches(rule.id))
+            !classify::all_rules().any(|rule| wildmatch::WildMatch::new(id).matches(rule.id))
         }) {
             return Err(Failure::setup(format!(
                 "{}: deny.rules: `{id}` matches no rule; the nearest is `{}`",

@@ -7,6 +7,7 @@ use manifest_schema::{Class, Unsaved};
 
 use super::call::Call;
 use super::logging::Outcome;
+use super::transfer::Watch;
 use crate::agent::AgentKind;
 use crate::approvals::UsedBy;
 use crate::failure::{Failure, Result, displayable};
@@ -31,16 +32,17 @@ impl Saving<'_> {
     pub fn run(
         mut self,
         prepared: PreparedCommand,
+        watch: Option<Watch>,
         log: &dyn Fn(Outcome) -> Result<()>,
     ) -> Failure {
-        if self.capture.is_none() {
+        if self.capture.is_none() && watch.is_none() {
             return match log(Outcome::default()) {
                 Ok(()) => prepared.hand_over(),
                 Err(failure) => failure,
             };
         }
 
-        match self.run_and_compare(prepared, log) {
+        match self.run_and_compare(prepared, watch, log) {
             Ok(status) => shim::exit_like(status),
             Err(failure) => failure,
         }
@@ -49,6 +51,7 @@ impl Saving<'_> {
     fn run_and_compare(
         &mut self,
         prepared: PreparedCommand,
+        watch: Option<Watch>,
         log: &dyn Fn(Outcome) -> Result<()>,
     ) -> Result<std::process::ExitStatus> {
         let call = self.call;
@@ -56,7 +59,10 @@ impl Saving<'_> {
         call.check_log()?;
         let voice = Voice::of(call);
 
-        let status = prepared.run().inspect_err(|it| call.log_not_run(it))?;
+        let mut status = prepared.run().inspect_err(|it| call.log_not_run(it))?;
+        if let (Some(watch), Ok(state)) = (watch, call.agent().state()) {
+            status = watch.ending(state, status);
+        }
         let ending = match status.success() {
             true => Ending::Succeeded,
             false => Ending::Failed,
@@ -192,10 +198,10 @@ fn allow_unsaved(call: &Call, timing: Timing, problem: Failure) -> Result<()> {
         Timing::Later => UsedBy::Hook,
     };
 
-    match agent.manifest.git.snapshots.unsaved {
-        Some(Unsaved::Proceed) => Ok(()),
-        Some(Unsaved::Ask) => call.ask_about_unsaved(&problem, user),
-        Some(Unsaved::Refuse) | None => {
+    match agent.manifest.unsaved() {
+        Unsaved::Proceed => Ok(()),
+        Unsaved::Ask => call.ask_about_unsaved(&problem, user),
+        Unsaved::Refuse => {
             let cause = format!(
                 "refused `{}`: what it could lose must be saved first, but {}",
                 text::shortened(&call.shown(), 200),

@@ -3,8 +3,9 @@
 use wildmatch::WildMatch;
 
 use super::Policy;
-use crate::classify::git::rules::{PROTECTED_BRANCH, PUSH, UNANSWERED};
-use crate::classify::{Assessment, BranchChange, Finding, RemoteBranch, gh, narrower};
+use crate::classify::git::rules::{PROTECTED_BRANCH, UNANSWERED};
+use crate::classify::narrower::TO_PROTECTED;
+use crate::classify::{Assessment, BranchChange, Finding, RemoteBranch};
 use crate::failure::Result;
 use crate::model::{Stakes, Target};
 
@@ -31,7 +32,13 @@ impl Policy<'_> {
                 branch.change,
             ) {
                 (Ok(None), _) => {}
-                (Ok(Some(name)), BranchChange::Advance) => narrow_to_protected(assessment, &name),
+                (Ok(Some(name)), BranchChange::Advance) => {
+                    let reason = format!(
+                        "it would put commits on the protected branch {name} without a pull request"
+                    );
+                    let target = Target::default().with_refs([format!("refs/heads/{name}")]);
+                    assessment.push(Finding::new(&TO_PROTECTED).because(reason).on(target));
+                }
                 (Ok(Some(name)), BranchChange::Replace) => {
                     let reason = format!("it would force or delete the protected branch {name}");
                     let target = Target::default().with_refs([format!("refs/heads/{name}")]);
@@ -87,15 +94,5 @@ impl Policy<'_> {
         };
         *last_default = Some((branch, default.clone()));
         Ok(default.filter(|default| default == name))
-    }
-}
-
-fn narrow_to_protected(assessment: &mut Assessment, name: &str) {
-    let reason =
-        format!("it would put commits on the protected branch {name} without a pull request");
-    for finding in &mut assessment.findings {
-        if [&PUSH, &gh::rules::WRITE, &gh::rules::DELETE].contains(&finding.rule) {
-            finding.narrow(&narrower::TO_PROTECTED, &reason);
-        }
     }
 }

@@ -2,47 +2,37 @@
 //!
 //! A verdict takes two steps. First come the findings that exist only because of what the manifest says: `classify`
 //! reports that a push would force `main`, and here that becomes `git.push.protected-branch`. Then each finding gets a
-//! [`Ruling`], from the organisation or else from the first key of the manifest that covers it. The strictest wins.
+//! [`Ruling`], from the organisation or else from the [`Table`]. The strictest wins, so one more finding never loosens.
 
 mod branches;
-mod keys;
+mod key;
 mod organisation;
+mod presets;
 mod scope;
+mod table;
 #[cfg(test)]
 mod tests;
 mod transfers;
+mod verdict;
 
+use std::cell::OnceCell;
 use std::cmp::Reverse;
 
-pub use keys::rules_section;
+pub use key::{Key, Section};
 use manifest_schema::{Class, Decision, Manifest};
 pub use organisation::Organisation;
+pub use presets::by_default;
+pub use table::Table;
+use table::{Entry, Source};
+pub use verdict::{Decider, Ruling, Verdict};
 
-use crate::classify::{Assessment, Facts, Finding, Narrowing, Rule, gh, narrower, shell};
+use crate::classify::{Assessment, Facts, Finding, Rule, gh};
 use crate::model::{Stakes, Tool};
-
-/// The decision on one finding, and what made it so.
-pub struct Ruling {
-    pub finding: Finding,
-    pub decision: Decision,
-    /// The narrower id that decided it, if one did.
-    pub narrowing: Option<Narrowing>,
-    /// The manifest's key that decided it, such as `github.policy.destructive`. `None` where no key has a say.
-    pub key: Option<String>,
-    /// For the operator, such as "github.policy.destructive is deny in agent.yaml".
-    pub basis: String,
-    /// The narrowest change to the manifest that would allow it, if there is one.
-    pub to_allow: Option<String>,
-    pub by_organisation: bool,
-}
-
-/// The rulings on a command, the strictest and most severe first.
-pub struct Verdict {
-    pub rulings: Vec<Ruling>,
-}
 
 pub struct Policy<'a> {
     pub manifest: &'a Manifest,
+    /// The manifest's table. It is made when first needed, since a read needs none.
+    pub table: &'a OnceCell<Table>,
     /// Where the manifest is, for messages.
     pub source: String,
     pub organisations: &'a [Organisation],
@@ -73,7 +63,6 @@ impl Policy<'_> {
         }
 
         self.check_scope(assessment);
-        self.keep_to_release(assessment);
 
         let findings = assessment.findings.iter();
         let mut rulings: Vec<Ruling> = findings.map(|it| self.rule_on(it, assessment)).collect();
@@ -81,150 +70,128 @@ impl Policy<'_> {
         Verdict { rulings }
     }
 
+    /// Whether a finding of this rule would stop a command.
+    pub fn stops(&self, rule: &'static Rule) -> bool {
+        let ruling = self.rule_on(&Finding::new(rule), &Assessment::default());
+        ruling.decision != Decision::Allow
+    }
+
     /// A word that gh takes for an extension is blocked, unless the manifest names it or it is only a typing mistake.
     fn admit_extensions(&self, assessment: &mut Assessment) {
         let findings = assessment.findings.iter_mut();
         for finding in findings.filter(|it| it.rule == &gh::rules::EXTENSION) {
-            if keys::by_extension(self.manifest, finding).is_some() {
+            if self.on_extension(finding).is_some() {
                 let name = finding.extension.take();
                 *finding = Finding::new(&gh::rules::NAMED_EXTENSION);
                 finding.extension = name;
                 assessment.needs.account = true;
                 assessment.needs.runs_extension = true;
-            } else if keys::by_stakes(self.manifest, finding).is_some() {
+            } else if finding.is_recoverable() {
                 *finding = Finding::new(&gh::rules::UNKNOWN_COMMAND).staking(Stakes::Nothing);
             }
         }
     }
 
-    /// What came with `git.policy.recoverable` changes nothing for a manifest without it.
-    fn keep_to_release(&self, assessment: &mut Assessment) {
-        let recoverable = self.manifest.git.policy.recoverable;
-        assessment.touches_only_scratch &= recoverable == Some(Decision::Allow);
-        if recoverable.is_none() {
-            assessment.remove(|finding| finding.rule == &shell::rules::REMOVE);
-        }
+    /// What `git.extensions` or `github.extensions` says of the extension that a finding runs.
+    fn on_extension(&self, finding: &Finding) -> Option<Decision> {
+        let named = Section::of(finding.rule).extensions(self.manifest);
+        key::named_in(named, finding.extension.as_ref()?)
     }
 
     fn rule_on(&self, finding: &Finding, assessment: &Assessment) -> Ruling {
-        let without_key = |decision, basis: &str| Ruling {
+        let ruling = |decision, decider, basis: &str| Ruling {
             finding: finding.clone(),
             decision,
-            key: None,
-            narrowing: None,
-            to_allow: None,
+            kind: None,
+            decider,
             basis: basis.to_owned(),
-            by_organisation: false,
         };
 
-        let mut organisations = self.organisations.iter();
-        if let Some((basis, narrowing)) =
-            organisations.find_map(|it| it.denial(finding, assessment))
-        {
-            return Ruling {
-                by_organisation: true,
-                narrowing: narrowing.cloned(),
-                ..without_key(Decision::Deny, &basis)
-            };
-        }
-
-        match finding.rule.class {
-            Class::Read => return without_key(Decision::Allow, ""),
-            Class::Blocked => {
-                let basis = "no setting allows this; run it yourself, outside the agent";
-                return without_key(Decision::Deny, finding.rule.fixed.unwrap_or(basis));
+        for organisation in self.organisations {
+            if let Some((basis, kind)) = organisation.denial(finding, assessment) {
+                let denial = ruling(Decision::Deny, Decider::Organisation, &basis);
+                return Ruling { kind, ..denial };
             }
-            _ => {}
-        }
-        // Nobody needs the `main` of a scratch repository protected.
-        if let Some(governed_by) = finding.rule.fixed
-            && keys::by_stakes(self.manifest, finding).is_none()
-        {
-            return without_key(Decision::Deny, governed_by);
         }
 
-        let (narrowing, (decision, key)) = match keys::by_narrower_id(self.manifest, finding) {
-            Some((narrowing, setting)) => (Some(narrowing), setting),
-            None => (None, keys::deciding(self.manifest, finding)),
+        match (finding.rule.class, finding.rule.fixed) {
+            (Class::Read, _) => ruling(Decision::Allow, Decider::Nobody, ""),
+            (Class::Blocked, governed_by) => {
+                let basis = "no setting allows this; run it yourself, outside the agent";
+                ruling(
+                    Decision::Deny,
+                    Decider::Nobody,
+                    governed_by.unwrap_or(basis),
+                )
+            }
+            // Nobody needs the `main` of a scratch repository protected.
+            (_, Some(governed_by)) if !finding.is_recoverable() => {
+                ruling(Decision::Deny, Decider::Nobody, governed_by)
+            }
+            _ => self.rule_by_table(finding),
+        }
+    }
+
+    fn rule_by_table(&self, finding: &Finding) -> Ruling {
+        let (kind, entry) = self.entry_for(finding);
+        let rule = kind.unwrap_or(finding.rule);
+
+        // An extension's name comes after its rule's id, and before every wider key.
+        let section = Section::of(rule);
+        let (table, name) = match (&finding.extension, entry.key) {
+            (_, Key::Rule(section, id)) => (format!("{section}.policy.rules"), id),
+            (Some(name), _) => (format!("{section}.extensions"), name.as_str()),
+            (None, _) => (format!("{section}.policy.rules"), rule.id),
         };
-        let (table, name) = keys::to_allow(finding, narrowing, &key);
+        let (decision, key, source) = match self.on_extension(finding) {
+            Some(decision) if !matches!(entry.key, Key::Rule(..)) => {
+                (decision, format!("{table}.{name}"), Source::Manifest)
+            }
+            _ => (entry.decision, entry.key.to_string(), entry.source),
+        };
+
+        let setting = match entry.key {
+            // Naming this key would invite a change that also unlocks `gh repo delete`.
+            Key::Class(Section::GitHub, class)
+                if rule.tool() != Some(Tool::Gh) && key == entry.key.to_string() =>
+            {
+                format!("{class} commands are set to {decision}")
+            }
+            _ => format!("{key} is {decision}"),
+        };
+        let file = &self.source;
+        let advice =
+            format!("{setting}; the line `{name}: allow` under {table} in {file} allows just this");
+        let basis = match source {
+            Source::Preset(preset) => {
+                format!("{key} is {decision} in the preset {preset} of {file}")
+            }
+            Source::Manifest | Source::Default => format!("{key} is {decision} in {file}"),
+        };
+
         Ruling {
-            narrowing: narrowing.cloned(),
-            to_allow: Some(format!(
-                "the line `{name}: allow` under {table} in {} allows just this",
-                self.source
-            )),
             finding: finding.clone(),
             decision: match decision {
                 Decision::Ask if self.full_approvals => Decision::Allow,
                 decision => decision,
             },
-            basis: format!("{key} is {decision} in {}", self.source),
-            key: Some(key),
-            by_organisation: false,
-        }
-    }
-}
-
-impl Ruling {
-    /// What was decided on: the narrower id, or else the finding's rule.
-    pub fn rule(&self) -> &'static Rule {
-        self.narrowing
-            .as_ref()
-            .map_or(self.finding.rule, |it| it.id)
-    }
-
-    pub fn reason(&self) -> &str {
-        self.narrowing
-            .as_ref()
-            .map_or(self.finding.reason(), |it| &it.reason)
-    }
-
-    pub fn instead(&self) -> Option<&str> {
-        match &self.narrowing {
-            Some(narrowing) => narrowing.advice.as_deref().or(narrowing.id.instead),
-            None => self.finding.instead(),
+            kind,
+            decider: Decider::Key { name: key, advice },
+            basis,
         }
     }
 
-    /// What the operator needs to know about a ruling that stops a command.
-    pub fn for_operator(&self) -> String {
-        let (Some(key), Some(to_allow)) = (&self.key, &self.to_allow) else {
-            return self.basis.clone();
-        };
+    /// The entry that decides a finding, with its kind if the entry is that one's.
+    fn entry_for(&self, finding: &Finding) -> (Option<&'static Rule>, Entry) {
+        let table = self.table.get_or_init(|| Table::of(self.manifest));
+        let of_rule = table.entry(finding.rule, finding.is_recoverable());
 
-        // Naming the class would invite a change that also unlocks `gh repo delete`.
-        let class = self.finding.rule.class;
-        if *key == format!("github.policy.{class}") && self.finding.rule.tool() != Some(Tool::Gh) {
-            return format!("{class} commands are set to {}; {to_allow}", self.decision);
+        let of_kind = finding.narrower.map(|kind| table.entry(kind, false));
+        match of_kind {
+            Some(of_kind) if of_kind.source != Source::Default && !of_kind.yields_to(of_rule) => {
+                (finding.narrower, of_kind)
+            }
+            _ => (None, of_rule),
         }
-        format!("{key} is {}; {to_allow}", self.decision)
-    }
-}
-
-/// Whether any narrower id has an effect.
-pub fn names_narrower_id(manifest: &Manifest, organisations: &[Organisation]) -> bool {
-    let in_manifest = manifest
-        .git
-        .policy
-        .rules
-        .keys()
-        .chain(manifest.github.policy.rules.keys());
-    let mut named = in_manifest.chain(organisations.iter().flat_map(|it| it.deny.rules.iter()));
-    named.any(|id| narrower::ALL.iter().any(|it| it.id == &**id))
-}
-
-impl Verdict {
-    pub fn decision(&self) -> Decision {
-        self.rulings
-            .first()
-            .map_or(Decision::Allow, |ruling| ruling.decision)
-    }
-
-    /// The rulings that stand in the command's way.
-    pub fn obstacles(&self) -> impl Iterator<Item = &Ruling> {
-        self.rulings
-            .iter()
-            .filter(|ruling| ruling.decision != Decision::Allow)
     }
 }

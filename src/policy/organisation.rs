@@ -4,7 +4,7 @@ use manifest_schema::{Class, Denials, Line};
 use wildmatch::WildMatch;
 
 use super::scope::first_outside;
-use crate::classify::{Assessment, Canonical, Finding, Narrowing, scope};
+use crate::classify::{Assessment, Canonical, Finding, Rule, scope};
 
 pub struct Organisation {
     pub file: String,
@@ -14,24 +14,24 @@ pub struct Organisation {
 }
 
 impl Organisation {
-    /// Why it denies a finding, and the narrower id if it is for that.
-    pub(super) fn denial<'a>(
+    /// Why it denies a finding, and the finding's kind if it is for that.
+    pub(super) fn denial(
         &self,
-        finding: &'a Finding,
+        finding: &Finding,
         assessment: &Assessment,
-    ) -> Option<(String, Option<&'a Narrowing>)> {
-        let basis = |what: &str| format!("the organisation denies {what} in {}", self.file);
-        if let Some(what) = self.denied(finding, assessment) {
-            return Some((basis(&what), None));
-        }
+    ) -> Option<(String, Option<&'static Rule>)> {
+        let (what, kind) = match self.denied(finding, assessment) {
+            Some(what) => (what, None),
+            None => (self.denied_by_id(finding.narrower?)?, finding.narrower),
+        };
+        let basis = format!("the organisation denies {what} in {}", self.file);
+        Some((basis, kind))
+    }
 
-        // Only by its whole name, so that a pattern in an older file denies no more than it did.
-        let is_named = |it: &&Narrowing| self.deny.rules.iter().any(|id| &**id == it.id.id);
-        let narrowing = finding.narrower.iter().find(is_named)?;
-        Some((
-            basis(&format!("the rule {}", narrowing.id.id)),
-            Some(narrowing),
-        ))
+    fn denied_by_id(&self, rule: &Rule) -> Option<String> {
+        let mut patterns = self.deny.rules.iter();
+        let pattern = patterns.find(|pattern| WildMatch::new(pattern).matches(rule.id))?;
+        Some(format!("the rule {pattern}"))
     }
 
     fn denied(&self, finding: &Finding, assessment: &Assessment) -> Option<String> {
@@ -39,13 +39,8 @@ impl Organisation {
         if rule.class != Class::Read && self.deny.classes.contains(&rule.class) {
             return Some(format!("the class {}", rule.class));
         }
-        if let Some(id) = self
-            .deny
-            .rules
-            .iter()
-            .find(|id| WildMatch::new(id).matches(rule.id))
-        {
-            return Some(format!("the rule {id}"));
+        if let Some(denied) = self.denied_by_id(rule) {
+            return Some(denied);
         }
         if let Some(patterns) = &self.repositories
             && rule == &scope::OUTSIDE

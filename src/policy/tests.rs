@@ -2,30 +2,37 @@
 
 use manifest_schema::Decision::{Allow, Ask, Deny};
 use manifest_schema::OrganisationPolicy;
+use proptest::prelude::*;
+use proptest::sample::select;
 
 use super::*;
-use crate::classify::Classifier;
+use crate::classify::{Classifier, all_rules, narrower, outgoing};
 use crate::fuzz::Imagined;
 use crate::model::{Location, Tool};
 
 #[derive(Default)]
 struct Setup {
-    manifest: &'static str,
+    manifest: String,
     organisation: Option<&'static str>,
     full_approvals: bool,
     lacks_agent: bool,
 }
 
 impl Setup {
-    fn of(manifest: &'static str) -> Self {
+    fn of(manifest: &str) -> Self {
         Self {
-            manifest,
+            manifest: manifest.to_owned(),
             ..Self::default()
         }
     }
 
     /// The strictest ruling on `line`.
     fn ruling(&self, line: &str) -> Ruling {
+        self.ruling_with(line, None)
+    }
+
+    /// The same, where looking at the repository has turned up `hazard` as well.
+    fn ruling_with(&self, line: &str, hazard: Option<&'static Rule>) -> Ruling {
         let text = format!("schema-version: 1\nagent: {{id: bot}}\n{}", self.manifest);
         let organisation = self.organisation.map(|text| Organisation {
             file: "policy.yaml".to_owned(),
@@ -37,6 +44,7 @@ impl Setup {
         let facts = Imagined::default();
         let policy = Policy {
             manifest: &manifest_schema::parse(&text).unwrap(),
+            table: &OnceCell::new(),
             source: "agent.yaml".to_owned(),
             organisations: organisation.as_slice(),
             full_approvals: self.full_approvals,
@@ -49,16 +57,19 @@ impl Setup {
         let tool = Tool::from_program(&words[0]).unwrap();
         let mut assessment =
             Classifier::new(&facts).command(tool, &Location::default(), &words[1..]);
+        if let Some(hazard) = hazard {
+            assessment.push(Finding::new(hazard));
+        }
         policy.decide(&mut assessment).rulings.remove(0)
     }
 
     #[track_caller]
     fn decides(&self, line: &str, decision: Decision, key: &str) {
         let ruling = self.ruling(line);
-        assert_eq!(
-            (ruling.decision, ruling.key.as_deref()),
-            (decision, Some(key))
-        );
+        let Decider::Key { name, .. } = &ruling.decider else {
+            panic!("no key decides `{line}`");
+        };
+        assert_eq!((ruling.decision, name.as_str()), (decision, key));
     }
 
     #[track_caller]
@@ -141,7 +152,7 @@ fn an_organisation_wins_over_the_manifest() {
         ..Setup::of("git: {policy: {rules: {git.push.force: allow}}}")
     };
     setup.refuses(FORCE, "git.push.force");
-    assert!(setup.ruling(FORCE).by_organisation);
+    assert_eq!(setup.ruling(FORCE).decider, Decider::Organisation);
 }
 
 #[test]
@@ -172,7 +183,7 @@ fn strict_transfers_take_one_plain_url() {
 }
 
 #[test]
-fn a_narrower_id_decides_nothing_until_it_is_named() {
+fn a_kind_decides_nothing_until_it_is_named() {
     Setup::default().decides("gh pr review 1 --approve", Allow, "github.policy.write");
 
     let setup = Setup::of("github: {policy: {rules: {gh.pr.review: allow, gh.pr.approve: ask}}}");
@@ -189,7 +200,7 @@ fn a_narrower_id_decides_nothing_until_it_is_named() {
 }
 
 #[test]
-fn an_allowed_narrower_id_carries_nothing_else_through() {
+fn an_allowed_kind_carries_nothing_else_through() {
     let setup = Setup::of("github: {policy: {write: deny, rules: {gh.comment: allow}}}");
     setup.decides(
         "gh issue comment 1 -b x",
@@ -204,12 +215,132 @@ fn an_allowed_narrower_id_carries_nothing_else_through() {
 }
 
 #[test]
-fn an_organisation_denies_a_narrower_id_only_by_its_whole_name() {
+fn an_organisations_pattern_covers_narrower_ids_too() {
     let denying = |organisation| Setup {
         organisation: Some(organisation),
         ..Setup::default()
     };
 
-    denying("deny: {rules: [git.push.to-protected]}").refuses("git push", "git.push");
-    denying("deny: {rules: ['git.push.*']}").decides("git push", Allow, "github.policy.write");
+    let setup = denying("deny: {rules: ['git.push.*']}");
+    setup.refuses("git push", "git.push.to-protected");
+    setup.decides("git push origin topic", Allow, "github.policy.write");
+    denying("deny: {rules: ['gh.pr.app*']}").refuses("gh pr review 1 -a", "gh.pr.review");
+}
+
+#[test]
+fn a_manifests_keys_are_exceptions_to_its_preset() {
+    let setup = Setup::of("preset: contributor\ngit: {policy: {rules: {gh.pr.merge: allow}}}");
+    setup.decides("gh pr merge 1", Allow, "git.policy.rules.gh.pr.merge");
+    setup.decides("gh release create v1", Ask, "github.policy.releases");
+    setup.refuses("git push", "git.push.to-protected");
+
+    let setup = Setup::of("preset: solo\ngithub: {policy: {destructive: deny}}");
+    setup.decides(FORCE, Deny, "github.policy.destructive");
+    setup.decides("git reset --hard", Allow, "git.policy.discard");
+}
+
+#[test]
+fn a_presets_question_does_not_loosen_the_manifests_denial() {
+    let setup = Setup::of("preset: contributor\ngithub: {policy: {write: deny}}");
+    for line in ["gh pr merge 1", "gh pr review 1 -a", "gh release create v1"] {
+        setup.decides(line, Deny, "github.policy.write");
+    }
+}
+
+#[test]
+fn every_rule_that_a_preset_names_exists() {
+    for preset in <manifest_schema::Preset as clap::ValueEnum>::value_variants() {
+        for (key, _) in presets::keys(*preset) {
+            if let Key::Rule(_, id) = key {
+                assert!(all_rules().any(|rule| rule.id == id), "{id}");
+            }
+        }
+    }
+}
+
+/// A call, and the same call made worse.
+const WORSE: [(&str, &str); 9] = [
+    ("git push origin topic", "git push origin topic main"),
+    ("git push origin topic", "git push -f origin topic"),
+    ("git push origin main", "git push -f origin main"),
+    ("git commit", "git commit --no-verify"),
+    ("git add a", "git add -f a"),
+    ("gh gist create a", "gh gist create --public a"),
+    (
+        "gh api user/repos -F private=true",
+        "gh api user/repos -F private=false",
+    ),
+    ("gh pr merge 1", "gh pr merge 1 --admin"),
+    (
+        "gh issue comment 1 -b x",
+        "gh issue comment 1 -b x -R a.ghe.com/o/r",
+    ),
+];
+
+/// A manifest with any preset or none, in which each key that bears on [`WORSE`] has any decision or none.
+fn any_manifest() -> impl Strategy<Value = String> {
+    let classes = ["write", "destructive", "admin", "unknown"];
+    let effects = ["force", "force-push", "discard", "recoverable"];
+    let mut ids = vec![
+        "git.push",
+        "git.push.force",
+        "git.commit",
+        "git.write",
+        "gh.write",
+    ];
+    ids.extend([
+        "gh.repo.create",
+        "gh.pr.merge",
+        "gh.pr.merge.admin",
+        "gh.issue.write",
+    ]);
+    ids.extend(
+        narrower::ALL
+            .iter()
+            .chain(outgoing::ALL)
+            .map(|rule| rule.id),
+    );
+
+    let presets = [
+        "",
+        "preset: solo",
+        "preset: contributor",
+        "preset: reviewer",
+    ];
+    let git = (any_of([classes, effects].concat()), any_of(ids.clone()));
+    let github = (any_of(classes.into()), any_of(ids));
+    (select(presets.to_vec()), git, github).prop_map(|(preset, git, github)| {
+        format!(
+            "{preset}\ngit: {{policy: {{{}rules: {{{}}}}}}}\ngithub: {{policy: {{{}rules: {{{}}}}}}}",
+            git.0, git.1, github.0, github.1
+        )
+    })
+}
+
+fn any_of(keys: Vec<&'static str>) -> impl Strategy<Value = String> {
+    let decision = proptest::option::weighted(0.3, select(vec![Allow, Ask, Deny]));
+    proptest::collection::vec(decision, keys.len()).prop_map(move |decisions| {
+        let pairs = keys.iter().zip(decisions);
+        let set = pairs.filter_map(|(key, decision)| Some(format!("{key}: {}, ", decision?)));
+        set.collect()
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 100, ..crate::seeded() })]
+
+    #[test]
+    fn adding_a_hazard_never_loosens_a_verdict(manifest in any_manifest(), at in 0..WORSE.len()) {
+        let setup = Setup::of(&manifest);
+        for (plain, worse) in WORSE {
+            prop_assert!(setup.ruling(worse).decision >= setup.ruling(plain).decision, "{worse}");
+        }
+
+        let (line, _) = WORSE[at];
+        let plain = setup.ruling(line).decision;
+        let hazards = narrower::ALL.iter().filter(|rule| narrower::is_hazard(rule));
+        for hazard in hazards.chain(outgoing::ALL) {
+            prop_assert!(setup.ruling_with(line, Some(hazard)).decision >= plain, "{}", hazard.id);
+        }
+    }
 }

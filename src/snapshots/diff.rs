@@ -67,8 +67,7 @@ struct Printer<'a> {
 
 /// Version 1 does not say what was ignored, so a dotenv file is known by its name too.
 fn is_private(path: &str, change: &PathChange) -> bool {
-    let name = text::last_name(path);
-    change.is_ignored || name == ".env" || name.starts_with(".env.")
+    change.is_ignored || crate::secrets::is_private_file(path)
 }
 
 impl Printer<'_> {

@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 
-use super::{ApiRequest, Purpose, is_unseen, member};
+use super::{ApiRequest, is_unseen, member};
 use crate::classify::narrower::{APPROVE, COMMENT, PUBLISH};
 use crate::classify::{Assessment, BranchChange, RemoteBranch, Rule};
 use crate::model::Location;
@@ -32,7 +32,7 @@ const COMMENT_MUTATIONS: [&str; 9] = [
 
 /// Each value that a request gives `key`.
 fn values(request: &ApiRequest, key: &str) -> Vec<Value> {
-    let sets = request.parameter_sets(Some(key), Purpose::NarrowerId);
+    let sets = request.parameter_sets(Some(key));
     let values = sets.iter().map(|set| member(set, key).clone());
     values.filter(|value| !value.is_null()).collect()
 }

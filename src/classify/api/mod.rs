@@ -32,21 +32,14 @@ pub struct ApiRequest<'a> {
 pub trait Parameters {
     /// One object for each place that the server may take parameters from, apart from the URL.
     /// With `only`, the value of any other parameter may be left unread.
-    fn read(&self, only: Option<&str>, purpose: Purpose) -> Vec<Value>;
-}
-
-/// What depends on the parameters that are asked for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Purpose {
-    Rule,
-    NarrowerId,
+    fn read(&self, only: Option<&str>) -> Vec<Value>;
 }
 
 impl ApiRequest<'_> {
     pub fn assess(&self) -> Assessment {
         let mut assessment = Assessment::default();
         if self.route.is_graphql() {
-            for parameters in self.parameter_sets(None, Purpose::Rule) {
+            for parameters in self.parameter_sets(None) {
                 graphql::classify(self.host, &parameters, &mut assessment);
             }
         } else {
@@ -55,8 +48,8 @@ impl ApiRequest<'_> {
         assessment
     }
 
-    fn parameter_sets(&self, only: Option<&str>, purpose: Purpose) -> Vec<Value> {
-        let mut sets = self.parameters.read(only, purpose);
+    fn parameter_sets(&self, only: Option<&str>) -> Vec<Value> {
+        let mut sets = self.parameters.read(only);
         sets.push(self.route.query());
         sets
     }

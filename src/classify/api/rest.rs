@@ -3,7 +3,7 @@
 use manifest_schema::Class;
 use serde_json::Value;
 
-use super::{ApiRequest, Purpose, effects, is_on, is_unseen, member};
+use super::{ApiRequest, effects, is_on, is_unseen, member};
 use crate::classify::gh::rules::*;
 use crate::classify::{Assessment, Finding, Rule};
 use crate::model::Target;
@@ -224,14 +224,14 @@ pub(super) fn classify(request: &ApiRequest, assessment: &mut Assessment) {
 }
 
 fn forces(request: &ApiRequest, assessment: &mut Assessment) -> bool {
-    let sets = request.parameter_sets(Some("force"), Purpose::Rule);
+    let sets = request.parameter_sets(Some("force"));
     sets.iter()
         .any(|set| is_on(member(set, "force"), assessment))
 }
 
 /// A file that is set to null is deleted, as by `gh gist edit --remove`.
 fn judge_gist_files(request: &ApiRequest, assessment: &mut Assessment) {
-    for set in request.parameter_sets(Some("files"), Purpose::Rule) {
+    for set in request.parameter_sets(Some("files")) {
         match member(&set, "files") {
             Value::Object(files) if files.values().any(Value::is_null) => assessment.add(&DELETE),
             files if is_unseen(files) => assessment.add(&UNSEEN_BODY),

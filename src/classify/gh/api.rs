@@ -8,7 +8,7 @@ use super::rules::*;
 use super::{Gh, repository};
 use crate::argv::{DYNAMIC, Use};
 use crate::classify::Body;
-use crate::classify::api::{ApiRequest, Parameters, Purpose, Route, unseen};
+use crate::classify::api::{ApiRequest, Parameters, Route, unseen};
 use crate::model::Repository;
 use crate::text;
 use crate::url::Url;
@@ -139,9 +139,9 @@ struct Fields<'a, 'b> {
 }
 
 impl Parameters for Fields<'_, '_> {
-    fn read(&self, only: Option<&str>, purpose: Purpose) -> Vec<Value> {
+    fn read(&self, only: Option<&str>) -> Vec<Value> {
         let parsed = self.gh.parsed;
-        let mut sets = Vec::from_iter(parsed.value("input").map(|file| self.body(file, purpose)));
+        let mut sets = Vec::from_iter(parsed.value("input").map(|file| self.body(file)));
 
         let mut fields = json!({});
         let is_field = |used: &&Use| matches!(used.name, "field" | "raw-field");
@@ -160,7 +160,7 @@ impl Parameters for Fields<'_, '_> {
             let is_wanted = only.is_none_or(|only| only == key);
             let value = match (used.name, text, text.strip_prefix('@')) {
                 ("field", _, Some(file)) if is_wanted => {
-                    self.content(file, purpose).map_or_else(unseen, Value::from)
+                    self.content(file).map_or_else(unseen, Value::from)
                 }
                 ("field", "true" | "false", _) => Value::Bool(text == "true"),
                 ("field", "null", _) => Value::Null,
@@ -193,8 +193,8 @@ impl Fields<'_, '_> {
             .replace(":branch", &branch)
     }
 
-    fn body(&self, file: &str, purpose: Purpose) -> Value {
-        let Some(text) = self.content(file, purpose) else {
+    fn body(&self, file: &str) -> Value {
+        let Some(text) = self.content(file) else {
             return unseen();
         };
         match serde_json::from_str(text.trim_start_matches('\u{feff}')) {
@@ -203,11 +203,7 @@ impl Fields<'_, '_> {
         }
     }
 
-    fn content(&self, file: &str, purpose: Purpose) -> Option<String> {
-        if file == "-" && purpose == Purpose::NarrowerId && !self.gh.classifier.reads_stdin_freely {
-            return None;
-        }
-
+    fn content(&self, file: &str) -> Option<String> {
         let bytes = self.gh.classifier.facts.content(self.gh.location, file);
         let body = if bytes.is_some() {
             Body::Read

@@ -141,6 +141,7 @@ fn pushed_commits(gh: &Gh) -> Option<PushedCommits> {
         follows_tags: config.flag("push.followtags") == Some(true),
         location,
         remotes,
+        remote_tips: Vec::new(),
     })
 }
 
@@ -164,5 +165,6 @@ fn copied_messages(gh: &Gh) -> Option<PushedCommits> {
         sources: vec![source],
         follows_tags: false,
         remotes: vec!["*".to_owned()],
+        remote_tips: Vec::new(),
     })
 }

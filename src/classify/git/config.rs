@@ -7,7 +7,7 @@ use super::programs::{self, RunBy};
 use super::rules::*;
 use crate::argv::git::Globals;
 use crate::argv::{DYNAMIC, Parsed};
-use crate::classify::{Authorship, Finding};
+use crate::classify::{Authorship, Finding, narrower};
 use crate::model::{Location, is_true};
 use crate::url;
 
@@ -236,6 +236,15 @@ fn write(git: &mut Git, parsed: &Parsed, action: &str) {
         );
     }
 
+    // Any other file is not one that git reads by itself.
+    if outranks_others || is_operators {
+        judge_identity(
+            git,
+            key,
+            parsed.operand(1).filter(|_| !action.starts_with("unset")),
+        );
+    }
+
     match action {
         "edit" => git.add(&UNSEEN_INPUT),
         // The new name could turn harmless keys into any others.
@@ -270,6 +279,41 @@ fn write(git: &mut Git, parsed: &Parsed, action: &str) {
             }
             Key::Plain => {}
         },
+    }
+}
+
+/// Reports a write that would change who the operator is. `name` is a key or a whole section, and `value` is `None`
+/// where it is removed.
+fn judge_identity(git: &mut Git, name: &str, value: Option<&str>) {
+    let name = name.to_ascii_lowercase();
+    let (section, fields) = match name.split_once('.') {
+        Some((section, "name")) => (section, &["name"][..]),
+        Some((section, "email")) => (section, &["email"][..]),
+        Some(_) => return,
+        None => (name.as_str(), &["name", "email"][..]),
+    };
+    if !matches!(section, "user" | "author" | "committer") {
+        return;
+    }
+
+    let config = git.config();
+    for field in fields {
+        // `author.name` and `committer.name` come before `user.name`. What a command or a session sets does not last.
+        let keys = [format!("user.{field}"), format!("{section}.{field}")];
+        let lasting = config.0.iter().filter(|entry| entry.scope != "command");
+        let in_force = lasting.filter(|entry| keys.contains(&entry.key));
+        let Some(current) = in_force.max_by_key(|entry| entry.key != keys[0]) else {
+            continue;
+        };
+
+        let is_changed = match value {
+            Some(value) => current.value.as_deref() != Some(value),
+            None => current.key == keys[1] && current.scope != "global",
+        };
+        if is_changed {
+            let reason = format!("it would change the {field} on the operator's own commits here");
+            return git.add_because(&narrower::IDENTITY, reason);
+        }
     }
 }
 

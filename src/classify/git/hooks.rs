@@ -57,7 +57,6 @@ pub fn is_hook_switch(variable: &str) -> bool {
     SWITCHES.iter().any(|switch| switch.variable == variable)
 }
 
-/// Call this once the command's own findings are there.
 pub(super) fn judge(git: &mut Git, parsed: &Parsed) {
     let Some((_, names)) = CHECKS.iter().find(|(command, _)| *command == git.name) else {
         return;
@@ -80,7 +79,7 @@ pub(super) fn judge(git: &mut Git, parsed: &Parsed) {
     };
     let hooks = git.answer(git.facts.hooks(&git.location, names));
     if let Some(hook) = hooks.into_iter().find(is_skipped) {
-        git.narrow(
+        git.add_because(
             &narrower::HOOKS_SKIP,
             format!("it would skip the {} hook", hook.name),
         );
@@ -112,7 +111,7 @@ pub(super) fn judge_moving(git: &mut Git, new_path: Option<&str>) {
         .iter()
         .find(|it| it.is_overridden || new_path.is_none())
     {
-        git.narrow(
+        git.add_because(
             &narrower::HOOKS_SKIP,
             format!("it would switch the {} hook off", hook.name),
         );

@@ -27,8 +27,6 @@ mod work_tree;
 use commands::Handling;
 pub(super) use hooks::is_hook_switch;
 
-use manifest_schema::Class;
-
 use super::{
     Assessment, Authorship, Canonical, Classifier, Facts, Finding, Loss, Rule, option_name, shell,
 };
@@ -376,23 +374,6 @@ impl<'a> Git<'a> {
 
     fn add(&mut self, rule: &'static Rule) {
         self.report(Finding::new(rule));
-    }
-
-    /// Gives a narrower id to what the command has been found to do so far. A hazard that comes with an ordinary write,
-    /// as a forced push does, is left to its own rule.
-    fn narrow(&mut self, id: &'static Rule, reason: String) {
-        let findings = &mut self.assessment.findings;
-        let mildest = findings
-            .iter()
-            .map(|it| it.rule.class)
-            .filter(|it| *it != Class::Read)
-            .min();
-        for finding in findings
-            .iter_mut()
-            .filter(|it| Some(it.rule.class) == mildest)
-        {
-            finding.narrow(id, &reason);
-        }
     }
 
     fn write_if(&mut self, writes: bool) {

@@ -31,7 +31,7 @@ pub(super) fn judge_stash(git: &mut Git, entry: Option<&str>) {
     if let Some(entry) = entries.iter().find(is_anothers) {
         let branch = stashed_on(entry).unwrap_or("some branch");
         let reason = format!("it would take a stash entry that another worktree made, on {branch}");
-        git.narrow(&OTHERS_WORK, reason);
+        git.add_because(&OTHERS_WORK, reason);
     }
 }
 
@@ -75,7 +75,7 @@ fn stashed_on(entry: &Commit) -> Option<&str> {
 pub(super) fn judge_amend(git: &mut Git) {
     let commits = by_others(git, &["--max-count=1", "--ignore-missing", "HEAD"]);
     if let Some(commit) = commits.first() {
-        git.narrow(
+        git.add_because(
             &OTHERS_WORK,
             format!("it would amend a commit by {}", commit.author),
         );
@@ -105,7 +105,7 @@ pub(super) fn judge_soft_reset(git: &mut Git, target: &str) {
     };
     if !reverted.is_empty() {
         let commits = commits_in_words(&reverted, "that this branch lacks");
-        git.narrow(
+        git.add_because(
             &OTHERS_WORK,
             format!("the next commit would revert {commits}"),
         );

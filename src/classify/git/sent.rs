@@ -33,16 +33,12 @@ impl Push<'_> {
         }
 
         // A pattern can cover more than the branches and tags that have been resolved, such as notes and the stash.
-        let patterns = refspecs
+        let patterns: Vec<&Refspec> = refspecs
             .iter()
-            .map(|it| it.source)
-            .filter(|it| it.contains('*'));
-        let mut sources: Vec<String> = patterns.map(str::to_owned).collect();
-        let is_covered = |source: &&String| {
-            refspecs
-                .iter()
-                .any(|it| it.source.contains('*') && it.map(source).is_some())
-        };
+            .filter(|it| it.source.contains('*'))
+            .collect();
+        let mut sources: Vec<String> = patterns.iter().map(|it| it.source.to_owned()).collect();
+        let is_covered = |source: &&String| patterns.iter().any(|it| it.map(source).is_some());
         let named = updates.iter().filter_map(|it| it.source.as_ref());
         sources.extend(named.filter(|it| !is_covered(it)).cloned());
 
@@ -56,6 +52,7 @@ impl Push<'_> {
                 sources,
                 follows_tags: follows_tags == Some(true),
                 remotes: self.tracked_as(git),
+                remote_tips: Vec::new(),
             }));
             outgoing.extend(self.of_submodules(git));
         }
@@ -98,6 +95,7 @@ impl Push<'_> {
                 sources: vec!["HEAD".to_owned()],
                 follows_tags: false,
                 remotes: vec!["*".to_owned()],
+                remote_tips: Vec::new(),
             })
         };
         git.submodules(&[":/"])

@@ -164,7 +164,7 @@ pub(super) fn add(git: &mut Git) {
     };
     let ignored = git.files(&["--others", "--ignored", "--exclude-standard"], pathspecs);
     if !ignored.is_empty() {
-        git.narrow(
+        git.add_because(
             &narrower::ADD_IGNORED,
             format!(
                 "it would stage the ignored {}",

@@ -7,6 +7,7 @@
 //! What the shell computes at run time cannot be read here, and stands in a word as `argv::DYNAMIC`. That is left to the
 //! shim where the shim will see the command, and is `unknown` where it will not and the verdict could depend on it.
 
+mod commits;
 mod directories;
 mod expand;
 mod find;

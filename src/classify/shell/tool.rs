@@ -119,6 +119,7 @@ impl Walker<'_> {
         } else {
             self.judge_on_other_branches(&mut assessment, tool, args, &location, &changes);
             self.judge_what_is_unclear(&mut assessment, tool, scope);
+            self.pending_commits.add_to(&mut assessment);
             if assessment
                 .commands
                 .iter()
@@ -155,9 +156,7 @@ impl Walker<'_> {
         // Only the body says whether a review approves, or which branch gets a commit.
         let may_be_rewritten = assessment.body == Body::Read && self.has_changed_things();
         if assessment.body == Body::Unread || may_be_rewritten {
-            assessment.remove(|finding| {
-                finding.rule.class == Class::Write && !finding.narrower.is_empty()
-            });
+            assessment.remove(|it| it.narrower.is_some() || it.rule == &narrower::PUBLISH);
             assessment
                 .remote_branches
                 .retain(|it| it.change == BranchChange::Replace);
@@ -178,13 +177,11 @@ impl Walker<'_> {
                 .retain(|it| matches!(it, Outgoing::Text { .. }));
         }
 
-        // By then the last commit or stash entry may be another, and a computed branch need not be the default one.
+        // By then the last commit, the stash or the identity may be another, and a computed branch need not be the
+        // default one.
         if has_computed_word || self.has_changed_repository {
-            for finding in &mut assessment.findings {
-                finding
-                    .narrower
-                    .retain(|it| it.id != &narrower::OTHERS_WORK);
-            }
+            assessment
+                .remove(|it| [&narrower::OTHERS_WORK, &narrower::IDENTITY].contains(&it.rule));
         }
         if has_computed_word {
             assessment
@@ -212,6 +209,8 @@ impl Walker<'_> {
                 && !word.starts_with(FROM_MKTEMP)
         };
         for command in &assessment.commands {
+            self.pending_commits.note(command);
+
             let makes = matches!(command.family.as_str(), "git init" | "git clone");
             let names_remote = makes || command.family.starts_with("git remote");
             if command.family.starts_with("gh repo")

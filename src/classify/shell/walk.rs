@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use super::commits::PendingCommits;
 use super::directories::Directories;
 use super::expand::{Expansion, MAX_EXPANSION};
 use super::find::Search;
@@ -58,6 +59,7 @@ pub(super) struct Walker<'a> {
     /// How many rounds of loops have been judged one by one.
     pub rounds: usize,
     pub moves: Vec<Move>,
+    pub pending_commits: PendingCommits,
     /// The last `find`, if it prints its paths and nothing else.
     pub printed_search: Option<Rc<Search>>,
     /// `*` matches `.git` too.
@@ -140,6 +142,7 @@ impl<'a> Walker<'a> {
             assigned: Vec::new(),
             rounds: 0,
             moves: Vec::new(),
+            pending_commits: PendingCommits::default(),
             printed_search: None,
             patterns_match_hidden: false,
             looks: 0,

@@ -7,9 +7,10 @@ use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use manifest_schema::is_onepassword_credential;
 use percent_encoding::percent_decode_str;
 
-use crate::secrets::SHORTEST_SECRET;
 use crate::url::Url;
 
+/// Anything shorter is too likely to be an ordinary word as well.
+pub(super) const SHORTEST_SECRET: usize = 8;
 /// Of a longer value, such as a key, this many bytes from the middle stand for the whole. Its ends are boilerplate.
 const LONGEST_PATTERN: usize = 256;
 /// A value of letters alone that is no longer than this is taken for a word.
@@ -56,6 +57,26 @@ const PUBLIC_ENDINGS: &[&str] = &[
     "ADDRESS", "BUCKET", "COMMIT", "DIGEST", "DOMAIN", "HASH", "MODEL", "PROJECT", "REF", "SHA",
     "VERSION",
 ];
+
+/// Whether a value under this name is to be masked. A needless mask costs little, so this is wider than [`secret_in`].
+pub fn is_secret_name(name: &str) -> bool {
+    let name = name.to_ascii_uppercase().replace('-', "_");
+    let marked = [
+        "TOKEN",
+        "SECRET",
+        "PASSWORD",
+        "PASSWD",
+        "CREDENTIAL",
+        "API_KEY",
+        "APIKEY",
+        "PRIVATE_KEY",
+        "SSH_KEY",
+        "ACCESS_KEY",
+    ];
+    marked.iter().any(|mark| name.contains(mark))
+        || name.split('_').any(|part| part == "PAT")
+        || is_onepassword_credential(&name)
+}
 
 /// Where a variable is set.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -109,9 +130,14 @@ pub fn secret_in(name: &str, value: &str, source: Source) -> Option<String> {
         return None;
     }
 
-    // As in `Bearer VALUE` and `AccountName=app;AccountKey=VALUE`.
+    // A digest, as in `app@sha256:…`, is as random as a key.
+    if value.contains("sha256:") || value.contains("sha512:") {
+        return None;
+    }
+
+    // As in `Bearer VALUE`, `base64:VALUE` and `AccountName=app;AccountKey=VALUE`.
     let parts = value
-        .split([' ', ';'])
+        .split(|c: char| !is_in_encoding(c))
         .map(|part| match part.split_once('=') {
             Some((_, assigned)) if !assigned.trim_matches('=').is_empty() => assigned,
             _ => part,
@@ -168,11 +194,14 @@ fn is_common_phrase(value: &str) -> bool {
         && words.all(|word| COMMON_WORDS.split(' ').any(|common| common == word))
 }
 
+/// Whether hex, base64 or a JWT can hold it.
+fn is_in_encoding(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "+/=_-.".contains(c)
+}
+
 /// Whether it is one long run in which digits, capitals and small letters alternate as they do in no name.
 fn looks_random(value: &str) -> bool {
-    let is_encoded = value
-        .bytes()
-        .all(|it| it.is_ascii_alphanumeric() || b"+/=_-.".contains(&it));
+    let is_encoded = value.chars().all(is_in_encoding);
     let pairs = || value.as_bytes().windows(2);
     let after_digits = pairs()
         .filter(|it| it[0].is_ascii_digit() && it[1].is_ascii_alphabetic())
@@ -276,6 +305,8 @@ mod tests {
             ("NEXT_PUBLIC_API_KEY", "a1b2c3d4e5f6a7b8c9d0e1f2"),
             ("GIT_SHA", "a1b2c3d4e5f6a7b8c9d0e1f2"),
             ("SORT_KEY", "created_at"),
+            ("IMAGE", "app@sha256:a1b2c3d4e5f6a7b8c9d0e1f2"),
+            ("PORTS", "127.0.0.1:8080,127.0.0.1:8443"),
             ("PG", "postgres://db/x?password_encryption=scram-sha-256"),
             ("AUTH0_DOMAIN", "dev-a1b2c3d4.us.auth0.com"),
             ("SECRET_KEY", "django-insecure-change-me-in-production"),
@@ -302,6 +333,8 @@ mod tests {
                 "correct-horse-battery",
                 "correct-horse-battery",
             ),
+            ("APP_KEY", "base64:a1b2c3d4e5f6a7b8=", "a1b2c3d4e5f6a7b8="),
+            ("MAILER", "7|a1b2c3d4e5f6a7b8", "a1b2c3d4e5f6a7b8"),
             ("AUTH_HEADER", "Bearer a1b2c3d4e5f6a7b8", "a1b2c3d4e5f6a7b8"),
             (
                 "STORAGE_CONNECTION_STRING",

@@ -1,35 +1,18 @@
-//! Recognising secrets, so that they stay out of messages, logs and state.
+//! Keeping secrets out of messages, logs and state.
 
-use manifest_schema::{TOKEN_PREFIXES, is_onepassword_credential};
+use std::ops::Range;
 
+use manifest_schema::TOKEN_PREFIXES;
+
+use super::shapes;
+use super::values::{SHORTEST_SECRET, is_secret_name};
 use crate::text;
 
 const MASK: &str = "***";
-/// Anything shorter is too likely to be an ordinary word as well.
-pub const SHORTEST_SECRET: usize = 8;
 
-pub fn is_secret_name(name: &str) -> bool {
-    let name = name.to_ascii_uppercase().replace('-', "_");
-    let marked = [
-        "TOKEN",
-        "SECRET",
-        "PASSWORD",
-        "PASSWD",
-        "CREDENTIAL",
-        "API_KEY",
-        "APIKEY",
-        "PRIVATE_KEY",
-        "SSH_KEY",
-        "ACCESS_KEY",
-    ];
-    marked.iter().any(|mark| name.contains(mark))
-        || name.split('_').any(|part| part == "PAT")
-        || is_onepassword_credential(&name)
-}
-
-/// Whether `value` holds a GitHub token, a private key or a URL with a credential.
+/// Whether `value` holds a token, a private key or a URL with a credential.
 pub fn holds_secret(value: &str) -> bool {
-    value.contains("PRIVATE KEY") || mask_tokens(value) != value || has_url_credential(value)
+    value.contains("PRIVATE KEY") || !shaped_parts(value).is_empty() || has_url_credential(value)
 }
 
 pub fn has_url_credential(text: &str) -> bool {
@@ -49,16 +32,29 @@ impl Masker {
             .map(|secret| secret.trim().to_owned())
             .collect();
         known.retain(|secret| secret.len() >= SHORTEST_SECRET);
-        known.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         Self { known }
     }
 
     pub fn mask(&self, text: &str) -> String {
-        let text = self
-            .known
-            .iter()
-            .fold(text.to_owned(), |text, secret| text.replace(secret, MASK));
-        mask_headers(&mask_urls(&mask_tokens(&text)))
+        // All are found before any is replaced, since what is known may be only a part of a token.
+        let mut parts = shaped_parts(text);
+        for secret in &self.known {
+            parts.extend(
+                text.match_indices(secret)
+                    .map(|(at, _)| at..at + secret.len()),
+            );
+        }
+        parts.sort_by_key(|part| part.start);
+
+        let (mut masked, mut copied) = (String::new(), 0);
+        for part in parts {
+            if part.start >= copied {
+                masked.extend([&text[copied..part.start], MASK]);
+            }
+            copied = copied.max(part.end);
+        }
+        masked.push_str(&text[copied..]);
+        mask_headers(&mask_urls(&masked))
     }
 
     /// A command line that is safe to show and to store. `hidden` are values known to be secret by their position.
@@ -90,17 +86,26 @@ impl Masker {
     }
 }
 
-fn mask_tokens(text: &str) -> String {
-    let mut masked = String::with_capacity(text.len());
+fn shaped_parts(text: &str) -> Vec<Range<usize>> {
+    let mut parts = shapes::places_in(text);
+    parts.extend(github_tokens_in(text));
+    parts
+}
+
+/// The places of whatever begins as a GitHub token does. Unlike a shape it may be short, since gh prints the starts of
+/// tokens.
+pub fn github_tokens_in(text: &str) -> Vec<Range<usize>> {
+    let (mut places, mut word_start) = (Vec::new(), 0);
     for word in text.split_inclusive(|c| !is_in_token(c) && c != '.' && c != '-') {
-        let mut rest = word;
-        while let Some((start, end)) = first_token(rest) {
-            masked.extend([&rest[..start], MASK]);
-            rest = &rest[end..];
+        let word_end = word_start + word.len();
+        let mut from = word_start;
+        while let Some((start, end)) = first_token(&text[from..word_end]) {
+            places.push(from + start..from + end);
+            from += end;
         }
-        masked.push_str(rest);
+        word_start = word_end;
     }
-    masked
+    places
 }
 
 fn is_in_token(c: char) -> bool {
@@ -112,13 +117,12 @@ fn first_token(word: &str) -> Option<(usize, usize)> {
     let mut offset = 0;
     for part in word.split_inclusive(|c| !is_in_token(c)) {
         let name = part.trim_end_matches(|c| !is_in_token(c));
-        let start = |prefix: &str, shortest: usize| {
+        let start = |prefix: &str| {
             name.find(prefix)
-                .filter(|at| name.len() - at >= prefix.len() + shortest)
+                .filter(|at| name.len() - at >= prefix.len() + 6)
         };
 
-        let github = TOKEN_PREFIXES.iter().find_map(|prefix| start(prefix, 6));
-        if let Some(at) = github.or_else(|| start("ops_", 40)) {
+        if let Some(at) = TOKEN_PREFIXES.iter().find_map(|prefix| start(prefix)) {
             // An App's token may end in a JWT, whose parts are joined by dots and can hold hyphens.
             let end = if name[at..].starts_with("ghs_") {
                 word.trim_end_matches(|c| !is_in_token(c) && c != '-').len()
@@ -197,6 +201,23 @@ mod tests {
         ] {
             assert_eq!(Masker::default().mask(text), masked);
         }
+    }
+
+    #[test]
+    fn a_long_token_or_a_key_is_masked_to_its_end_whatever_part_is_known() {
+        for prefix in ["ghs_12345_", "sk-ant-api03-", "xapp-1-"] {
+            let token = format!("{prefix}{}", "aB3dE5fG7-".repeat(50) + "end");
+            let masker = Masker::new([&token[..320]]);
+            assert_eq!(masker.mask(&format!("é {token} é")), "é *** é");
+        }
+
+        let (begin, end) = ("-----BEGIN RSA PRIVATE", "-----END RSA PRIVATE");
+        let body = "MIIEpA1b".repeat(8) + "\n";
+        let text = format!("{begin} KEY-----\n{}{end} KEY-----\nnext", body.repeat(20));
+        assert_eq!(
+            Masker::default().mask(&text),
+            format!("{begin} KEY-----***{end} KEY-----\nnext")
+        );
     }
 
     #[test]

@@ -3,7 +3,7 @@
 //! The table is our own because it is meant to be short and sure. The crates that bring patterns bring hundreds, most
 //! of them guesses from entropy or from a nearby word, and compile them all at each start.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, Input};
@@ -51,19 +51,26 @@ static TOKENS: &[TokenShape] = &[
     shape("a GitHub token", &["ghs_"], "._-", 36..=WINDOW),
     shape("a GitHub token", &["github_pat_"], "_", 36..=WINDOW),
     shape("a GitLab token", &["glpat-"], "._-", 20..=WINDOW),
-    shape("a Slack token", &["xoxb-", "xoxp-"], "-", 30..=WINDOW),
+    shape(
+        "a Slack token",
+        &["xoxb-", "xoxp-", "xapp-"],
+        "-",
+        30..=WINDOW,
+    ),
     shape("an Anthropic key", &["sk-ant-"], "_-", 32..=WINDOW),
     shape(
         "an OpenAI key",
-        &["sk-proj-", "sk-svcacct-"],
+        &["sk-proj-", "sk-svcacct-", "sk-admin-"],
         "_-",
         32..=WINDOW,
     ),
     shape("a Stripe key", &["sk_live_", "rk_live_"], "", 24..=WINDOW),
-    shape("an AWS access key", &["AKIA"], "", 16..=16),
+    shape("an AWS access key", &["AKIA", "ASIA"], "", 16..=16),
+    shape("a Google API key", &["AIza"], "_-", 35..=35),
+    shape("a Hugging Face token", &["hf_"], "", 34..=40),
     shape("an npm token", &["npm_"], "", 36..=36),
     shape("a PyPI token", &["pypi-AgE"], "_-", 50..=WINDOW),
-    shape("a 1Password token", &["ops_eyJ"], "_-+/", 50..=WINDOW),
+    shape("a 1Password token", &["ops_"], "_-+/", 53..=WINDOW),
 ];
 
 /// Every prefix, with its token. The ends of a key's header have none.
@@ -130,14 +137,7 @@ impl ShapeSearch {
             let start = prefix.start();
             let window = &text[start..text.len().min(start + WINDOW)];
             let shape = match prefixes().nth(prefix.pattern().as_usize()) {
-                // `task-ant-…` holds no key. `\nghp_…` and `%3Dghp_…` hold a token.
-                Some((_, Some(_)))
-                    if text[start - LOOK_BEHIND..start]
-                        .iter()
-                        .all(u8::is_ascii_alphabetic) =>
-                {
-                    None
-                }
+                Some((_, Some(_))) if is_inside_word(text, start) => None,
                 Some((_, Some(token))) => token.at(window, prefix.len()),
                 _ => private_key(&window[prefix.len()..]),
             };
@@ -155,18 +155,71 @@ fn lines_in(text: &[u8]) -> u64 {
     text.iter().filter(|byte| **byte == b'\n').count() as u64
 }
 
+/// `task-ant-…` holds no key. `\nghp_…` and `%3Dghp_…` hold a token.
+fn is_inside_word(text: &[u8], start: usize) -> bool {
+    start >= LOOK_BEHIND
+        && text[start - LOOK_BEHIND..start]
+            .iter()
+            .all(u8::is_ascii_alphabetic)
+}
+
+/// Where `text` has a shape, each to its very end. Of a key, that is what lies between its header and its footer.
+pub(super) fn places_in(text: &str) -> Vec<Range<usize>> {
+    let bytes = text.as_bytes();
+    let mut places = Vec::new();
+    for (prefix, token) in prefixes() {
+        let mut covered = 0;
+        for (start, _) in text.match_indices(prefix) {
+            if start < covered {
+                continue;
+            }
+            let window = &bytes[start..bytes.len().min(start + WINDOW)];
+            let body = start + prefix.len();
+
+            let place = match token {
+                Some(token)
+                    if !is_inside_word(bytes, start)
+                        && token.at(window, prefix.len()).is_some() =>
+                {
+                    start..body + token.length_at(&bytes[body..])
+                }
+                None if private_key(&window[prefix.len()..]).is_some() => {
+                    body..text[body..]
+                        .find("-----END")
+                        .map_or(text.len(), |end| body + end)
+                }
+                _ => continue,
+            };
+            covered = place.end;
+            places.push(place);
+        }
+    }
+    places
+}
+
 impl TokenShape {
-    fn at(&self, window: &[u8], prefix_length: usize) -> Option<Shape> {
+    /// How many bytes after its prefix belong to the token.
+    fn length_at(&self, after_prefix: &[u8]) -> usize {
         let is_part =
             |byte: &&u8| byte.is_ascii_alphanumeric() || self.marks.as_bytes().contains(byte);
-        let length = window[prefix_length..].iter().take_while(is_part).count();
+        after_prefix.iter().take_while(is_part).count()
+    }
+
+    fn at(&self, window: &[u8], prefix_length: usize) -> Option<Shape> {
+        let length = self.length_at(&window[prefix_length..]);
         let token = text::from_bytes(&window[..prefix_length + length]);
+        let body = &token[prefix_length..];
 
         let is_placeholder = ["xxxxxxxx", "XXXXXXXX", "00000000", "EXAMPLE"]
             .iter()
             .any(|it| token.contains(it));
-        // Amazon's have no lowercase letter, and base64 that holds their prefix by chance has.
-        let is_chance = token.starts_with("AKIA") && token.contains(char::is_lowercase);
+        let is_chance = match &token[..prefix_length] {
+            // Amazon's have no lowercase letter, and base64 that holds their prefix by chance has.
+            "AKIA" | "ASIA" => body.contains(char::is_lowercase),
+            // These also begin names in programs.
+            "hf_" | "xapp-" | "ops_" => !body.contains(char::is_uppercase),
+            _ => false,
+        };
         (self.length.contains(&length) && !is_placeholder && !is_chance).then_some(Shape {
             name: self.name,
             text: token,
@@ -231,6 +284,11 @@ mod tests {
             ),
             (format!("a\\nghp_{}", &line[..36]), "a GitHub token"),
             (format!("id=AKIA{}", "B2".repeat(8)), "an AWS access key"),
+            (format!("id=ASIA{}", "B2".repeat(8)), "an AWS access key"),
+            (format!("?key=AIza{}&q", &line[..35]), "a Google API key"),
+            (format!("sk-admin-{line}"), "an OpenAI key"),
+            (format!("xapp-1-A0B-123-{line}"), "a Slack token"),
+            (format!("'hf_{}'", &line[..34]), "a Hugging Face token"),
         ] {
             assert_eq!(found_in(&[&text]), [(name, 1)], "{text}");
         }
@@ -243,6 +301,7 @@ mod tests {
             format!("\"{HEADER}\\n\" + privateKeyInBase64Encoding"),
             format!("{HEADER}\n...\n-----END RSA PRIVATE KEY-----"),
             format!("ghp_{}", "x".repeat(36)),
+            "hf_hub_download xapp-status-applet-for-the-desktop-panel-v2 ASIA_PACIFIC".to_owned(),
             format!("AKIA{}EXAMPLE", "IOSFODNN7"),
             "npm_config_registry task-ant-colony-optimisation-for-the-travelling-salesman"
                 .to_owned(),

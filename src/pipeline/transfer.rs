@@ -1,0 +1,200 @@
+//! The last look for secrets, at the pack that a push is really about to send.
+//!
+//! The search before a call goes by its words and by the remote-tracking branches. Both can be wrong: a hook or a script
+//! alias can commit and push, and after `git remote set-url` the branches tell of another remote. So a call that may push
+//! runs under a [`Watch`]. Once git has heard what the remote has, it starts `git pack-objects` with just those tips and
+//! the new ones, and through `launch::exec_path` that is us. If we fail there, no object leaves.
+
+use std::process::ExitStatus;
+
+use manifest_schema::{Class, Decision};
+use serde::{Deserialize, Serialize};
+
+use super::StdinOwner;
+use super::call::{Call, Caller, Origin};
+use crate::agent::{Agent, Choice, Reference, Search};
+use crate::classify::outgoing::{Outgoing, PushedCommits};
+use crate::classify::{Canonical, Facts};
+use crate::context::{self, Context};
+use crate::failure::{Failure, Result};
+use crate::git::Hints;
+use crate::launch::{Launch, PreparedCommand, exec_path};
+use crate::model::{Location, Tool};
+use crate::outgoing::Searched;
+use crate::state::State;
+use crate::text;
+
+/// Holds a [`Watch`] as JSON.
+const VARIABLE: &str = "AGENT_SYSTEM_WATCH";
+/// Each file there has the exit code of a stop at the transfer.
+const STOPS: &str = "runtime/stopped-transfers";
+/// How a push starts it, and neither a fetch, a bundle nor a repack.
+const PACKING_FOR_PUSH: [&str; 2] = ["pack-objects", "--all-progress-implied"];
+/// A line for each ref of the remote.
+const MAX_REVISION_BYTES: u64 = 256 << 20;
+
+/// What a call hands down to the transfers that it leads to.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Watch {
+    agent: Option<Reference>,
+    /// The call's words, as they may be shown.
+    words: Vec<String>,
+    searched: Searched,
+    /// Set if the call is known to push. It then waits, and a stop is left for it under this name in the state.
+    stop: Option<String>,
+}
+
+impl Watch {
+    /// Sets one on `git`, if the call may lead to a push.
+    pub fn set_on(call: &Call, git: &mut Launch) -> Result<Option<Self>> {
+        let (context, agent) = (call.caller.context, call.agent());
+        let mut sent = call.assessment.outgoing.iter();
+        let pushes = sent.any(|it| matches!(it, Outgoing::Commits(_)));
+        // Behind a prefix, git cannot start us. With no state, only reads run.
+        let (Ok(state), []) = (agent.state(), agent.command_prefix()) else {
+            return Ok(None);
+        };
+        if call.tool() != Some(Tool::Git) || !(pushes || may_start_programs(call)) {
+            return Ok(None);
+        }
+
+        let masker = call.masker();
+        let words = call.args.iter().take(20);
+        let watch = Self {
+            agent: agent.reference(),
+            words: words
+                .map(|word| text::shortened(&masker.mask(word), 100))
+                .collect(),
+            searched: call.caller.inspector.searched(),
+            stop: match pushes {
+                true => Some(format!("{STOPS}/{}", context::random_hex(8)?)),
+                false => None,
+            },
+        };
+        exec_path::interpose(context, state, git)?;
+        git.set(VARIABLE, serde_json::json!(watch).to_string());
+        Ok(Some(watch))
+    }
+
+    pub fn is_waited_for(&self) -> bool {
+        self.stop.is_some()
+    }
+
+    /// How the call is to end. git only exits 1 where we have stopped its transfer, and our own code says more.
+    pub fn ending(&self, state: &State, of_git: ExitStatus) -> ExitStatus {
+        use std::os::unix::process::ExitStatusExt;
+
+        let Some(stop) = &self.stop else {
+            return of_git;
+        };
+        match state.read_bytes(stop) {
+            Ok(Some(code)) if state.remove(stop) && of_git.code().is_some_and(|it| it != 0) => code
+                .first()
+                .map_or(of_git, |code| ExitStatus::from_raw(i32::from(*code) << 8)),
+            _ => of_git,
+        }
+    }
+}
+
+fn may_start_programs(call: &Call) -> bool {
+    let (context, needs) = (call.caller.context, &call.assessment.needs);
+    if call.assessment.class() == Class::Read || call.assessment.touches_only_scratch {
+        return false;
+    }
+
+    let hints = Hints::at(context, &needs.location);
+    needs.runs_programs
+        || hints.has_hook_files()
+        || hints.may_configure_hooks(context, &needs.location)
+}
+
+/// Becomes `real`, for a git that git or one of its programs has started. Returns only if that may not run, or cannot.
+pub fn pass_on(real: &Launch, args: &[String], capture: fn() -> Context) -> Failure {
+    if args.get(..2).is_some_and(|start| start == PACKING_FOR_PUSH)
+        && let Err(refusal) = judge_pack(&capture())
+    {
+        return refusal;
+    }
+    PreparedCommand::from(real.with_args(args)).hand_over()
+}
+
+fn judge_pack(context: &Context) -> Result<()> {
+    // A program on the way may have cleared the variable. The pack is then searched as if nothing had been.
+    let watch = context
+        .variable(VARIABLE)
+        .and_then(|json| serde_json::from_str(json).ok());
+    let watch = watch.unwrap_or_else(|| Watch {
+        agent: None,
+        words: vec!["push".to_owned()],
+        searched: Searched::default(),
+        stop: None,
+    });
+    let choice = watch
+        .agent
+        .clone()
+        .map_or(Choice::Implicit, Choice::Exactly);
+    let agent = Agent::find(context, &choice, &Search::default())?;
+
+    let judged = authorize_pack(context, &agent, &watch);
+    if let (Err(refusal), Some(stop)) = (&judged, &watch.stop) {
+        // Without this, the call only ends with git's code instead of ours.
+        let _ = agent.state()?.write_bytes(stop, &[refusal.kind as u8]);
+    }
+    judged
+}
+
+fn authorize_pack(context: &Context, agent: &Agent, watch: &Watch) -> Result<()> {
+    let here = Location::default();
+    let caller = Caller::new(context, agent, Origin::Agent, StdinOwner::Command);
+    // A hook may run a test suite, which pushes between its fixtures.
+    if !watch.is_waited_for() && caller.facts.is_scratch(&here) {
+        return Ok(());
+    }
+
+    let revisions = caller.facts.read_input(&here, "-", MAX_REVISION_BYTES);
+    let revisions = revisions.ok_or_else(|| {
+        let cause =
+            "what this push would send cannot be read, so it cannot be searched for secrets";
+        caller
+            .facts
+            .input_problem()
+            .unwrap_or_else(|| Failure::failed(cause))
+    })?;
+
+    let pushed = pushed_commits(&text::from_bytes(&revisions));
+    let mut assessment = caller
+        .inspector
+        .inspect_again(&caller.facts, pushed, &watch.searched);
+    if assessment.findings.is_empty() {
+        return Ok(());
+    }
+
+    assessment
+        .commands
+        .push(Canonical::new("git push", &[], &here));
+    let call = caller.direct_call(Tool::Git.name(), &watch.words, assessment);
+    // The call that led here is in the log, and one more line is worth it only for an answer or an observation.
+    if call.verdict().decision() == Decision::Allow {
+        return Ok(());
+    }
+    call.authorize()?.let_through()
+}
+
+/// git gives it a line for each new tip, and one that begins with `^` for each tip that both sides have.
+fn pushed_commits(revisions: &str) -> PushedCommits {
+    let (mut sources, mut remote_tips) = (Vec::new(), Vec::new());
+    for line in revisions.lines() {
+        match line.strip_prefix('^') {
+            Some(tip) => remote_tips.push(tip.to_owned()),
+            None => sources.push(line.to_owned()),
+        }
+    }
+
+    PushedCommits {
+        location: Location::default(),
+        sources,
+        follows_tags: false,
+        remotes: Vec::new(),
+        remote_tips,
+    }
+}
