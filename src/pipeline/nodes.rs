@@ -13,6 +13,7 @@ use super::StdinOwner;
 use super::call::{Call, Caller, Origin, Problem};
 use crate::approvals::UsedBy;
 use crate::classify::api::nodes::{MAX_IDS, QUERY};
+use crate::classify::narrower;
 use crate::classify::scope;
 use crate::failure::{Failure, FailureKind, Result};
 use crate::launch::last_error_line;
