@@ -3,8 +3,9 @@
 use manifest_schema::{Line, Manifest, Preset, Resolvable};
 use serde::{Deserialize, Serialize};
 
+use super::declaration::Declaration;
 use super::installed::Accepted;
-use crate::model::Person;
+use crate::model::{GitHubHost, Person};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -13,10 +14,12 @@ pub struct Choices {
     pub manifest: Option<Accepted>,
     /// `run --preset NAME`, for the embedded agent.
     pub preset: Option<Preset>,
-    /// `run --name N --email E`, or the operator's own under `--as-me`.
+    /// `run --name N --email E`
     pub author: Option<Person>,
     /// `run --as-me`
     pub operator: Option<OperatorLogin>,
+    /// Under `--as-me`, where the operator's gh keeps its configuration.
+    pub gh_directory: Option<String>,
     /// `run --observe`
     pub observe: bool,
 }
@@ -47,11 +50,14 @@ impl Choices {
             manifest.git.email = literal(&author.email);
         }
         if self.operator.is_some() {
-            // These are all the agent's own account's.
+            // An agent with a name keeps the address that its own login gives it.
+            if let Some(Resolvable::Literal(login)) = Declaration::in_manifest(manifest).login {
+                manifest.git.email = literal(&GitHubHost::of(manifest).noreply_address(login));
+            }
+            // The operator signs in to GitHub, in place of the agent's own account.
             manifest.github.username = None;
             manifest.github.app = None;
             manifest.git.ssh = Default::default();
-            manifest.git.signing = None;
         }
     }
 }

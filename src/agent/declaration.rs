@@ -1,6 +1,6 @@
 //! The name and email that a manifest declares, as far as they are known with nothing loaded.
 
-use manifest_schema::{App, Resolvable};
+use manifest_schema::{App, Manifest, Resolvable};
 
 use super::Agent;
 use crate::context::Context;
@@ -17,7 +17,10 @@ pub struct Declaration<'a> {
 
 impl<'a> Declaration<'a> {
     pub fn of(agent: &'a Agent) -> Self {
-        let manifest = &agent.manifest;
+        Self::in_manifest(&agent.manifest)
+    }
+
+    pub fn in_manifest(manifest: &'a Manifest) -> Self {
         let name = manifest.git.name.as_ref().or(manifest.agent.name.as_ref());
         let email = (manifest.git.email.as_ref()).or(manifest.agent.email.as_ref());
 

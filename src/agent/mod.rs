@@ -9,6 +9,7 @@ mod discovery;
 pub mod embedded;
 pub mod installed;
 pub mod manifest_file;
+pub mod operators_gh;
 pub mod session;
 pub mod shims;
 pub mod starter;
@@ -19,6 +20,7 @@ use std::path::{Path, PathBuf};
 
 use accounts::Account;
 use choices::OperatorLogin;
+use declaration::Declaration;
 use installed::{Accepted, Installed};
 use manifest_schema::{Manifest, Preset};
 use serde::{Deserialize, Serialize};
@@ -146,6 +148,12 @@ impl Agent {
     /// Set if the operator chose, with `run --as-me`, to let it use their own login.
     pub fn operator_login(&self) -> Option<&OperatorLogin> {
         self.session.as_ref()?.choices.operator.as_ref()
+    }
+
+    /// Whether git is left to name the author: under `--as-me`, where the agent was given no name of its own.
+    pub fn commits_as_operator(&self) -> bool {
+        let declaration = Declaration::of(self);
+        self.operator_login().is_some() && !declaration.has_name() && !declaration.has_email()
     }
 
     pub fn reference(&self) -> Option<Reference> {

@@ -101,7 +101,8 @@ fn main_repository(folder: &Path) -> Option<PathBuf> {
         .ok()
 }
 
-fn linked_git_folder(folder: &Path) -> Option<PathBuf> {
+/// The git directory that a `.git` file in `folder` names.
+pub fn linked_git_folder(folder: &Path) -> Option<PathBuf> {
     let link = crate::state::read_user_file(&folder.join(".git"), 8192, Links::Refuse).ok()?;
     Some(
         folder.join(

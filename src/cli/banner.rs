@@ -5,6 +5,7 @@
 use clap::ValueEnum;
 use manifest_schema::Resolvable;
 
+use super::authorship;
 use super::output::{Output, Tone, print_to_stderr};
 use crate::agent::choices::OperatorLogin;
 use crate::agent::session::Approvals;
@@ -13,7 +14,6 @@ use crate::context::Context;
 use crate::credentials;
 use crate::failure::{Failure, Result};
 use crate::hosts::{Host, Note};
-use crate::identity;
 use crate::launch::Launch;
 use crate::sessions::shells;
 use crate::text;
@@ -25,13 +25,13 @@ pub(super) fn show(context: &Context, agent: &Agent, mut warnings: Vec<Note>, ou
 
     let mut banner = String::new();
     if output.is_terminal() {
-        let author = identity::author_at_start(context, agent);
+        let author = authorship::describe(context, agent);
         let title = format!("agent-system: guarding {}", agent.id().unwrap_or("nobody"));
         banner += &format!("{}\n", output.paint(&title, Tone::Heading));
 
         for (label, text) in [
             ("login:", login(agent)),
-            ("author:", author.clone().unwrap_or("none".to_owned())),
+            ("author:", author_and_signing(context, agent, &author)),
             ("policy:", policy(agent)),
         ] {
             banner += &format!("  {label:<8}{}\n", output.paint(&text, Tone::Normal));
@@ -64,6 +64,14 @@ pub(super) fn show(context: &Context, agent: &Agent, mut warnings: Vec<Note>, ou
         );
     }
     print_to_stderr(&banner);
+}
+
+fn author_and_signing(context: &Context, agent: &Agent, author: &Result<String>) -> String {
+    match (author, authorship::operators_signing(context, agent)) {
+        (Ok(author), Ok(Some(format))) => format!("{author}; signed with YOUR OWN {format} key"),
+        (Ok(author), _) => author.clone(),
+        (Err(_), _) => "none".to_owned(),
+    }
 }
 
 fn will_fail(what: &str, failure: &Failure) -> Note {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use manifest_schema::{Class, Id, Manifest};
 use serde::Serialize;
 
+use super::account_keys;
 use super::output::{Cell, Output, Tone, print};
 use crate::agent::installed::{self, Accepted};
 use crate::agent::session::{self, Session};
@@ -12,7 +13,7 @@ use crate::agent::{Agent, Choice, Reference, Search, changes, manifest_file, shi
 use crate::context::Context;
 use crate::credentials::{AllowedStep, Credentials, Step};
 use crate::failure::{Failure, Result, displayable};
-use crate::identity::{gh, keys};
+use crate::identity::gh;
 use crate::{classify, outgoing, text};
 
 fn manifest_path(context: &Context, choice: &Choice) -> Result<PathBuf> {
@@ -134,7 +135,7 @@ pub(super) fn install(context: &Context, choice: &Choice, output: Output) -> Res
     // Key files are checked before anything is accepted.
     let accepted = Accepted::new(&file, &manifest);
     let agent = Agent::accepted(accepted.clone(), &state);
-    let declared_keys = keys::declared(context, &agent)?;
+    let declared_keys = account_keys::declared(context, &agent)?;
 
     // A record that cannot be read is about to be mended, and has nothing to compare with.
     let changes = match workspaces::exactly(&state, manifest_file::workspace_of(&file)) {
@@ -196,7 +197,7 @@ impl InstallReport {
 fn add_keys(
     context: &Context,
     agent: &Agent,
-    declared: Vec<keys::Declared>,
+    declared: Vec<account_keys::Declared>,
     added: &mut Vec<String>,
 ) -> Result<()> {
     if declared.is_empty() {
@@ -205,8 +206,8 @@ fn add_keys(
 
     let step = AllowedStep::new(Step::AddingAccountKeys, context, agent);
     let gh = gh::sign_in(&Credentials::of(&step), agent.state()?)?.gh;
-    for key in keys::missing(&gh, declared)? {
-        keys::add(&gh, &key)?;
+    for key in account_keys::missing(&gh, declared)? {
+        account_keys::add(&gh, &key)?;
         added.push(key.fingerprint());
     }
     Ok(())

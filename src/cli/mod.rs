@@ -1,7 +1,9 @@
 //! The operator's commands, under the name `agent-system`.
 
+mod account_keys;
 mod answering;
 mod args;
+mod authorship;
 mod banner;
 mod doctor;
 mod explain;

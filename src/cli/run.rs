@@ -3,24 +3,20 @@
 use std::io;
 use std::path::PathBuf;
 
-use manifest_schema::Line;
-
 use super::args::RunOptions;
 use super::banner;
 use super::output::{Output, print};
 use crate::agent::choices::Choices;
 use crate::agent::installed::Accepted;
 use crate::agent::session::{self, Binding};
-use crate::agent::{Agent, AgentKind, Choice, manifest_file, variables};
-use crate::classify::Facts;
+use crate::agent::{Agent, AgentKind, Choice, manifest_file, operators_gh, variables};
 use crate::context::{self, Context};
 use crate::credentials::environment::Environment;
 use crate::credentials::operator;
 use crate::failure::{AtPath, Failure, Result};
-use crate::git::RealFacts;
 use crate::hosts::{self, Host, mcp};
 use crate::launch::PreparedCommand;
-use crate::model::{Location, Person};
+use crate::model::Person;
 use crate::secrets::{self, Masker};
 use crate::sessions::{self, Bound, Start, shells};
 use crate::text;
@@ -109,31 +105,9 @@ fn chosen_agent(
     }
     if options.as_me {
         choices.operator = Some(operator::find_login(context, &agent.github_host())?);
-        if choices.author.is_none() {
-            choices.author = Some(operators_identity(context, &agent)?);
-        }
+        choices.gh_directory = operators_gh::find_directory(context).map(text::from_os);
     }
     Ok((agent, choices))
-}
-
-/// Who the operator would commit as, here.
-fn operators_identity(context: &Context, agent: &Agent) -> Result<Person> {
-    let config = RealFacts::new(context, agent).config(&Location::default())?;
-    let field = |name: &str, variable: &str| {
-        let value = context
-            .variable(variable)
-            .or(config.get(&format!("author.{name}")))
-            .or(config.get(&format!("user.{name}")))?;
-        value.parse::<Line>().ok()
-    };
-
-    match (field("name", "GIT_AUTHOR_NAME"), field("email", "GIT_AUTHOR_EMAIL")) {
-        (Some(name), Some(email)) => Ok(Person::new(&name, &email)),
-        _ => Err(
-            Failure::setup("--as-me needs your commit identity, and git has none for you")
-                .fix("set user.name and user.email with `git config --global`, or add --name and --email"),
-        ),
-    }
 }
 
 pub(super) fn shellenv(context: &Context, choice: &Choice) -> Result<()> {

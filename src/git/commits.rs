@@ -2,6 +2,7 @@
 
 use std::time::UNIX_EPOCH;
 
+use super::authored::Noted;
 use super::{MeansNo, RealFacts};
 use crate::agent::declaration::email_without_secrets;
 use crate::classify::{Commit, Facts, Reset};
@@ -73,8 +74,33 @@ impl RealFacts<'_> {
         Ok(resets)
     }
 
-    /// An agent with no email of its own commits under the repository's, which its operator may use too. Then only the
-    /// commits that were made during this session are its own.
+    /// A repository that keeps its refs in reftables has none.
+    fn has_reflog_files(&self, location: &Location) -> Result<bool> {
+        Ok(self.config(location)?.get("extensions.refstorage") != Some("reftable"))
+    }
+
+    /// Whether an agent made `commit` under the operator's name.
+    fn is_noted(&self, location: &Location, commit: &Commit) -> Result<bool> {
+        let state = self.agent.state()?;
+        let noted = self.noted_commits.get_or_init(|| Noted::read(state));
+        if !noted.has(&commit.id) {
+            return Ok(false);
+        }
+
+        let question = [
+            "rev-list",
+            "--no-commit-header",
+            "--max-count=1",
+            "--format=%at",
+            &commit.id,
+        ];
+        let authored = self.lines(location, &question)?.concat().parse();
+        Ok(authored.is_ok_and(|time| noted.was_running_at(time)))
+    }
+
+    /// An agent with an email of its own is known by that. Under `--as-me` its commits are noted as it makes them.
+    /// Otherwise it commits under the repository's email, which its operator may use too, and only the commits that
+    /// were made during this session are its own.
     pub(super) fn made_by_agent(&self, location: &Location, commit: &Commit) -> Result<bool> {
         let has_only = |email: &str| {
             commit
@@ -84,6 +110,10 @@ impl RealFacts<'_> {
         };
         if let Some(declared) = email_without_secrets(self.context, self.agent) {
             return Ok(has_only(&declared));
+        }
+
+        if self.agent.operator_login().is_some() && self.has_reflog_files(location)? {
+            return self.is_noted(location, commit);
         }
 
         let Some(start) = self

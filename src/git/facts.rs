@@ -1,11 +1,13 @@
 //! Answers the classifiers' questions from the real git and the file system.
 
 use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use super::authored::Noted;
 use super::contents::resolved;
 use super::regenerable::has_regenerable_name;
 use super::scratch::holds_repository;
@@ -27,6 +29,9 @@ pub struct RealFacts<'a> {
     pub(super) context: &'a Context,
     pub(super) agent: &'a Agent,
     pub(super) scratch: RefCell<Vec<(Location, bool)>>,
+    /// Each host that ssh was asked about, with GitHub's name if it is an alias for that.
+    pub(super) ssh_hosts: RefCell<BTreeMap<String, Option<String>>>,
+    pub(super) noted_commits: OnceCell<Noted>,
     host: GitHubHost,
     git: OnceCell<Result<Launch>>,
     configs: RefCell<Vec<(Location, Result<Rc<Config>>)>>,
@@ -47,6 +52,8 @@ impl<'a> RealFacts<'a> {
             git: OnceCell::new(),
             configs: RefCell::default(),
             scratch: RefCell::default(),
+            ssh_hosts: RefCell::default(),
+            noted_commits: OnceCell::new(),
             shimmed: Default::default(),
             inputs,
         }
@@ -277,7 +284,10 @@ impl Facts for RealFacts<'_> {
     }
 
     fn urls(&self, location: &Location, remote: &str, way: Direction) -> Result<Vec<String>> {
-        self.repo(location)?.urls(remote, way)
+        let urls = self.repo(location)?.urls(remote, way)?.into_iter();
+        Ok(urls
+            .map(|url| self.without_ssh_alias(location, url))
+            .collect())
     }
 
     fn refspecs(&self, location: &Location, remote: &str, way: Direction) -> Result<Vec<String>> {
@@ -387,7 +397,14 @@ impl Facts for RealFacts<'_> {
         if Declaration::of(self.agent).has_email() {
             return Ok(email_without_secrets(self.context, self.agent));
         }
-        Ok(self.config(location)?.get("user.email").map(str::to_owned))
+
+        let config = self.config(location)?;
+        let email = location
+            .variable("GIT_AUTHOR_EMAIL")
+            .or(self.variable("GIT_AUTHOR_EMAIL"))
+            .or(config.get("author.email"))
+            .or(config.get("user.email"));
+        Ok(email.map(str::to_owned))
     }
 
     fn branches_in_other_worktrees(&self, location: &Location) -> Result<Vec<String>> {

@@ -1,5 +1,6 @@
 //! Questions put to the real git. We never work out its configuration, refs or URLs ourselves.
 
+pub mod authored;
 mod commits;
 mod contents;
 mod facts;
@@ -11,6 +12,7 @@ mod origins;
 mod questions;
 mod regenerable;
 mod scratch;
+pub mod ssh;
 mod usage;
 
 use std::io::Write;

@@ -5,7 +5,7 @@ use manifest_schema::Resolvable;
 use crate::agent::declaration::Declaration;
 use crate::credentials::{Credentials, app};
 use crate::failure::Result;
-use crate::model::Person;
+use crate::model::{Config, Person};
 
 /// A name and an email, either of which may be missing.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -15,6 +15,22 @@ pub struct PartialPerson {
 }
 
 impl PartialPerson {
+    /// `SECTION.name` and `SECTION.email`. An empty value counts as none.
+    pub fn in_config(config: &Config, section: &str) -> Self {
+        let [name, email] = ["name", "email"].map(|field| {
+            let value = config.get(&format!("{section}.{field}"));
+            value.filter(|value| !value.is_empty()).map(str::to_owned)
+        });
+        Self { name, email }
+    }
+
+    pub(super) fn or_empty(self) -> Person {
+        Person {
+            name: self.name.unwrap_or_default(),
+            email: self.email.unwrap_or_default(),
+        }
+    }
+
     pub fn or(&self, fallback: &Self) -> Self {
         Self {
             name: self.name.clone().or(fallback.name.clone()),

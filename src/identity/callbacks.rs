@@ -9,23 +9,22 @@ use std::io::{self, Read};
 use secrecy::ExposeSecret;
 use shim::ProcessId;
 
-use super::ssh;
+use super::{Variables, ssh};
 use crate::agent::{Agent, Choice, Reference, Search, session};
 use crate::context::{self, Context};
 use crate::credentials::{self, Access, AllowedStep, Credentials, Step, Token, broker};
 use crate::failure::{Failure, Result};
-use crate::launch::Launch;
-use crate::text;
+use crate::{git, state, text};
 
 /// The agent that git was started for, as JSON.
-pub(super) const AGENT_VARIABLE: &str = "AGENT_SYSTEM_AGENT";
+const AGENT_VARIABLE: &str = "AGENT_SYSTEM_AGENT";
 /// The token and the key files, where a transfer has loaded them beforehand.
 pub(super) const TOKEN_VARIABLE: &str = "AGENT_SYSTEM_GIT_TOKEN";
 pub(super) const KEYS_VARIABLE: &str = "AGENT_SYSTEM_SSH_FILES";
 /// Set where the call cannot push. git itself does not say what it wants a password for.
 pub(super) const ONLY_READS_VARIABLE: &str = "AGENT_SYSTEM_GIT_ONLY_READS";
-/// The `GIT_SSH_COMMAND` that ours replaced.
-pub(super) const SSH_VARIABLE: &str = "AGENT_SYSTEM_USUAL_SSH";
+/// The directory that a clone makes. Its configuration can choose the ssh, and git starts that elsewhere.
+pub(super) const CLONE_VARIABLE: &str = "AGENT_SYSTEM_GIT_CLONE";
 
 const REJECTIONS: &str = "runtime/rejections";
 const MAX_QUESTION: u64 = 64 * 1024;
@@ -40,19 +39,25 @@ pub(super) fn credential_helper() -> Result<String> {
     Ok(format!("!{}", own_command("credential-helper")?))
 }
 
-/// Makes us git's ssh, and remembers the usual one for hosts other than GitHub.
-pub(super) fn take_over_ssh(context: &Context, launch: &mut Launch) -> Result<()> {
-    let inherited = context.variable("GIT_SSH_COMMAND");
-    if !inherited.is_some_and(|command| command.ends_with(" ssh-helper")) {
-        launch.set_or_unset(SSH_VARIABLE, inherited);
-    }
+/// The variables that make us git's ssh, and tell the callbacks whose git it is. With no agent they turn it away.
+pub(super) fn variables(context: &Context, agent: Option<&Agent>) -> Result<Variables> {
+    let variant = context.variable("GIT_SSH_VARIANT").unwrap_or("ssh");
+    let usual = git::ssh::inherited_command(context);
+    let reference = agent.map(|agent| serde_json::json!(agent.reference()).to_string());
 
-    launch.set("GIT_SSH_COMMAND", own_command("ssh-helper")?);
-    launch.set(
-        "GIT_SSH_VARIANT",
-        context.variable("GIT_SSH_VARIANT").unwrap_or("ssh"),
-    );
-    Ok(())
+    let mut variables = vec![
+        ("GIT_SSH_COMMAND", Some(own_command(git::ssh::CALLBACK)?)),
+        ("GIT_SSH_VARIANT", Some(variant.to_owned())),
+        (git::ssh::USUAL_VARIABLE, usual.map(str::to_owned)),
+        (AGENT_VARIABLE, reference),
+        (TOKEN_VARIABLE, None),
+        (KEYS_VARIABLE, None),
+        (CLONE_VARIABLE, None),
+    ];
+    if let Some(Ok(state)) = agent.map(Agent::state) {
+        variables.push((state::HOME_VARIABLE, Some(text::from_os(&state.root))));
+    }
+    Ok(variables)
 }
 
 /// Whether git was started by the shim, for some agent.
@@ -90,7 +95,8 @@ pub fn ssh(context: &Context, args: &[String]) -> Result<()> {
     if !is_guarded(context) && host.with_known_others().iter().any(|it| route.leads_to(it)) {
         return Err(past_the_shim());
     }
-    if !route.leads_to(&host) {
+    // Under `--as-me` the operator's own ssh signs in to GitHub too.
+    if !route.leads_to(&host) || agent.operator_login().is_some() {
         return Err(route.into_usual_command().hand_over());
     }
 

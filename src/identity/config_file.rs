@@ -35,7 +35,7 @@ pub(super) fn render(settings: &[(String, String)]) -> String {
 
 /// `settings` as they may be stored. A rewrite that spells out the operator's password becomes one that matches only
 /// its first characters, and that leads to a transport which git will say it does not have.
-pub(super) fn without_passwords(settings: &[(String, String)]) -> GitSettings {
+fn without_passwords(settings: &[(String, String)]) -> GitSettings {
     const KEPT_CHARS: usize = "https://".len() + 6;
 
     let mut safe = GitSettings::new();
@@ -59,9 +59,23 @@ pub(super) fn without_passwords(settings: &[(String, String)]) -> GitSettings {
     safe
 }
 
-/// A file in the state that holds `settings`. It is named after them, so calls share it and never see half of one.
-pub(super) fn stored(state: &State, settings: &[(String, String)]) -> Result<PathBuf> {
-    let content = text::to_bytes(&render(&without_passwords(settings)));
+/// The content of a file that outlasts the call.
+pub(super) fn storable(settings: &[(String, String)]) -> Vec<u8> {
+    text::to_bytes(&render(&without_passwords(settings)))
+}
+
+/// A file that is named after its content, so sessions share it. It is never removed, since one may be using it.
+pub(super) fn for_session(state: &State, name: &str, settings: &GitSettings) -> Result<PathBuf> {
+    let content = storable(settings);
+    let name = format!("fence/{}/{name}", &text::digest([&content])[..16]);
+
+    state.write_if_changed(&name, &content)?;
+    Ok(state.path(&name))
+}
+
+/// The same for calls. It goes once none has used it for a week.
+pub(super) fn for_call(state: &State, settings: &GitSettings) -> Result<PathBuf> {
+    let content = storable(settings);
     let name = format!("{DIRECTORY}/{}", &text::digest([&content])[..32]);
 
     if state.age(&name).is_none_or(|age| age > KEPT_SECONDS / 2) {
@@ -77,22 +91,24 @@ pub(super) fn include(file: &Path) -> (String, String) {
     ("include.path".to_owned(), text::from_os(file))
 }
 
-/// Includes `file` in every repository at or below `directory`.
-pub(super) fn include_below(directory: &Path, file: &Path) -> GitSettings {
-    let mut pattern = String::new();
-    for c in text::from_os(directory).trim_end_matches('/').chars() {
-        match c {
-            '*' | '?' | '[' | '\\' => pattern.extend(['\\', c]),
-            '\n' => pattern.push('?'),
-            _ => pattern.push(c),
+/// Includes `file` in every repository at or below one of `directories`.
+pub(super) fn include_below(directories: &[PathBuf], file: &Path) -> GitSettings {
+    let mut settings = GitSettings::new();
+    for directory in directories {
+        let mut pattern = String::new();
+        for c in text::from_os(directory).trim_end_matches('/').chars() {
+            match c {
+                '*' | '?' | '[' | '\\' => pattern.extend(['\\', c]),
+                '\n' => pattern.push('?'),
+                _ => pattern.push(c),
+            }
+        }
+
+        // With a slash at its end, a pattern matches only what is below.
+        for end in ["", "/"] {
+            let key = format!("includeIf.gitdir:{pattern}{end}.path");
+            settings.push((key, text::from_os(file)));
         }
     }
-
-    // With a slash at its end, a pattern matches only what is below.
-    ["", "/"]
-        .map(|end| {
-            let key = format!("includeIf.gitdir:{pattern}{end}.path");
-            (key, text::from_os(file))
-        })
-        .into()
+    settings
 }

@@ -4,32 +4,27 @@
 //! environment points both at a configuration of ours. There GitHub has no credential but a message that says to call
 //! the tool by name, and the workspace has no author. Everything else, other hosts included, is as the operator has it.
 //!
-//! git gets this twice. One entry of `GIT_CONFIG_COUNT` outranks every file. A system configuration file stays when a
-//! script clears git's own variables. `GIT_CONFIG_GLOBAL` is left alone, since a test suite that moves HOME must be
-//! able to write its own.
-//!
 //! The shim [`lift`]s the fence before it does anything else, and then gives git the agent's identity instead.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::delivery::{
+    COUNTED_FILE, Delivery, SYSTEM_FILE, USUAL_SYSTEM_VARIABLE, usual_system_file,
+};
+use super::netrc::Outbid;
+use super::plan::Plan;
 use super::rewrites::{Rewrites, SshUrls};
-use super::transport::{cleared_carriers, header_scopes, host_scopes, only_helper};
-use super::{GitSettings, callbacks, config_file, git_settings};
+use super::transport::Transport;
+use super::{GitSettings, callbacks, git_settings};
 use crate::agent::{Agent, workspaces};
 use crate::context::Context;
 use crate::failure::Result;
 use crate::git::{self, RealFacts};
 use crate::launch::Launch;
-use crate::model::{Config, GitHubHost, Location};
+use crate::model::{Config, Location};
 use crate::state::{self, State};
 use crate::{secrets, text};
-
-const DIRECTORY: &str = "fence";
-const COUNTED_FILE: &str = "fence-counted";
-const SYSTEM_FILE: &str = "fence-system";
-/// The `GIT_CONFIG_SYSTEM` that ours replaced.
-const USUAL_SYSTEM_VARIABLE: &str = "AGENT_SYSTEM_USUAL_SYSTEM_CONFIG";
 
 /// git quotes the email when it fails for want of a name.
 const NO_EMAIL: &str =
@@ -45,43 +40,42 @@ pub fn raise(context: &Context, agent: &Agent, launch: &mut Launch) -> Result<()
     let state = agent.state()?;
     launch.set_path("GH_CONFIG_DIR", &gh_directory(state, agent)?);
 
-    let transport = transport_settings(context, agent)?;
+    let plan = plan(context, agent)?;
     let repositories = own_repositories(context, agent)?;
-    let with_no_author = |author: &GitSettings| -> Result<GitSettings> {
-        let file = store(state, "author", author)?;
-        let mut settings = transport.clone();
-        for directory in &repositories {
-            settings.extend(config_file::include_below(directory, &file));
-        }
-        Ok(settings)
+    Delivery::new(context, launch).for_session(&plan, state, &repositories)
+}
+
+/// No author, and no credential for any host that is known to be GitHub's.
+fn plan(context: &Context, agent: &Agent) -> Result<Plan> {
+    let mut plan = Plan {
+        variables: callbacks::variables(context, None)?,
+        author: git_settings(&[
+            ("user.name", ""),
+            ("user.email", NO_EMAIL),
+            ("author.name", ""),
+            ("author.email", ""),
+            ("committer.name", ""),
+            ("committer.email", ""),
+        ]),
+        // An empty one would not count. git accepts no name that is all punctuation.
+        roles: git_settings(&[("author.name", "<>"), ("committer.name", "<>")]),
+        ..Plan::default()
     };
 
-    let counted = with_no_author(&git_settings(&[
-        ("user.name", ""),
-        ("user.email", NO_EMAIL),
-        ("author.name", ""),
-        ("author.email", ""),
-        ("committer.name", ""),
-        ("committer.email", ""),
-    ]))?;
-    let counted = store(state, COUNTED_FILE, &counted)?;
-    launch.count_in_config(context, &config_file::include(&counted));
-
-    // Down here only `author.name` can beat the operator's `user.name`, and only if it is not empty. git accepts no
-    // name that is all punctuation.
-    let usual = usual_system_file(context);
-    let mut system = includes_of_system_config(usual);
-    system.extend(with_no_author(&git_settings(&[
-        ("author.name", "<>"),
-        ("committer.name", "<>"),
-    ]))?);
-    launch.set_path("GIT_CONFIG_SYSTEM", &store(state, SYSTEM_FILE, &system)?);
-    launch.set_or_unset(USUAL_SYSTEM_VARIABLE, usual);
-    launch.unset("GIT_CONFIG_NOSYSTEM");
-
-    launch.unset(callbacks::AGENT_VARIABLE);
-    launch.unset(callbacks::TOKEN_VARIABLE);
-    callbacks::take_over_ssh(context, launch)
+    let operators = operators_config(context, agent)?;
+    for host in agent.github_host().with_known_others() {
+        // A sandbox may put its own ssh command in place of ours.
+        let rewrites = Rewrites {
+            host,
+            ssh: SshUrls::CarriedOverHttps,
+            aliases: Vec::new(),
+        };
+        let mut transport = Transport::plain(rewrites, callbacks::credential_helper()?);
+        transport.operators = Config(operators.0.clone());
+        transport.netrc = Some(Outbid::Silence);
+        transport.add_to(&mut plan);
+    }
+    Ok(plan)
 }
 
 /// Takes git's part of the fence out of `context`, and so out of the real tools' environment.
@@ -135,18 +129,9 @@ fn counted_entries(context: &Context) -> Option<GitSettings> {
     (0..count).map(entry).collect()
 }
 
-/// A file that is named after its content, so sessions share it. It is never removed, since one may be using it.
-fn store(state: &State, name: &str, settings: &GitSettings) -> Result<PathBuf> {
-    let content = text::to_bytes(&config_file::render(settings));
-    let name = format!("{DIRECTORY}/{}/{name}", &text::digest([&content])[..16]);
-
-    state.write_if_changed(&name, &content)?;
-    Ok(state.path(&name))
-}
-
 fn gh_directory(state: &State, agent: &Agent) -> Result<PathBuf> {
     let host = agent.github_host();
-    let directory = format!("{DIRECTORY}/gh-{}", host.name());
+    let directory = format!("fence/gh-{}", host.name());
 
     let config = format!("version: \"1\"\nhttp_unix_socket: \"{NO_SOCKET}\"\n");
     let hosts = format!(
@@ -156,42 +141,6 @@ fn gh_directory(state: &State, agent: &Agent) -> Result<PathBuf> {
     state.write_if_changed(&format!("{directory}/config.yml"), config.as_bytes())?;
     state.write_if_changed(&format!("{directory}/hosts.yml"), hosts.as_bytes())?;
     Ok(state.path(&directory))
-}
-
-fn transport_settings(context: &Context, agent: &Agent) -> Result<GitSettings> {
-    let operators = operators_config(context, agent)?;
-
-    let mut settings = GitSettings::new();
-    for host in agent.github_host().with_known_others() {
-        settings.extend(without_credentials_for(host, &operators)?);
-    }
-    Ok(config_file::without_passwords(&settings))
-}
-
-fn without_credentials_for(host: GitHubHost, operators: &Config) -> Result<GitSettings> {
-    let urls: Vec<&str> = ["url", "pushurl"]
-        .into_iter()
-        .flat_map(|name| operators.each("remote", name))
-        .map(|(_, url)| url)
-        .collect();
-
-    let mut scopes = host_scopes(&host);
-    scopes.extend(header_scopes(&host, operators, &urls));
-    let mut settings = cleared_carriers(&scopes);
-    for scope in scopes {
-        // With no value, curl sends no such header, and so none from the operator's netrc either.
-        settings.push((format!("http.{scope}.extraheader"), "Authorization:".into()));
-    }
-    settings.extend(only_helper(&host, &callbacks::credential_helper()?));
-
-    // A sandbox may put its own ssh command in place of ours.
-    let rewrites = Rewrites {
-        host,
-        ssh: SshUrls::CarriedOverHttps,
-    };
-    settings.extend(rewrites.standard());
-    settings.extend(rewrites.overriding(operators, &urls));
-    Ok(settings)
 }
 
 /// The operator's configuration, as far as it could hold a credential. Asking git costs more than all the rest of
@@ -241,27 +190,4 @@ fn own_repositories(context: &Context, agent: &Agent) -> Result<Vec<PathBuf>> {
     }
     directories.dedup();
     Ok(directories)
-}
-
-/// `None` where git would read its built-in one.
-fn usual_system_file(context: &Context) -> Option<&str> {
-    let is_off = context
-        .variable("GIT_CONFIG_NOSYSTEM")
-        .is_some_and(crate::model::is_true);
-
-    if is_off {
-        Some("/dev/null")
-    } else {
-        context.variable("GIT_CONFIG_SYSTEM")
-    }
-}
-
-fn includes_of_system_config(usual: Option<&str>) -> GitSettings {
-    let files = match usual {
-        Some(file) => vec![file],
-        None => [git::SYSTEM_FILES, &["%(prefix)/etc/gitconfig"]].concat(),
-    };
-
-    let include = |file: &str| config_file::include(&text::to_path(file));
-    files.into_iter().map(include).collect()
 }

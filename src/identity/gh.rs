@@ -1,6 +1,8 @@
 //! The real gh: a private configuration with no token in it, and an environment with only the agent's token.
 
-use manifest_schema::{GitProtocol, Manifest, Switch, Transfers};
+use std::process::ExitStatus;
+
+use manifest_schema::{GitProtocol, Switch, Transfers};
 use secrecy::ExposeSecret;
 use shim::{InheritedStderr, ProcessId};
 
@@ -18,19 +20,22 @@ use crate::secrets::Masker;
 use crate::state::{self, State};
 use crate::{classify, git, text};
 
-pub fn config_text(manifest: &Manifest) -> String {
-    let config = &manifest.github.config;
-    // Strict transfers would refuse the remote of every clone that gh made over ssh.
-    let protocol = if manifest.git.transfers == Some(Transfers::Strict) {
-        GitProtocol::Https
-    } else {
-        GitProtocol::Ssh
-    };
+fn git_protocol(agent: &Agent) -> GitProtocol {
+    let manifest = &agent.manifest;
+    match manifest.github.config.git_protocol {
+        Some(protocol) => protocol,
+        // Strict transfers would refuse the remote of every clone that gh made over ssh.
+        None if manifest.git.transfers == Some(Transfers::Strict) => GitProtocol::Https,
+        None => agent.operators_git_protocol().unwrap_or(GitProtocol::Ssh),
+    }
+}
 
+pub fn config_text(agent: &Agent) -> String {
+    let config = &agent.manifest.github.config;
     format!(
         "version: \"1\"\ngit_protocol: {}\ncolor_labels: {}\naccessible_colors: {}\nspinner: {}\ntelemetry: {}\n\
          prompt: disabled\nprefer_editor_prompt: disabled\npager: cat\naliases:\n    co: pr checkout\n",
-        config.git_protocol.unwrap_or(protocol),
+        git_protocol(agent),
         config.color_labels.unwrap_or(Switch::Enabled),
         config.accessible_colors.unwrap_or(Switch::Disabled),
         config.spinner.unwrap_or(Switch::Enabled),
@@ -38,9 +43,13 @@ pub fn config_text(manifest: &Manifest) -> String {
     )
 }
 
-/// Its `GH_CONFIG_DIR`, below the state.
+/// Its `GH_CONFIG_DIR`, below the state. Under `--as-me` the content is not the manifest's alone, so sessions of one
+/// agent cannot all share it.
 pub fn config_directory(agent: &Agent) -> String {
-    format!("{}/gh", agent.runtime_directory())
+    match agent.operator_login() {
+        Some(_) => format!("{}/gh-{}", agent.runtime_directory(), git_protocol(agent)),
+        None => format!("{}/gh", agent.runtime_directory()),
+    }
 }
 
 /// gh with no token, and with its private directories in `state`.
@@ -54,7 +63,7 @@ fn anonymous(context: &Context, agent: &Agent, state: &State) -> Result<Launch> 
         }
         _ => {
             let directory = config_directory(agent);
-            let config = config_text(&agent.manifest);
+            let config = config_text(agent);
             state.write_if_changed(&format!("{directory}/config.yml"), config.as_bytes())?;
             // Only someone running the real gh by hand in this directory could have left one.
             state.remove(&format!("{directory}/hosts.yml"));
@@ -87,6 +96,7 @@ pub fn sign_in(credentials: &Credentials, state: &State) -> Result<SignedIn> {
     }
 
     let token = credentials.token()?;
+    refuse_other_login(credentials, &token)?;
     match sign_in_with(credentials, state, Some(token.clone())) {
         // The broker may have kept a token that the store has since replaced.
         Err(failure) if failure.kind == FailureKind::Setup && credentials.forget(&token) => {
@@ -95,6 +105,48 @@ pub fn sign_in(credentials: &Credentials, state: &State) -> Result<SignedIn> {
         }
         result => result,
     }
+}
+
+/// A session under `--as-me` starts with no token in its variables, and with gh's directory fenced. A call that brings
+/// either means to be someone else, and must not go out with `token`, which is the operator's.
+pub(super) fn refuse_other_login(credentials: &Credentials, token: &Token) -> Result<()> {
+    let (context, agent) = (credentials.context, credentials.agent);
+    if agent.operator_login().is_none() {
+        return Ok(());
+    }
+
+    // A shell's start-up file may well export the operator's own again.
+    for name in agent.github_host().token_variables() {
+        match context.variable(name) {
+            Some(given) if given.trim() == token.secret().expose_secret() => return Ok(()),
+            Some(_) => return Err(other_login(name)),
+            None => {}
+        }
+    }
+
+    if let Some(directory) = context.path_variable("GH_CONFIG_DIR")
+        && let Some(operators) = agent.operators_gh_directory()
+        && !directory.starts_with(&agent.state()?.root)
+        && directory.join("hosts.yml").exists()
+        && directory.canonicalize().ok() != operators.canonicalize().ok()
+    {
+        return Err(other_login("GH_CONFIG_DIR"));
+    }
+    Ok(())
+}
+
+pub(super) fn other_login(variable: &str) -> Failure {
+    Failure::refused(format!(
+        "{variable} brings another token than the operator's, and this session acts as the operator"
+    ))
+    .hint(
+        "instead",
+        format!("unset {variable}, if the call is meant to be the operator's"),
+    )
+    .hint(
+        "operator",
+        "to work as that account, start a session without --as-me and with its token in GH_TOKEN",
+    )
 }
 
 fn sign_in_with(
@@ -184,7 +236,7 @@ impl Setting<'_> {
         if let Some(token) = &token
             && broker::is_expected(self.context)
         {
-            prepared.after_failure = Some(forget_if_rejected(self.context, gh, token));
+            prepared.afterwards = Some(forget_if_rejected(self.context, gh, token));
         }
         if needs.masked_output {
             prepared.masker = token.as_ref().and_then(mask_for_status);
@@ -275,10 +327,10 @@ impl Setting<'_> {
 }
 
 /// gh's exit status does not say why it failed. So GitHub is asked, and the next call gets a fresh token if need be.
-fn forget_if_rejected(context: &Context, gh: Launch, token: &Token) -> Box<dyn FnOnce()> {
+fn forget_if_rejected(context: &Context, gh: Launch, token: &Token) -> Box<dyn FnOnce(ExitStatus)> {
     let (context, token) = (context.clone(), token.clone());
-    Box::new(move || {
-        if Credentials::is_rejected(&gh) {
+    Box::new(move |status| {
+        if status.code().is_some_and(|code| code != 0) && Credentials::is_rejected(&gh) {
             broker::forget(&context, &token);
         }
     })

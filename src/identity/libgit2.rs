@@ -8,46 +8,27 @@ use std::fs::File;
 
 use aho_corasick::AhoCorasick;
 
-use super::{GitSettings, Setting, config_file};
+use super::Setting;
+use super::plan::Plan;
 use crate::classify::Facts;
 use crate::failure::{AtPath, Failure, Result};
 use crate::git::MeansNo;
-use crate::launch::{Launch, overlay};
 use crate::text;
 
 impl Setting<'_> {
-    /// `own` is the agent's author and transport.
-    pub(super) fn hand_down_to_libgit2(&self, git: &mut Launch, own: &GitSettings) -> Result<()> {
-        let Some(name) = self
-            .assessment
-            .findings
-            .iter()
-            .find_map(|it| it.extension.as_ref())
-        else {
-            return Ok(());
-        };
-        let Some(home) = self.context.path_variable("HOME") else {
-            return Ok(());
-        };
-        if !self.uses_libgit2(name)? {
-            return Ok(());
+    /// Whether the call runs such a program, and has an author to give it.
+    pub(super) fn runs_libgit2(&self, plan: &Plan) -> Result<bool> {
+        let mut findings = self.assessment.findings.iter();
+        let name = findings.find_map(|finding| finding.extension.as_ref());
+        let email = plan.author.iter().rfind(|(key, _)| key == "user.email");
+
+        match (name, email) {
+            (Some(name), Some((_, email))) if self.uses_libgit2(name)? => {
+                self.refuse_other_local_author(name, email)?;
+                Ok(true)
+            }
+            _ => Ok(false),
         }
-        self.refuse_other_local_author(name, own)?;
-
-        let settings = [
-            vec![config_file::include(&home.join(".gitconfig"))],
-            config_file::without_passwords(own),
-        ]
-        .concat();
-        let content = text::to_bytes(&config_file::render(&settings));
-        let directory = format!("runtime/homes/{}", &text::digest([&content])[..16]);
-
-        let state = self.agent.state()?;
-        state.write_if_changed(&format!("{directory}/.gitconfig"), &content)?;
-        let ours = state.path(&directory);
-        overlay::link_entries(&home, &ours, ".gitconfig").at("link HOME into", &ours)?;
-        git.set_path("HOME", &ours);
-        Ok(())
     }
 
     /// Whether it is linked statically or not, the program holds the library's name.
@@ -72,11 +53,7 @@ impl Setting<'_> {
     }
 
     /// Nothing outranks the repository's own configuration.
-    fn refuse_other_local_author(&self, name: &str, own: &GitSettings) -> Result<()> {
-        let Some((_, email)) = own.iter().rfind(|(key, _)| key == "user.email") else {
-            return Ok(());
-        };
-
+    fn refuse_other_local_author(&self, name: &str, email: &String) -> Result<()> {
         let config = self.facts.config(&self.assessment.needs.location)?;
         let local = config
             .0

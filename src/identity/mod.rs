@@ -1,46 +1,67 @@
 //! Gives an allowed call the agent's own identity, and keeps the operator's away from it.
 //!
-//! There are two steps. [`Setting::check`] is part of the decision: with no credential loaded, it says whether the
-//! call can be made as the agent at all. [`Setting::prepare`] then builds the real tool's command, and can fail only
-//! over a credential.
+//! [`Setting::check`] is part of the decision: with no credential loaded, it says whether the call can be made as the
+//! agent at all. [`Setting::prepare`] then builds the real tool's command, and can fail only over a credential. For git
+//! that takes three steps:
 //!
-//! For `git commit` by an agent that declares no name, the check fails unless the repository has an identity of its
-//! own. If it has, the command gets that in `GIT_AUTHOR_NAME` and its kin, and signing is switched off so that the
-//! operator's key is not used.
+//! 1. `survey` looks at the call, the repository and the operator's configuration, and loads what is needed.
+//! 2. `plan` turns that into settings, with no I/O. **A setting for git and the programs that it runs is added there.**
+//! 3. `delivery` hands them over. The `fence` has a plan of its own, and the same delivery.
+//!
+//! Under `--as-me` the plan is only shorter. It has no author and no signing, unless the agent was given its own.
+//!
+//! No one route reaches every git, so delivery has several:
+//!
+//! | Route | Used for | The leak that it closes |
+//! |---|---|---|
+//! | `GIT_AUTHOR_NAME` and its kin | a call that commits | an author from any configuration, `-c` included |
+//! | `GIT_SSH_COMMAND` | calls, the fence | the operator's ssh keys and ssh-agent |
+//! | `GIT_CONFIG_PARAMETERS` | calls | helpers, headers, URL rewrites, names and keys in any file |
+//! | `-c`, after the command's own | a call with `-c credential.…` | that option, which outranks the variable |
+//! | a private temporary file | a call that netrc could answer | `~/.netrc`, without the token in a variable |
+//! | `GIT_CONFIG_COUNT` | a call that runs programs, the fence | pre-commit drops `GIT_CONFIG_PARAMETERS`; a git past the shim never had it |
+//! | `GIT_CONFIG_GLOBAL` | a call that runs programs | a hook that runs `unset $(git rev-parse --local-env-vars)` |
+//! | `GIT_CONFIG_SYSTEM` | the fence | a script that does the same. The global file stays a test suite's to write |
+//! | a HOME of our own | a command built on libgit2 | libgit2 heeds none of git's variables |
 
 mod author;
 pub mod callbacks;
 mod commit;
 mod config_file;
+mod connection;
+mod delivery;
 pub mod fence;
 pub mod gh;
-mod hooks;
-pub mod keys;
 mod libgit2;
 mod netrc;
+mod plan;
 mod rewrites;
+mod signer;
 pub mod signing;
 pub mod ssh;
+mod survey;
 mod transfer_credentials;
 mod transport;
 
-pub use author::declared_author;
-pub use commit::author_at_start;
-use manifest_schema::Class;
-use netrc::Listing;
+pub use author::{PartialPerson, declared_author};
+use delivery::Delivery;
+use plan::Plan;
 
 use crate::agent::delegation::{self, Delegation};
 use crate::agent::{Agent, AgentKind};
-use crate::classify::Assessment;
+use crate::classify::{Assessment, Authorship};
 use crate::context::Context;
 use crate::credentials::Credentials;
 use crate::failure::Result;
-use crate::git::{self, Hints, RealFacts};
+use crate::git::authored::Watch;
+use crate::git::{self, RealFacts};
 use crate::launch::PreparedCommand;
-use crate::model::{Direction, Tool};
+use crate::model::Tool;
 
 /// git configuration, as `(key, value)` in order.
 type GitSettings = Vec<(String, String)>;
+/// Environment variables. `None` removes one.
+type Variables = Vec<(&'static str, Option<String>)>;
 
 fn git_settings(pairs: &[(&str, &str)]) -> GitSettings {
     pairs
@@ -68,6 +89,7 @@ impl Setting<'_> {
             Tool::Git if matches!(self.agent.kind, AgentKind::Nobody) => Ok(()),
             Tool::Git => {
                 self.check_author()?;
+                self.check_signing()?;
                 self.check_transfers()
             }
         }
@@ -87,9 +109,8 @@ impl Setting<'_> {
     }
 
     fn prepare_git(&self, credentials: &Credentials, args: &[String]) -> Result<PreparedCommand> {
-        let needs = &self.assessment.needs;
         let mut args = git::mapped_arguments(self.context, self.agent, args);
-        args.extend(needs.extra_argument.map(str::to_owned));
+        args.extend(self.assessment.needs.extra_argument.map(str::to_owned));
         let mut git = PreparedCommand::from(self.facts.git()?.with_args(&args));
 
         if let Some(gh) = self.parent_gh {
@@ -102,53 +123,45 @@ impl Setting<'_> {
             return Ok(git);
         }
 
-        let hints = Hints::at(self.context, &needs.location);
-        let may_act = needs.network || self.assessment.class() != Class::Read;
-        let programs = if may_act && self.runs_programs(&hints) {
-            Programs::MayRun
-        } else {
-            Programs::None
-        };
+        let survey = self.survey(credentials, &mut git)?;
+        let mut plan = Plan::of(&survey);
 
-        let pushes = needs
-            .transfers
-            .iter()
-            .any(|it| it.direction == Direction::Push);
-        let only_reads = !pushes && programs == Programs::None;
-        git.launch
-            .set_or_unset(callbacks::ONLY_READS_VARIABLE, only_reads.then_some("1"));
-
-        let authorship = self.authorship(credentials, &mut git, programs)?;
-        git.launch.configure(self.context, &authorship);
-
-        let may_connect = needs.network
-            || programs == Programs::MayRun
-            || hints.is_partial_clone()
-            || (!needs.inert && hints.uses_lfs());
-        let transport = if may_connect {
-            // A hook can print git's configuration, and so can a plain read. LFS cannot do without the header.
-            let listing = if needs.inert || (programs == Programs::MayRun && !hints.uses_lfs()) {
-                Listing::Possible
-            } else {
-                Listing::Unlikely
-            };
-            self.connect_as_agent(credentials, &mut git, listing)?
-        } else if !needs.inert {
-            self.offer_callbacks(&mut git)?
-        } else {
-            GitSettings::new()
-        };
-
-        if programs == Programs::MayRun {
-            self.hand_down_to_programs(&mut git.launch, &authorship, &transport)?;
+        let mut delivery = Delivery::new(self.context, &mut git.launch);
+        delivery.for_git(&mut plan, &mut git.scratch)?;
+        if survey.runs_programs
+            && let Some(state) = self.state_for_programs()
+        {
+            delivery.for_programs(&plan, state, self.workspace_repository().as_slice())?;
+            if self.runs_libgit2(&plan)? {
+                delivery.for_libgit2(&plan, state)?;
+            }
         }
+
+        self.note_commits_afterwards(&mut git);
         Ok(git)
     }
-}
 
-/// Whether git may run a hook, a script alias or an external command. Those get the real git, never the shim.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Programs {
-    MayRun,
-    None,
+    /// Under the operator's own name, only such a note tells the agent's commits from theirs.
+    fn note_commits_afterwards(&self, git: &mut PreparedCommand) {
+        let needs = &self.assessment.needs;
+        if needs.authorship >= Authorship::Possible
+            && self.agent.commits_as_operator()
+            && let Ok(state) = self.agent.state().cloned()
+            && let Some(watch) = Watch::begin(self.context, &needs.location)
+        {
+            git.afterwards = Some(Box::new(move |_| drop(watch.end(&state))));
+        }
+    }
+
+    fn is_as_me(&self) -> bool {
+        self.agent.operator_login().is_some()
+    }
+
+    /// An environment variable as the command will see it, with what its shell line assigns.
+    fn variable(&self, name: &str) -> Option<&str> {
+        let assigned = self.assessment.needs.location.variable(name);
+        assigned
+            .or(self.context.variable(name))
+            .filter(|value| !value.is_empty())
+    }
 }

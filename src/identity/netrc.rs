@@ -11,88 +11,53 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use secrecy::ExposeSecret;
 
-use super::{GitSettings, config_file};
+use super::plan::Plan;
 use crate::context::Context;
 use crate::credentials::Token;
-use crate::failure::Result;
-use crate::launch::PreparedCommand;
 use crate::model::GitHubHost;
 use crate::text;
 
 /// The first git with `http.proactiveAuth`.
-const PROACTIVE_GIT: (u32, u32) = (2, 46);
+pub(super) const PROACTIVE_GIT: (u32, u32) = (2, 46);
 
-/// Whether git's configuration may be printed while the call runs.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Listing {
-    Possible,
-    Unlikely,
+/// What keeps the netrc from answering.
+pub(super) enum Outbid {
+    /// Nothing answers in its place.
+    Silence,
+    Header(Token),
+    /// git asks our helper before its first request.
+    Proactive,
+    /// An older git can only be made to try an empty user first. GitHub refuses that, and git then asks our helper.
+    EmptyUser,
 }
 
-/// Makes the settings under which the netrc answers for no URL of the host.
-pub(super) struct Outbid<'a> {
-    pub host: &'a GitHubHost,
-    pub token: Option<&'a Token>,
-    pub listing: Listing,
-}
+impl Outbid {
+    /// Adds the settings under which the netrc answers for no URL below `scope`.
+    pub fn add_to(&self, plan: &mut Plan, host: &GitHubHost, scope: &str) {
+        let key = format!("http.{scope}.extraheader");
+        let is_lfs = is_lfs_scope(scope);
+        let takes_token = host.takes_git_token(scope);
+        plan.transport.push((key.clone(), String::new()));
 
-impl Outbid<'_> {
-    pub fn for_git(&self, scopes: &[String], git: &mut PreparedCommand) -> Result<GitSettings> {
-        // With no value, curl sends no such header at all.
-        const NO_HEADER: &str = "Authorization:";
-        if self.token.is_none() || self.listing == Listing::Unlikely {
-            return self.headers(scopes, NO_HEADER, git);
-        }
-
-        // An older git can only be made to try an empty user first. GitHub refuses that, and git then asks our helper.
-        let (name, value) = if git.launch.version()? >= PROACTIVE_GIT {
-            ("proactiveAuth", "basic")
-        } else {
-            ("emptyAuth", "true")
-        };
-
-        let mut settings = GitSettings::new();
-        for scope in scopes {
-            let key = format!("http.{scope}.extraheader");
-            settings.push((key.clone(), String::new()));
-            if self.host.takes_git_token(scope) {
-                settings.push((format!("http.{scope}.{name}"), value.to_owned()));
-            } else {
-                settings.push((key, NO_HEADER.to_owned()));
+        let (key, value) = match self {
+            Self::Header(token) if takes_token => {
+                // A program gets these by several routes, and must still send only one header.
+                plan.with_token.push((key.clone(), String::new()));
+                return plan.with_token.push((key, header(token)));
             }
-        }
-        Ok(settings)
+            // LFS takes an empty header for none, and would go on to the netrc.
+            _ if is_lfs => (key, "Authorization: none"),
+            Self::Proactive if takes_token => (format!("http.{scope}.proactiveAuth"), "basic"),
+            Self::EmptyUser if takes_token => (format!("http.{scope}.emptyAuth"), "true"),
+            // With no value, curl sends no such header at all.
+            _ => (key, "Authorization:"),
+        };
+        plan.transport.push((key, value.to_owned()));
     }
+}
 
-    /// LFS takes an empty header for none, and would go on to the netrc.
-    pub fn for_lfs(&self, scopes: &[String], git: &mut PreparedCommand) -> Result<GitSettings> {
-        self.headers(scopes, "Authorization: none", git)
-    }
-
-    /// The token's header wherever that may go, and `otherwise` everywhere else.
-    fn headers(
-        &self,
-        scopes: &[String],
-        otherwise: &str,
-        git: &mut PreparedCommand,
-    ) -> Result<GitSettings> {
-        let token = self.token.filter(|_| self.listing == Listing::Unlikely);
-
-        let mut settings = GitSettings::new();
-        for scope in scopes {
-            let key = format!("http.{scope}.extraheader");
-            let token = token.filter(|_| self.host.takes_git_token(scope));
-            settings.push((key.clone(), String::new()));
-            settings.push((key, token.map_or(otherwise.to_owned(), header)));
-        }
-        if token.is_none() {
-            return Ok(settings);
-        }
-
-        // The token lasts no longer than the call, and stays out of the files that hooks inherit.
-        let file = git.scratch.file(&config_file::render(&settings))?;
-        Ok(vec![config_file::include(&file)])
-    }
+pub(super) fn is_lfs_scope(scope: &str) -> bool {
+    scope.ends_with("/info/lfs")
 }
 
 fn header(token: &Token) -> String {

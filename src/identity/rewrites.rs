@@ -10,13 +10,15 @@ use crate::url::Url;
 pub(super) struct Rewrites {
     pub host: GitHubHost,
     pub ssh: SshUrls,
+    /// Other names that ssh has for the host.
+    pub aliases: Vec<String>,
 }
 
 /// What becomes of an ssh URL of GitHub's.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum SshUrls {
     Kept,
-    /// The agent has no ssh key, so its token does the job.
+    /// There is no ssh key to use, so the token does the job.
     CarriedOverHttps,
 }
 
@@ -25,8 +27,12 @@ fn rule(kind: &str, from: String, to: &str) -> (String, String) {
 }
 
 impl Rewrites {
+    pub fn all(&self, config: &Config, urls: &[String]) -> GitSettings {
+        [self.standard(), self.overriding(config, urls)].concat()
+    }
+
     /// The rules that need no look at the operator's configuration.
-    pub fn standard(&self) -> GitSettings {
+    fn standard(&self) -> GitSettings {
         if self.ssh == SshUrls::Kept {
             return GitSettings::new();
         }
@@ -40,20 +46,21 @@ impl Rewrites {
     /// Whether git would sign in to GitHub at this URL with something that is not the agent's, or under a name that
     /// the agent's token is not given to.
     pub fn is_needed_for(&self, text: &str) -> bool {
-        if self.host.destination(text) == Destination::GitHubSsh {
-            return self.ssh == SshUrls::CarriedOverHttps;
-        }
-
         let Some(url) = Url::parse(text) else {
             return false;
         };
+        let is_alias = url.scheme.contains("ssh") && self.aliases.iter().any(|it| it == url.host);
+        if is_alias || self.host.destination(text) == Destination::GitHubSsh {
+            return self.ssh == SshUrls::CarriedOverHttps;
+        }
+
         let has_credential = self.host.includes(url.host) && url.user.is_some();
         let is_www = url.is_https() && self.host.is_www(url.host);
         (url.scheme.starts_with("http") && has_credential) || is_www
     }
 
     /// Rules that undo the operator's, and that clean those `urls` which are spelled with a credential.
-    pub fn overriding(&self, config: &Config, urls: &[&str]) -> GitSettings {
+    fn overriding(&self, config: &Config, urls: &[String]) -> GitSettings {
         let mut rules = GitSettings::new();
 
         for kind in ["insteadof", "pushinsteadof"] {

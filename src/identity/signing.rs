@@ -8,16 +8,68 @@ use crate::classify::Needs;
 use crate::credentials::Credentials;
 use crate::failure::{Failure, Result};
 use crate::launch::Scratch;
-use crate::model::{Config, Person};
 use crate::text;
 
-/// Each is off unless the repository turns it on, since the operator's setting would use the operator's key.
-const SWITCHES: [&str; 4] = [
+/// The settings that make git sign. Each is off unless the repository turns it on, since the operator's setting would
+/// use the operator's key.
+pub(super) const SWITCHES: [&str; 4] = [
     "commit.gpgsign",
     "tag.gpgsign",
     "tag.forcesignannotated",
     "push.gpgsign",
 ];
+
+/// gpg and ssh-keygen quote the key that they cannot find, so a hook that runs `git commit -S` is told why it fails.
+const NO_KEY: &str = "agent-system: the agent has no signing key, and the operator's is never used";
+
+pub(super) enum Signer {
+    Agent(Key),
+    /// A key that the repository or the command names.
+    Own {
+        key: String,
+        /// Set where the operator's `gpg.format` must not apply either.
+        format: Option<String>,
+        /// Those of [`SWITCHES`] that it turns on.
+        switches: Vec<&'static str>,
+    },
+    Nobody,
+}
+
+impl Signer {
+    pub fn settings(&self, needs: &Needs) -> GitSettings {
+        match self {
+            Self::Agent(key) => git_settings(&[
+                ("gpg.format", key.format.as_str()),
+                ("user.signingKey", &key.name),
+                ("gpg.ssh.program", "ssh-keygen"),
+                ("commit.gpgSign", "true"),
+                // With this on, a plain `git tag NAME` would turn into an annotated tag and fail.
+                ("tag.gpgSign", &needs.annotated_tag.to_string()),
+            ]),
+            Self::Own {
+                key,
+                format,
+                switches,
+            } => {
+                let mut settings = only(key, switches);
+                settings.extend(format.clone().map(|format| ("gpg.format".into(), format)));
+                settings
+            }
+            Self::Nobody => only(NO_KEY, &[]),
+        }
+    }
+}
+
+/// Settings under which no other key signs, in this repository or in another that a hook enters.
+fn only(key: &str, switches: &[&str]) -> GitSettings {
+    let mut settings = git_settings(&[("user.signingKey", key)]);
+    for switch in SWITCHES {
+        if !switches.contains(&switch) {
+            settings.push((switch.to_owned(), "false".to_owned()));
+        }
+    }
+    settings
+}
 
 /// The agent's signing key.
 pub struct Key {
@@ -63,66 +115,4 @@ impl Key {
         let name = value.expose_secret().trim().to_owned();
         Ok(Self { format, name })
     }
-
-    pub(super) fn settings(&self, needs: &Needs) -> GitSettings {
-        // With `tag.gpgSign` on, a plain `git tag NAME` would turn into an annotated tag and fail.
-        let signs_tag = needs.annotated_tag.to_string();
-
-        git_settings(&[
-            ("gpg.format", self.format.as_str()),
-            ("user.signingKey", &self.name),
-            ("gpg.ssh.program", "ssh-keygen"),
-            ("commit.gpgSign", "true"),
-            ("tag.gpgSign", &signs_tag),
-        ])
-    }
-}
-
-/// The key that the repository or the command names, given only their configuration.
-pub(super) fn own_key(own: &Config) -> Option<&str> {
-    own.get("user.signingkey").filter(|key| !key.is_empty())
-}
-
-/// Settings under which only [`own_key`] can sign.
-pub(super) fn without_operators_key(own: &Config) -> GitSettings {
-    let key = own_key(own);
-
-    let mut settings = GitSettings::new();
-    for switch in SWITCHES {
-        let is_wanted = key.is_some() && own.flag(switch) == Some(true);
-        if !is_wanted {
-            settings.push((switch.to_owned(), "false".to_owned()));
-        }
-    }
-
-    // A hook may commit in another repository, where the operator's key would be next in line.
-    if let Some(key) = key {
-        settings.push(("user.signingKey".to_owned(), key.to_owned()));
-    }
-    settings
-}
-
-/// Settings under which a test suite signs as it would with no global configuration: with the key that it names, or
-/// else with its committer's.
-pub(super) fn for_scratch(own: &Config, committer: &Person) -> GitSettings {
-    let mut settings = GitSettings::new();
-    for switch in SWITCHES {
-        let is_wanted = own.flag(switch) == Some(true);
-        settings.push((switch.to_owned(), is_wanted.to_string()));
-    }
-
-    let format = own.get("gpg.format").unwrap_or("openpgp");
-    settings.push(("gpg.format".to_owned(), format.to_owned()));
-    let key = own_key(own).map_or_else(|| committer.to_string(), str::to_owned);
-    settings.push(("user.signingKey".to_owned(), key));
-    settings
-}
-
-pub(super) fn no_key() -> Failure {
-    Failure::setup("the agent has no signing key, and the operator's is never used")
-        .hint("instead", "leave out the option that signs")
-        .hint(
-            "operator",
-            "declare git.signing in the manifest, or git.signing_key for an account",
-        )
 }

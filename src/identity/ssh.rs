@@ -8,18 +8,17 @@
 //! to port 443 of ssh.github.com, and `~/.ssh/mine` is never offered.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
 
-use super::callbacks::{KEYS_VARIABLE, SSH_VARIABLE};
+use super::callbacks::{CLONE_VARIABLE, KEYS_VARIABLE};
 use crate::agent::Agent;
 use crate::argv::git::{Order, parse_with};
 use crate::classify::Facts;
 use crate::context::Context;
 use crate::credentials::Credentials;
 use crate::failure::{Failure, Result};
-use crate::git::RealFacts;
+use crate::git::{self, RealFacts};
 use crate::launch::{Launch, PreparedCommand, Scratch};
 use crate::model::{GitHubHost, Location};
 use crate::text;
@@ -59,18 +58,7 @@ pub(super) struct Route<'a> {
 impl<'a> Route<'a> {
     pub fn of(context: &Context, agent: &Agent, args: &'a [String]) -> Result<Self> {
         let usual = usual_ssh(context, agent);
-        let question = usual.with_args(&["-G"]).with_args(args);
-
-        let mut settings = Vec::new();
-        if let Some(output) = question.output_within(Duration::from_secs(10))?
-            && output.status.success()
-        {
-            for line in text::from_bytes(&output.stdout).lines() {
-                if let Some((key, value)) = line.split_once(' ') {
-                    settings.push((key.to_owned(), value.to_owned()));
-                }
-            }
-        }
+        let settings = git::ssh::settings(&usual, args)?;
 
         Ok(Self {
             usual,
@@ -129,22 +117,22 @@ impl<'a> Route<'a> {
     }
 }
 
-/// In git's own order: `GIT_SSH_COMMAND`, `core.sshCommand`, `GIT_SSH`, `ssh`.
 fn usual_ssh(context: &Context, agent: &Agent) -> Launch {
-    let through_shell = |script: &str| {
-        Launch::program("/bin/sh").with_args(&["-c", &format!("{script} \"$@\""), "ssh"])
+    // A submodule of the clone is fetched from within it.
+    let here = context.folder.clone().unwrap_or_default();
+    let clone = context.path_variable(CLONE_VARIABLE);
+    let clone = clone.and_then(|directory| directory.canonicalize().ok());
+    let location = match clone {
+        Some(directory) if !here.starts_with(&directory) => Location::at(directory),
+        _ => Location::default(),
     };
 
-    if let Some(script) = context.variable(SSH_VARIABLE) {
-        return through_shell(script);
-    }
-    let config = RealFacts::new(context, agent).config(&Location::default());
-    if let Ok(config) = config
-        && let Some(script) = config.get("core.sshcommand").filter(|it| !it.is_empty())
-    {
-        return through_shell(script);
-    }
-    Launch::program(context.path_variable("GIT_SSH").unwrap_or("ssh".into()))
+    let config = RealFacts::new(context, agent).config(&location);
+    let configured = config
+        .as_ref()
+        .ok()
+        .and_then(|it| it.get("core.sshcommand"));
+    git::ssh::chosen(context, configured).unwrap_or(Launch::program("ssh"))
 }
 
 /// The files that the transfer has loaded, or else those of the manifest.

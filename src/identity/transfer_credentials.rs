@@ -2,12 +2,12 @@
 //! them is told in our words.
 
 use super::callbacks::{KEYS_VARIABLE, TOKEN_VARIABLE};
-use super::{Setting, gh, ssh};
+use super::{Setting, Variables, gh, ssh, transport};
 use crate::agent::AgentKind;
 use crate::credentials::{Credentials, Token};
 use crate::failure::{Failure, Result};
 use crate::launch::PreparedCommand;
-use crate::model::{Destination, Direction};
+use crate::model::{Config, Destination, Direction};
 use crate::text;
 
 /// Where a call's transfers lead, once our rewrites are in force.
@@ -38,6 +38,10 @@ impl Setting<'_> {
             );
         }
 
+        if self.is_as_me() && routes.push_over_https() && self.has_helper_of_its_own()? {
+            return Err(gh::other_login("GIT_CONFIG_GLOBAL"));
+        }
+
         let is_installed = matches!(self.agent.kind, AgentKind::Installed(_));
         if is_installed
             && self.parent_gh.is_none()
@@ -48,21 +52,42 @@ impl Setting<'_> {
         Ok(())
     }
 
+    /// Whether a host has given the agent a global configuration with a credential helper for GitHub in it.
+    fn has_helper_of_its_own(&self) -> Result<bool> {
+        let mut global = self.operators_config()?;
+        global.0.retain(|entry| entry.scope == "global");
+        if self.variable("GIT_CONFIG_GLOBAL").is_none() || !self.is_sessions_global_config(&global)
+        {
+            return Ok(false);
+        }
+
+        let host = self.agent.github_host();
+        let scoped = global.each("credential", "helper");
+        let scoped = scoped.filter(|(scope, _)| host.takes_git_token(scope));
+        let mut helpers = scoped
+            .map(|(_, helper)| helper)
+            .chain(global.all("credential.helper"));
+        Ok(helpers.any(|helper| !helper.is_empty()))
+    }
+
     fn routes(&self) -> Result<Routes> {
-        let rewrites = self.rewrites();
-        let needs_rewrite = |urls: &[String]| urls.iter().any(|url| rewrites.is_needed_for(url));
+        // The configuration can only spare a URL its rewrite, so it is read only for one that seems to need it.
+        let mut rewrites = self.rewrites(&Config::default());
 
         let mut routes = Vec::new();
         for transfer in &self.assessment.needs.transfers {
             let mut urls = transfer.urls.clone();
-            if needs_rewrite(&urls) {
-                let settings = self.all_rewrites(&self.operators_config()?);
+            if urls.iter().any(|url| rewrites.is_needed_for(url)) {
+                let operators = self.operators_config()?;
+                rewrites = self.rewrites(&operators);
+                let written = transport::with_remotes(&self.named_urls(), &operators);
+                let settings = rewrites.all(&operators, &written);
                 let mut repository = self.facts.repo(&transfer.location)?;
                 repository.launch.configure(self.context, &settings);
                 urls = repository.urls(&transfer.remote, transfer.direction)?;
             }
 
-            if needs_rewrite(&urls) {
+            if urls.iter().any(|url| rewrites.is_needed_for(url)) {
                 let plain = format!("use the plain https://{} URL", rewrites.host.name());
                 return Err(Failure::refused(
                     "git's configuration gives this remote a credential, or an ssh URL, that is not the agent's",
@@ -82,6 +107,7 @@ impl Setting<'_> {
         &self,
         credentials: &Credentials,
         git: &mut PreparedCommand,
+        variables: &mut Variables,
     ) -> Result<Option<Token>> {
         // Only reads run, and those go without a credential.
         if matches!(self.agent.kind, AgentKind::Unusable(_)) {
@@ -97,8 +123,7 @@ impl Setting<'_> {
         if routes.reach(Destination::GitHubSsh) {
             let files = ssh::private_keys(credentials, &mut git.scratch)?;
             let files: Vec<String> = files.iter().map(text::from_os).collect();
-            git.launch
-                .set(KEYS_VARIABLE, serde_json::json!(files).to_string());
+            variables.push((KEYS_VARIABLE, Some(serde_json::json!(files).to_string())));
         }
         Ok(token)
     }
@@ -123,7 +148,9 @@ impl Setting<'_> {
         }
 
         if routes.push_over_https() {
-            return credentials.token().map(Some);
+            let token = credentials.token()?;
+            gh::refuse_other_login(credentials, &token)?;
+            return Ok(Some(token));
         }
         // A public repository can be fetched without one.
         credentials.optional_token()

@@ -13,8 +13,8 @@ pub struct PreparedCommand {
     pub launch: Launch,
     pub scratch: Scratch,
     pub masker: Option<Masker>,
-    /// What to do if the tool fails.
-    pub after_failure: Option<Box<dyn FnOnce()>>,
+    /// What to do once the tool has ended.
+    pub afterwards: Option<Box<dyn FnOnce(ExitStatus)>>,
 }
 
 impl From<Launch> for PreparedCommand {
@@ -23,7 +23,7 @@ impl From<Launch> for PreparedCommand {
             launch,
             scratch: Scratch::default(),
             masker: None,
-            after_failure: None,
+            afterwards: None,
         }
     }
 }
@@ -31,7 +31,7 @@ impl From<Launch> for PreparedCommand {
 impl PreparedCommand {
     /// Becomes the tool. Only when something is left to do afterwards does it run as a child, and we end as it ends.
     pub fn hand_over(self) -> Failure {
-        if self.masker.is_none() && !self.scratch.is_used() && self.after_failure.is_none() {
+        if self.masker.is_none() && !self.scratch.is_used() && self.afterwards.is_none() {
             let error = shim::exec(&mut self.launch.command());
             return self.launch.cannot_run(&error);
         }
@@ -51,10 +51,8 @@ impl PreparedCommand {
         };
         let status = status.map_err(|error| self.launch.cannot_run(&error))?;
 
-        if let Some(after_failure) = self.after_failure.take()
-            && status.code().is_some_and(|code| code != 0)
-        {
-            after_failure();
+        if let Some(afterwards) = self.afterwards.take() {
+            afterwards(status);
         }
         Ok(status)
     }

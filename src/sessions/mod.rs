@@ -18,7 +18,8 @@ use crate::identity::fence;
 use crate::launch::Launch;
 use crate::{git, state, text};
 
-/// In a session these count as the command's own choice, so the operator's must not come along.
+/// In a session these count as the command's own choice, so the operator's come along only where the agent commits as
+/// the operator.
 const OPERATORS_IDENTITY: [&str; 4] = [
     "GIT_AUTHOR_NAME",
     "GIT_AUTHOR_EMAIL",
@@ -80,7 +81,8 @@ pub fn bind(context: &Context, agent: Agent, start: Start, program: PathBuf) -> 
     shells::keep_shims_first(context, state, &shims, &mut launch)?;
     fence::raise(context, &agent, &mut launch)?;
     if is_new {
-        let guarded = OPERATORS_IDENTITY.into_iter().chain(["GH_CONFIG_DIR"]);
+        let guarded = withheld_identity(&agent).iter().copied();
+        let guarded = guarded.chain(["GH_CONFIG_DIR"]);
         shells::keep_out_of_start_up_files(context, guarded, &mut launch);
     }
     Ok(Bound { agent, launch })
@@ -124,7 +126,7 @@ fn begin(
     let agent = agent.in_session(session.clone());
 
     launch.set(session::PROOF_VARIABLE, proof);
-    for name in OPERATORS_IDENTITY {
+    for name in withheld_identity(&agent) {
         launch.unset(name);
     }
 
@@ -134,6 +136,14 @@ fn begin(
     };
     launch.set_or_unset(broker::VARIABLE, broker::start(&agent, owner)?.as_deref());
     Ok((agent, session))
+}
+
+fn withheld_identity(agent: &Agent) -> &'static [&'static str] {
+    if agent.commits_as_operator() {
+        &[]
+    } else {
+        &OPERATORS_IDENTITY
+    }
 }
 
 /// With and without each environment variable that moves them, since the session can unset those.

@@ -250,6 +250,15 @@ impl Landing<'_> {
         Ok(prepared)
     }
 
+    /// `git commit-tree` takes no notice of `commit.gpgSign`, so it has to be told.
+    fn signs(&self) -> Result<bool> {
+        if self.agent.manifest.git.signing.is_some() {
+            return Ok(true);
+        }
+        Ok(self.agent.operator_login().is_some()
+            && self.clone.read_config()?.flag("commit.gpgsign") == Some(true))
+    }
+
     fn merge(&self, base: &str, tip: &str) -> Result<Merge> {
         let args = [
             "--no-replace-objects",
@@ -275,7 +284,7 @@ impl Landing<'_> {
             "Merge branch '{}' into {}",
             self.task.branch, self.task.base
         );
-        let sign = if self.agent.manifest.git.signing.is_some() {
+        let sign = if self.signs()? {
             "--gpg-sign"
         } else {
             "--no-gpg-sign"

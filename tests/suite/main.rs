@@ -3,6 +3,7 @@ mod agents;
 mod answering;
 mod approvals;
 mod apps;
+mod as_me;
 mod commits;
 mod ecosystem;
 mod enterprise;

@@ -7,11 +7,11 @@ use manifest_schema::SigningFormat;
 use super::Check;
 use crate::agent::Agent;
 use crate::agent::declaration::Declaration;
-use crate::cli::banner;
+use crate::cli::{account_keys, authorship, banner};
 use crate::context::Context;
 use crate::credentials::{AllowedStep, Credentials, Step};
 use crate::failure::{Failure, Result};
-use crate::identity::{self, gh, keys, signing, ssh};
+use crate::identity::{self, gh, signing, ssh};
 use crate::launch::{self, Launch, Scratch};
 use crate::state::State;
 use crate::{outgoing, text};
@@ -60,7 +60,7 @@ fn gh_config(agent: &Agent) -> Result<String> {
     let directory = gh::config_directory(agent);
     let name = format!("{directory}/config.yml");
 
-    let wanted = gh::config_text(&agent.manifest);
+    let wanted = gh::config_text(agent);
     let differs = state
         .read_bytes(&name)?
         .is_some_and(|it| it != wanted.as_bytes());
@@ -92,6 +92,10 @@ fn variables(credentials: &Credentials) -> Result<String> {
             app.id
         ));
     }
+    if credentials.agent.operator_login().is_some() {
+        let author = authorship::describe(credentials.context, credentials.agent)?;
+        return Ok(format!("all are set; commits are by {author}"));
+    }
     let author = identity::declared_author(credentials)?;
     match (author.whole(), author.name.or(author.email)) {
         (Some(person), _) => Ok(format!("all are set; commits are by {person}")),
@@ -103,6 +107,10 @@ fn variables(credentials: &Credentials) -> Result<String> {
 
 fn signing(credentials: &Credentials) -> Result<String> {
     let agent = credentials.agent;
+    if let Some(format) = authorship::operators_signing(credentials.context, agent)? {
+        authorship::try_signing(credentials.context, agent)?;
+        return Ok(format!("your own {format} key signs"));
+    }
     let Some(declared) = &agent.manifest.git.signing else {
         return Ok("not declared".into());
     };
@@ -164,12 +172,12 @@ fn account(credentials: &Credentials) -> [Check; 2] {
 }
 
 fn missing_keys(credentials: &Credentials, gh: Option<&Launch>) -> Result<String> {
-    let declared = keys::declared(credentials.context, credentials.agent)?;
+    let declared = account_keys::declared(credentials.context, credentials.agent)?;
     let Some(gh) = gh else {
         return Ok("not compared with the account".into());
     };
 
-    match keys::missing(gh, declared)?.first() {
+    match account_keys::missing(gh, declared)?.first() {
         None => Ok("the account lacks none".into()),
         Some(key) => {
             let cause = format!(

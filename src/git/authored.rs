@@ -1,0 +1,113 @@
+//! The commits that agents have made under the operator's own name.
+//!
+//! Under `--as-me` nothing in a commit says who made it. So a call that can commit notes what it added to HEAD's
+//! reflog, and when it ran. A commit is an agent's if such a call made it, and its author date lies within such a call
+//! too. An amend or a rebase keeps the author date, so the operator's commit stays theirs when an agent rewrites it.
+//!
+//! What is not noted counts as the operator's, so a failure here only leads to a question.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::RangeInclusive;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
+
+use crate::agent::workspaces;
+use crate::context::{self, Context};
+use crate::model::Location;
+use crate::state::State;
+use crate::text;
+
+/// One file for each day, with a line `COMMIT START END` for each commit.
+const DIRECTORY: &str = "runtime/commits";
+const DAY: u64 = 24 * 3600;
+const KEPT_SECONDS: u64 = 30 * DAY;
+
+/// HEAD's reflog, as it was before a call.
+pub struct Watch {
+    reflog: PathBuf,
+    length: u64,
+    start: u64,
+}
+
+impl Watch {
+    /// `None` where there is no work tree.
+    pub fn begin(context: &Context, location: &Location) -> Option<Self> {
+        let top = context.repository_top(&super::repository_folder(context, location))?;
+        let own = workspaces::linked_git_folder(&top).unwrap_or(top.join(".git"));
+        let reflog = own.join("logs/HEAD");
+
+        Some(Self {
+            length: reflog.metadata().map_or(0, |metadata| metadata.len()),
+            reflog,
+            // git's clock is a coarser one, which can still be in the second before.
+            start: context::now().saturating_sub(1),
+        })
+    }
+
+    /// Notes the commits that have been made since.
+    pub fn end(self, state: &State) -> io::Result<()> {
+        let mut added = Vec::new();
+        let mut reflog = File::open(&self.reflog)?;
+        reflog.seek(SeekFrom::Start(self.length))?;
+        reflog.read_to_end(&mut added)?;
+
+        let end = context::now();
+        let mut lines = String::new();
+        for commit in text::from_bytes(&added).lines().filter_map(made_by_entry) {
+            lines += &format!("{commit} {} {end}\n", self.start);
+        }
+        if lines.is_empty() {
+            return Ok(());
+        }
+
+        let file = state.path(&format!("{DIRECTORY}/{}", end / DAY));
+        if !file.exists() && state.folder(DIRECTORY).is_ok() {
+            state.sweep(DIRECTORY, KEPT_SECONDS);
+        }
+        let mut options = OpenOptions::new();
+        options.create(true).append(true).mode(0o600);
+        options.open(file)?.write_all(lines.as_bytes())
+    }
+}
+
+/// The commit that an entry `OLD NEW WHO WHEN\tACTION: DETAIL` made, unless it only moved HEAD to one that was there.
+fn made_by_entry(entry: &str) -> Option<&str> {
+    let (fields, message) = entry.split_once('\t')?;
+    let (action, detail) = message.split_once(": ").unwrap_or((message, ""));
+
+    let only_moves = matches!(action, "checkout" | "reset" | "initial pull")
+        || ["(start)", "(finish)", "(abort)", "(reset)"]
+            .iter()
+            .any(|step| action.ends_with(step))
+        || detail.to_ascii_lowercase().starts_with("fast-forward");
+    fields.split(' ').nth(1).filter(|_| !only_moves)
+}
+
+/// Each noted commit, with the seconds in which the call that made it ran.
+pub(super) struct Noted(Vec<(String, RangeInclusive<u64>)>);
+
+impl Noted {
+    pub fn read(state: &State) -> Self {
+        let mut commits = Vec::new();
+        for name in state.names(DIRECTORY) {
+            let file = state.path(DIRECTORY).join(name);
+            for line in fs::read_to_string(file).unwrap_or_default().lines() {
+                if let [commit, start, end] = line.split(' ').collect::<Vec<_>>()[..]
+                    && let (Ok(start), Ok(end)) = (start.parse(), end.parse())
+                {
+                    commits.push((commit.to_owned(), start..=end));
+                }
+            }
+        }
+        Self(commits)
+    }
+
+    pub fn has(&self, commit: &str) -> bool {
+        self.0.iter().any(|(noted, _)| noted == commit)
+    }
+
+    pub fn was_running_at(&self, time: u64) -> bool {
+        self.0.iter().any(|(_, call)| call.contains(&time))
+    }
+}

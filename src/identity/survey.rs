@@ -1,0 +1,260 @@
+//! Looks at one call's repository and configuration, as far as its [`Plan`](super::plan::Plan) depends on them.
+//!
+//! Reading the configuration takes a process. So each part first asks whether it matters to this call, and a plain
+//! commit in the workspace, or under `--as-me`, reads none.
+
+use std::path::PathBuf;
+
+use manifest_schema::Class;
+
+use super::Setting;
+use super::author::{PartialPerson, declared_author};
+use super::commit::{self, AUTHOR, Authors, COMMITTER, Own, Role};
+use super::plan::Survey;
+use crate::agent::declaration::Declaration;
+use crate::agent::workspaces;
+use crate::classify::{Authorship, Facts};
+use crate::credentials::Credentials;
+use crate::failure::Result;
+use crate::git::{self, Hints};
+use crate::launch::PreparedCommand;
+use crate::model::{Config, ConfigEntry};
+use crate::state::State;
+use crate::text;
+
+/// The commands that make no commit, yet whose hooks are worth a call to 1Password for the agent's name.
+const USUAL_HOOKS: [&str; 6] = [
+    "git push",
+    "git checkout",
+    "git switch",
+    "git worktree",
+    "git clone",
+    "git hook",
+];
+
+/// These can write the global configuration, which must then be the real one. None of them runs a hook.
+const CONFIGURING: [&str; 4] = [
+    "git config",
+    "git lfs install",
+    "git lfs uninstall",
+    "git maintenance",
+];
+
+impl Setting<'_> {
+    /// What it loads for the call, such as a key's file, goes into `git`.
+    pub(super) fn survey(
+        &self,
+        credentials: &Credentials,
+        git: &mut PreparedCommand,
+    ) -> Result<Survey<'_>> {
+        let needs = &self.assessment.needs;
+        let hints = Hints::at(self.context, &needs.location);
+        let is_read = self.assessment.class() == Class::Read;
+        let runs_programs = (needs.network || !is_read) && self.runs_programs(&hints);
+
+        let authors = self.authors(credentials, runs_programs)?;
+        let may_sign = runs_programs || !is_read || needs.authorship > Authorship::Shown;
+        let signer = match may_sign {
+            true => self.signer(credentials, authors.as_ref(), &mut git.scratch)?,
+            false => None,
+        };
+
+        Ok(Survey {
+            needs,
+            runs_programs,
+            authors,
+            signer,
+            allowed_signers: self.allowed_signers(),
+            transport: self.transport(credentials, git, &hints, runs_programs)?,
+        })
+    }
+
+    fn runs_programs(&self, hints: &Hints) -> bool {
+        if self.assessment.needs.runs_programs || hints.has_hook_files() {
+            return true;
+        }
+
+        let location = &self.assessment.needs.location;
+        if !hints.may_configure_hooks(self.context, location) {
+            return false;
+        }
+        match self.facts.config(location) {
+            Ok(config) => config.0.iter().any(names_hooks),
+            Err(_) => true,
+        }
+    }
+
+    /// Where the files for git's programs are kept. `None` if they can have none.
+    pub(super) fn state_for_programs(&self) -> Option<&State> {
+        let mut commands = self.assessment.commands.iter();
+        let configures = commands.any(|command| is_one_of(&command.family, &CONFIGURING));
+
+        // Behind a prefix, our files are out of git's reach. With broken state, only reads run.
+        let state = self.agent.state().ok();
+        state.filter(|_| !configures && self.agent.command_prefix().is_empty())
+    }
+
+    pub(super) fn check_author(&self) -> Result<()> {
+        let is_certain = self.assessment.needs.authorship == Authorship::Certain;
+        if !is_certain || self.is_as_me() || self.is_in_scratch() {
+            return Ok(());
+        }
+
+        let own = self.own();
+        let declaration = Declaration::of(self.agent);
+        let has_name = own.author.name.is_some() && own.committer.name.is_some();
+        let has_email = own.author.email.is_some() && own.committer.email.is_some();
+        match (
+            has_name || declaration.has_name(),
+            has_email || declaration.has_email(),
+        ) {
+            (true, true) => Ok(()),
+            (true, false) => Err(commit::no_author("email")),
+            (false, true) => Err(commit::no_author("name")),
+            (false, false) => Err(commit::no_author("name and no email")),
+        }
+    }
+
+    fn authors(&self, credentials: &Credentials, runs_programs: bool) -> Result<Option<Authors>> {
+        let names_author = self.assessment.needs.authorship != Authorship::None;
+        let is_literal = Declaration::of(self.agent).is_literal();
+        // Any write puts a name in the reflog, which is worth neither a question to git nor a call to 1Password. A
+        // scratch repository's configuration has been read already.
+        let is_for_reflog = self.assessment.class() != Class::Read
+            && is_literal
+            && (self.is_in_workspace() || self.is_in_scratch());
+        if self.agent.commits_as_operator() || !(names_author || runs_programs || is_for_reflog) {
+            return Ok(None);
+        }
+
+        let own = self.own();
+        let is_whole = own.author.whole().is_some() && own.committer.whole().is_some();
+        let declared = if names_author && !is_whole {
+            declared_author(credentials)?
+        } else if is_literal || (!names_author && is_one_of(self.assessment.family(), &USUAL_HOOKS))
+        {
+            // The command itself needs no identity, so one that cannot be read fails only a commit that a hook makes.
+            declared_author(credentials).unwrap_or_default()
+        } else {
+            PartialPerson::default()
+        };
+
+        Ok(Some(Authors {
+            own,
+            agent: self.completed(declared)?,
+            is_in_workspace: self.is_in_workspace(),
+        }))
+    }
+
+    /// Under `--as-me` the operator's identity fills in what the agent lacks. In a scratch repository any name will do,
+    /// since test suites commit under whatever global identity they find.
+    fn completed(&self, declared: PartialPerson) -> Result<PartialPerson> {
+        if declared.whole().is_some() {
+            return Ok(declared);
+        }
+        if self.is_as_me() {
+            let config = self.facts.config(&self.assessment.needs.location)?;
+            return Ok(declared.or(&PartialPerson::in_config(&config, "user")));
+        }
+        if !self.is_in_scratch() {
+            return Ok(declared);
+        }
+
+        Ok(declared.or(&PartialPerson {
+            name: Some("Agent".to_owned()),
+            email: Some("agent@scratch.invalid".to_owned()),
+        }))
+    }
+
+    pub(super) fn own(&self) -> Own {
+        if self.is_in_workspace() {
+            return Own::default();
+        }
+        // A repository that cannot be asked has no say, which leaves the agent's identity or none.
+        let Ok(all) = self.facts.config(&self.assessment.needs.location) else {
+            return Own::default();
+        };
+
+        let has_global_config = self.is_sessions_global_config(&all);
+        let mut config = Config::default();
+        for entry in &all.0 {
+            let is_own = match entry.scope.as_str() {
+                "global" => has_global_config,
+                scope => matches!(scope, "local" | "worktree" | "command"),
+            };
+            if is_own {
+                config.0.push(entry.clone());
+            }
+        }
+
+        Own {
+            author: self.person(&AUTHOR, &config),
+            committer: self.person(&COMMITTER, &config),
+            config,
+            has_global_config,
+        }
+    }
+
+    /// Whom git would take for `role`, given only `config` and the environment.
+    fn person(&self, role: &Role, config: &Config) -> PartialPerson {
+        let from_variables = PartialPerson {
+            name: self.variable(role.name_variable).map(str::to_owned),
+            email: self.variable(role.email_variable).map(str::to_owned),
+        };
+        from_variables
+            .or(&PartialPerson::in_config(config, role.section))
+            .or(&PartialPerson::in_config(config, "user"))
+    }
+
+    /// Whether the global part of `config` is one that a test suite or a host made. One that includes others may well
+    /// include the operator's.
+    pub(super) fn is_sessions_global_config(&self, config: &Config) -> bool {
+        let mut global = config.0.iter().filter(|entry| entry.scope == "global");
+        self.facts
+            .has_scratch_globals(&self.assessment.needs.location)
+            && !global.any(|entry| entry.key.starts_with("include"))
+    }
+
+    fn allowed_signers(&self) -> Option<String> {
+        let signing = self.agent.manifest.git.signing.as_ref()?;
+        let file = signing.allowed_signers_file.as_ref()?;
+        if self.assessment.needs.inert || self.is_in_scratch() {
+            return None;
+        }
+        Some(text::from_os(self.agent.resolve_path(self.context, file)))
+    }
+
+    pub(super) fn is_in_scratch(&self) -> bool {
+        self.facts.is_scratch(&self.assessment.needs.location)
+    }
+
+    pub(super) fn directory(&self) -> PathBuf {
+        git::repository_folder(self.context, &self.assessment.needs.location)
+    }
+
+    /// Whether the agent declares an identity, and this is where that beats every other.
+    fn is_in_workspace(&self) -> bool {
+        let declaration = Declaration::of(self.agent);
+        (declaration.has_name() || declaration.has_email())
+            && self.agent.owns(&self.directory())
+            && !self.is_in_scratch()
+    }
+
+    /// The call's git directory, if it is in the workspace.
+    pub(super) fn workspace_repository(&self) -> Option<PathBuf> {
+        let top = self.context.repository_top(&self.directory())?;
+        let repository = workspaces::git_folder(&top);
+        self.is_in_workspace()
+            .then(|| repository.canonicalize().unwrap_or(repository))
+    }
+}
+
+/// Our own questions come with a `core.hooksPath` of /dev/null.
+fn names_hooks(entry: &ConfigEntry) -> bool {
+    entry.key.starts_with("hook.")
+        || (entry.key == "core.hookspath" && entry.value.as_deref() != Some("/dev/null"))
+}
+
+fn is_one_of(family: &str, families: &[&str]) -> bool {
+    families.iter().any(|start| family.starts_with(start))
+}
