@@ -176,7 +176,9 @@ impl<'a> Credentials<'a> {
         let token = self.optional_token()?;
         self.environment()?.check_required()?;
 
-        token.ok_or_else(|| no_token(self.agent))
+        let token = token.ok_or_else(|| no_token(self.agent))?;
+        operator::refuse_other_login(self, &token)?;
+        Ok(token)
     }
 
     /// Tells the broker that GitHub has rejected `token`. Returns whether asking again may now bring another.

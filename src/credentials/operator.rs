@@ -1,9 +1,12 @@
 //! `run --as-me`: the operator's own gh login, which they chose at launch to lend to the session.
 
-use super::Credentials;
+use secrecy::ExposeSecret;
+
 use super::gh_login::GhLogin;
 use super::source::{Loaded, Need, TokenSource};
+use super::{Credentials, Token};
 use crate::agent::choices::OperatorLogin;
+use crate::agent::operators_gh;
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::model::GitHubHost;
@@ -21,19 +24,11 @@ pub fn find_login(context: &Context, host: &GitHubHost) -> Result<OperatorLogin>
         return Ok(OperatorLogin::Variable((*name).to_owned()));
     }
 
-    let directory = context
-        .path_variable("GH_CONFIG_DIR")
-        .or(context
-            .path_variable("XDG_CONFIG_HOME")
-            .map(|it| it.join("gh")))
-        .or(context
-            .path_variable("HOME")
-            .map(|it| it.join(".config/gh")))
-        .ok_or_else(|| not_logged_in(host))?;
+    let directory = operators_gh::find_directory(context).ok_or_else(|| not_logged_in(host))?;
     let login = GhLogin::read(&directory, host)?.ok_or_else(|| not_logged_in(host))?;
 
     Ok(OperatorLogin::Stored {
-        gh_config_dir: text::from_os(context.absolute(&directory)),
+        gh_config_dir: text::from_os(directory),
         user: login.user,
     })
 }
@@ -44,6 +39,48 @@ pub(super) fn not_logged_in(host: &GitHubHost) -> Failure {
         host.name()
     ))
     .fix("run `gh auth login` outside the session, then start it again")
+}
+
+/// A session under `--as-me` starts with no token in its variables, and with gh's directory fenced. A call that brings
+/// either means to be someone else, and must not go out with `token`, which is the operator's.
+pub(super) fn refuse_other_login(credentials: &Credentials, token: &Token) -> Result<()> {
+    let (context, agent) = (credentials.context, credentials.agent);
+    if agent.operator_login().is_none() {
+        return Ok(());
+    }
+
+    // A shell's start-up file may well export the operator's own again.
+    for name in agent.github_host().token_variables() {
+        match context.variable(name) {
+            Some(given) if given.trim() == token.secret().expose_secret() => return Ok(()),
+            Some(_) => return Err(other_login(name)),
+            None => {}
+        }
+    }
+
+    if let Some(directory) = context.path_variable("GH_CONFIG_DIR")
+        && let Some(operators) = agent.operators_gh_directory()
+        && !directory.starts_with(&agent.state()?.root)
+        && directory.join("hosts.yml").exists()
+        && directory.canonicalize().ok() != operators.canonicalize().ok()
+    {
+        return Err(other_login("GH_CONFIG_DIR"));
+    }
+    Ok(())
+}
+
+pub fn other_login(variable: &str) -> Failure {
+    Failure::refused(format!(
+        "{variable} brings another token than the operator's, and this session acts as the operator"
+    ))
+    .hint(
+        "instead",
+        format!("unset {variable}, if the call is meant to be the operator's"),
+    )
+    .hint(
+        "operator",
+        "to work as that account, start a session without --as-me and with its token in GH_TOKEN",
+    )
 }
 
 impl TokenSource for OperatorsLogin<'_> {

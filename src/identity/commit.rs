@@ -132,13 +132,10 @@ pub(super) fn no_author(lacking: &str) -> Failure {
     Failure::setup(format!(
         "there is no author {lacking}, and the operator's global identity is never used"
     ))
-    .fix(
-        "declare agent.name and agent.email in the manifest; or, with neither declared, run \
-         `git config user.name NAME` and `git config user.email EMAIL` in this repository; \
-         an account takes git.name and git.email",
-    )
+    .fix("declare agent.name and agent.email in the manifest; an account takes git.name and git.email")
     .hint(
         "operator",
-        "`agent-system run --name NAME --email EMAIL` names it for one session, and `agent-system run --as-me` lets it commit as you",
+        "`agent-system run --name NAME --email EMAIL` names it for one session, and `agent-system run --as-me` lets it commit as you; \
+         an agent that declares neither also takes `git config user.name NAME` and `user.email` from this repository",
     )
 }

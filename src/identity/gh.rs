@@ -9,6 +9,7 @@ use shim::{InheritedStderr, ProcessId};
 use super::Setting;
 use crate::agent::declaration::Declaration;
 use crate::agent::delegation::{self, Delegation};
+use crate::agent::operators_gh::Alias;
 use crate::agent::{Agent, AgentKind, shims};
 use crate::classify::outgoing::Outgoing;
 use crate::context::Context;
@@ -96,7 +97,6 @@ pub fn sign_in(credentials: &Credentials, state: &State) -> Result<SignedIn> {
     }
 
     let token = credentials.token()?;
-    refuse_other_login(credentials, &token)?;
     match sign_in_with(credentials, state, Some(token.clone())) {
         // The broker may have kept a token that the store has since replaced.
         Err(failure) if failure.kind == FailureKind::Setup && credentials.forget(&token) => {
@@ -105,48 +105,6 @@ pub fn sign_in(credentials: &Credentials, state: &State) -> Result<SignedIn> {
         }
         result => result,
     }
-}
-
-/// A session under `--as-me` starts with no token in its variables, and with gh's directory fenced. A call that brings
-/// either means to be someone else, and must not go out with `token`, which is the operator's.
-pub(super) fn refuse_other_login(credentials: &Credentials, token: &Token) -> Result<()> {
-    let (context, agent) = (credentials.context, credentials.agent);
-    if agent.operator_login().is_none() {
-        return Ok(());
-    }
-
-    // A shell's start-up file may well export the operator's own again.
-    for name in agent.github_host().token_variables() {
-        match context.variable(name) {
-            Some(given) if given.trim() == token.secret().expose_secret() => return Ok(()),
-            Some(_) => return Err(other_login(name)),
-            None => {}
-        }
-    }
-
-    if let Some(directory) = context.path_variable("GH_CONFIG_DIR")
-        && let Some(operators) = agent.operators_gh_directory()
-        && !directory.starts_with(&agent.state()?.root)
-        && directory.join("hosts.yml").exists()
-        && directory.canonicalize().ok() != operators.canonicalize().ok()
-    {
-        return Err(other_login("GH_CONFIG_DIR"));
-    }
-    Ok(())
-}
-
-pub(super) fn other_login(variable: &str) -> Failure {
-    Failure::refused(format!(
-        "{variable} brings another token than the operator's, and this session acts as the operator"
-    ))
-    .hint(
-        "instead",
-        format!("unset {variable}, if the call is meant to be the operator's"),
-    )
-    .hint(
-        "operator",
-        "to work as that account, start a session without --as-me and with its token in GH_TOKEN",
-    )
 }
 
 fn sign_in_with(
@@ -215,6 +173,10 @@ impl Setting<'_> {
         args: &[String],
     ) -> Result<PreparedCommand> {
         let needs = &self.assessment.needs;
+        if let Some(Alias::Script { text, args }) = self.agent.operators_gh_alias(args) {
+            let shell = Launch::program("/bin/sh").with_args(&["-c", &text, "--"]);
+            return Ok(shell.with_args(&args).into());
+        }
         if !needs.account {
             return self.prepare_anonymous_gh(args);
         }

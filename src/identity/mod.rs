@@ -24,6 +24,7 @@
 //! | `GIT_CONFIG_SYSTEM` | the fence | a script that does the same. The global file stays a test suite's to write |
 //! | a HOME of our own | a command built on libgit2 | libgit2 heeds none of git's variables |
 
+mod as_operator;
 mod author;
 pub mod callbacks;
 mod commit;
@@ -49,11 +50,10 @@ use plan::Plan;
 
 use crate::agent::delegation::{self, Delegation};
 use crate::agent::{Agent, AgentKind};
-use crate::classify::{Assessment, Authorship};
+use crate::classify::Assessment;
 use crate::context::Context;
 use crate::credentials::Credentials;
 use crate::failure::Result;
-use crate::git::authored::Watch;
 use crate::git::{self, RealFacts};
 use crate::launch::PreparedCommand;
 use crate::model::Tool;
@@ -137,20 +137,8 @@ impl Setting<'_> {
             }
         }
 
-        self.note_commits_afterwards(&mut git);
+        self.follow_up_as_operator(&mut git)?;
         Ok(git)
-    }
-
-    /// Under the operator's own name, only such a note tells the agent's commits from theirs.
-    fn note_commits_afterwards(&self, git: &mut PreparedCommand) {
-        let needs = &self.assessment.needs;
-        if needs.authorship >= Authorship::Possible
-            && self.agent.commits_as_operator()
-            && let Ok(state) = self.agent.state().cloned()
-            && let Some(watch) = Watch::begin(self.context, &needs.location)
-        {
-            git.afterwards = Some(Box::new(move |_| drop(watch.end(&state))));
-        }
     }
 
     fn is_as_me(&self) -> bool {

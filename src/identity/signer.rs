@@ -178,7 +178,9 @@ impl Setting<'_> {
     fn signing_options(&self) -> Options {
         let mut options = Options::default();
         for command in &self.assessment.commands {
-            if let Some(name) = command.family.strip_prefix("git ") {
+            if self.assessment.needs.signature
+                && let Some(name) = command.family.strip_prefix("git ")
+            {
                 let parsed = argv::git::parse(name, &command.words).shared_with_all();
                 let keys = parsed.values("gpg-sign").chain(parsed.values("local-user"));
                 options.keys.extend(keys.map(str::to_owned));

@@ -4,7 +4,7 @@
 use super::callbacks::{KEYS_VARIABLE, TOKEN_VARIABLE};
 use super::{Setting, Variables, gh, ssh, transport};
 use crate::agent::AgentKind;
-use crate::credentials::{Credentials, Token};
+use crate::credentials::{Credentials, Token, operator};
 use crate::failure::{Failure, Result};
 use crate::launch::PreparedCommand;
 use crate::model::{Config, Destination, Direction};
@@ -39,7 +39,7 @@ impl Setting<'_> {
         }
 
         if self.is_as_me() && routes.push_over_https() && self.has_helper_of_its_own()? {
-            return Err(gh::other_login("GIT_CONFIG_GLOBAL"));
+            return Err(operator::other_login("GIT_CONFIG_GLOBAL"));
         }
 
         let is_installed = matches!(self.agent.kind, AgentKind::Installed(_));
@@ -148,9 +148,7 @@ impl Setting<'_> {
         }
 
         if routes.push_over_https() {
-            let token = credentials.token()?;
-            gh::refuse_other_login(credentials, &token)?;
-            return Ok(Some(token));
+            return credentials.token().map(Some);
         }
         // A public repository can be fetched without one.
         credentials.optional_token()

@@ -36,6 +36,8 @@ impl<'a> Caller<'a> {
             assessment.goes_unsaved();
         }
 
+        self.accept_other_hosts(assessment);
+
         let mut verdict = self.policy().decide(assessment);
         // A call that is stopped, or that needs an approval, is on record wherever it runs.
         assessment.touches_only_scratch &= verdict.obstacles().next().is_none();
@@ -82,9 +84,15 @@ impl<'a> Caller<'a> {
     }
 
     pub fn judge_command(self: Rc<Self>, tool: Tool, args: &[String]) -> Call<'a> {
-        let mut assessment = self.classify(tool, args);
+        let alias = match tool {
+            Tool::Gh => self.written_out(&Location::default(), args),
+            Tool::Git => None,
+        };
+        let (args, mut assessment) =
+            alias.unwrap_or_else(|| (args.to_vec(), self.classify(tool, args)));
+
         self.inspector.inspect(&self.facts, &mut assessment);
-        self.direct_call(tool.name(), args, assessment)
+        self.direct_call(tool.name(), &args, assessment)
     }
 
     /// To an organisation's rules, it is an ordinary write.
@@ -108,6 +116,7 @@ impl<'a> Caller<'a> {
         let mut commands = shell::line(&self.classifier(), &Location::at(directory), text);
         let mut verdicts = Vec::new();
         for command in &mut commands {
+            self.write_out_alias_in_line(command);
             self.inspector.inspect(&self.facts, &mut command.assessment);
             verdicts.push(self.decide(&mut command.assessment));
         }

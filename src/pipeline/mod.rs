@@ -10,6 +10,7 @@
 //! returns an [`Authorized`] instead, and running that uses the approval up.
 
 mod approval;
+mod as_me;
 mod call;
 mod evaluate;
 mod execute;

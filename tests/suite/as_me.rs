@@ -95,7 +95,8 @@ fn a_signing_program_signs_or_stops_the_commit() {
 
     as_me(&world, &work, COMMIT)
         .fails()
-        .says("the vault is out of reach");
+        .says("the vault is out of reach")
+        .says("do not switch it off");
     as_me(&world, &work, "agent-system doctor")
         .says("FAIL  signing")
         .says("the vault is out of reach");
@@ -492,4 +493,101 @@ fn a_lease_asks_before_it_drops_what_the_operator_made() {
             .says("ready")
             .says("that the agent did not make");
     }
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn a_push_to_another_host_is_an_ordinary_one_with_the_operators_credential() {
+    let (world, github, work) = newcomer();
+    write(
+        world.home.join(".git-credentials"),
+        format!("https://operator:{OPERATOR_TOKEN}@other.example\n"),
+    );
+    world.sh(
+        &work,
+        "git config --global credential.helper store; git remote add lab https://other.example/o/r.git",
+    );
+
+    as_me(&world, &work, "git push lab HEAD:new").ok();
+    let requests = github.assert_only("operator");
+    assert!(requests.iter().all(|it| it.host == "other.example"));
+
+    for (line, rule) in [
+        ("git push -f lab HEAD:main", "protected"),
+        ("git push http://github.com/o/r.git HEAD:x", "other-host"),
+    ] {
+        as_me(&world, &work, line).fails().says(rule);
+    }
+    let push = "git push lab HEAD:other";
+    let without = world.session(&work, "", push).finish();
+    without.code(75).says("git.push.other-host");
+    write(
+        world.organisation_file(),
+        "deny: {rules: [git.push.other-host]}",
+    );
+    as_me(&world, &work, push).code(77);
+    assert_eq!(github.take_lines(), [""; 0]);
+}
+
+/// The operator has defined aliases with their own gh.
+fn operator_with_aliases() -> (World, GitHub, PathBuf) {
+    let (mut world, github, work) = newcomer();
+    // Their own gh would otherwise send more, in the background.
+    world.set("GH_TELEMETRY", "disabled");
+    world.set("GH_NO_UPDATE_NOTIFIER", "1");
+    write(world.home.join(".config/gh/config.yml"), "version: \"1\"\n");
+    world.sh(
+        &work,
+        r#"gh config set editor ''
+        gh alias set get 'api'; gh alias set one 'api "repos/o/r/issues/$1"'; gh alias set 'issue all' 'api repos/o/r/issues'
+        gh alias set drop 'repo delete o/r --yes'; gh alias set again drop; gh alias set twice '!gh api "$1" && gh api "$1"'
+        gh alias set show '!echo "[$GH_TOKEN]"; gh auth token'"#,
+    );
+    github.take();
+    (world, github, work)
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn the_operators_gh_aliases_send_what_their_own_gh_would() {
+    let (world, github, work) = operator_with_aliases();
+
+    for line in [
+        "gh get user",
+        "gh one 7 -X GET -f state=all",
+        "gh issue all",
+        "gh twice meta",
+    ] {
+        world.sh(&work, line);
+        let expected = github.take_lines();
+        assert!(!expected.is_empty(), "{line}");
+
+        as_me(&world, &work, line).ok();
+        assert_eq!(github.take_lines(), expected, "{line}");
+    }
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn a_gh_alias_is_judged_as_what_it_stands_for() {
+    let (world, github, work) = operator_with_aliases();
+
+    for line in ["gh drop", "gh again"] {
+        as_me(&world, &work, line)
+            .fails()
+            .says("gh repo delete o/r");
+    }
+    as_me(&world, &work, "gh show")
+        .code(77)
+        .says("[]")
+        .hides(OPERATOR_TOKEN);
+    world.session(&work, "", "gh get user").finish().code(77);
+
+    for (line, is_stopped) in [("gh one $N && gh twice x", false), ("true; gh drop", true)] {
+        let event = hooks::event("codex", &work, line).to_string();
+        let mut hook = world.session(&work, "--as-me", "agent-system hook codex");
+        let answer = hook.feed(event).ok();
+        assert_eq!(answer.stdout.contains("deny"), is_stopped, "{answer:?}");
+    }
+    assert_eq!(github.take_lines(), [""; 0]);
 }

@@ -154,7 +154,7 @@ fn elsewhere_the_commands_and_the_repositorys_identity_are_respected() {
         world
             .session(
                 &work,
-                "",
+                "--approvals full",
                 &format!("cd ../other; {before} commit --allow-empty -m x"),
             )
             .finish()
@@ -238,14 +238,15 @@ fn with_no_identity_a_patch_has_the_operators_settings_but_not_their_sign_off() 
 #[test]
 fn a_repositorys_identity_counts_only_once_it_is_whole() {
     let nameless = Nameless::new();
+    let Nameless { world, work } = &nameless;
 
+    world.real_git(work, "config user.name Half");
     nameless
-        .run("git config user.name Half; git commit --allow-empty -m x")
+        .run("git commit --allow-empty -m x")
         .code(78)
         .says("no author email");
-    nameless
-        .run("git config user.email whole@x; git commit --allow-empty -m x")
-        .ok();
+    world.real_git(work, "config user.email whole@x");
+    nameless.run("git commit --allow-empty -m x").ok();
 
     assert_eq!(
         people(&nameless.world, &nameless.work),
