@@ -18,6 +18,8 @@ pub const GH_TOKENS: [&str; 4] = [
     "GH_ENTERPRISE_TOKEN",
     "GITHUB_ENTERPRISE_TOKEN",
 ];
+/// Holds the token that a transfer has loaded, for git's callbacks.
+pub const HANDED_TO_GIT: &str = "AGENT_SYSTEM_GIT_TOKEN";
 
 /// Where its token is looked for, in order.
 pub fn of_token(manifest: &Manifest) -> Vec<&str> {

@@ -1,7 +1,8 @@
 //! The secrets that can be known without asking a secret store.
 //!
 //! They come from this process's environment variables, from what each installed agent's manifest declares, from the
-//! operator's logins, and from the work tree's dotenv files. A file that cannot be read is passed over: the agent cannot send what is in it either.
+//! operator's logins, and from the work tree's dotenv files. A file that cannot be read is passed over: the agent cannot
+//! send what is in it either.
 
 use std::collections::VecDeque;
 use std::fs;
@@ -82,6 +83,13 @@ impl Known {
             }
         }
 
+        // At the transfer, this is all that there is of a token from a secret store.
+        if let Some(token) = context.variable(variables::HANDED_TO_GIT)
+            && values::can_be_secret(token)
+        {
+            let name = "the agent's token".to_owned();
+            known.add(Secret::new(name, token, Sensitivity::Credential));
+        }
         for (place, token) in operator::tokens(context, agent) {
             let name = format!("the operator's own GitHub token, from {place}");
             known.add(Secret::new(name, &token, Sensitivity::Credential));

@@ -5,6 +5,7 @@ use secrecy::ExposeSecret;
 use super::known::{self, Sensitivity, SourceFile};
 use super::scanner::{Match, Scanner};
 use crate::classify::{Assessment, Finding, Rule, narrower, outgoing};
+use crate::secrets::shapes;
 use crate::text;
 
 pub struct Leak {
@@ -70,6 +71,13 @@ impl Leak {
             advice: None,
         };
         known::secrets_in(content).map(of_variable).collect()
+    }
+
+    /// The token, if all that is known of this leak is that it looks like one of GitHub's.
+    pub fn unknown_github_token(&self) -> Option<&str> {
+        let is_one =
+            self.rule == &narrower::SECRET_SUSPECTED && self.what.ends_with(shapes::GITHUB_TOKEN);
+        self.hidden.first().filter(|_| is_one).map(String::as_str)
     }
 
     /// Tells one secret from another, and gives none away.

@@ -15,7 +15,7 @@ mod uncommitted;
 mod unignored;
 
 use std::cell::{LazyCell, OnceCell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -23,13 +23,14 @@ use std::rc::Rc;
 use known::{Known, Secret, Sensitivity, SourceFile};
 use leak::Leak;
 use manifest_schema::Class;
+use operator::HiddenTokens;
 use scanner::{Match, Scanner};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 pub use unignored::{UNIGNORED_FIX, unignored_secret_files};
 
 use crate::agent::{Agent, workspaces};
-use crate::classify::outgoing::{Outgoing, PushedCommits, UNSCANNED};
+use crate::classify::outgoing::{CREDENTIAL, Outgoing, PushedCommits, UNSCANNED};
 use crate::classify::{Assessment, Finding};
 use crate::context::Context;
 use crate::credentials::dotenv;
@@ -57,15 +58,29 @@ pub struct Searched {
     /// A digest of the objects of each push.
     pushes: Vec<String>,
     /// A digest of each secret that was found.
-    secrets: Vec<String>,
+    secrets: BTreeSet<String>,
     /// Something could not be searched.
     is_incomplete: bool,
+}
+
+impl Searched {
+    /// Whether just these objects have been searched. This reads no content.
+    pub fn covers(&self, facts: &RealFacts, pushed: &PushedCommits) -> bool {
+        if self.pushes.is_empty() {
+            return false;
+        }
+        let Ok(Some(objects)) = PushedObjects::of(facts, pushed) else {
+            return false;
+        };
+        objects.digest().is_ok_and(|it| self.pushes.contains(&it))
+    }
 }
 
 pub struct Inspector<'a> {
     context: &'a Context,
     agent: &'a Agent,
     of_machine: OnceCell<Known>,
+    hidden_tokens: HiddenTokens<'a>,
     /// For each work tree that a command has run in.
     scanners: RefCell<BTreeMap<Option<PathBuf>, Result<Rc<Scanner>>>>,
     searched: RefCell<Searched>,
@@ -77,6 +92,7 @@ impl<'a> Inspector<'a> {
             context,
             agent,
             of_machine: OnceCell::new(),
+            hidden_tokens: HiddenTokens::new(context, agent),
             scanners: RefCell::default(),
             searched: RefCell::default(),
         }
@@ -94,14 +110,6 @@ impl<'a> Inspector<'a> {
         earlier: &Searched,
     ) -> Assessment {
         let mut assessment = Assessment::default();
-        if let Ok(Some(objects)) = PushedObjects::of(facts, &pushed)
-            && objects
-                .digest()
-                .is_ok_and(|it| earlier.pushes.contains(&it))
-        {
-            return assessment;
-        }
-
         assessment.outgoing.push(Outgoing::Commits(pushed));
         self.report_what_is_new(facts, &mut assessment, earlier);
         assessment
@@ -144,6 +152,8 @@ impl<'a> Inspector<'a> {
 
         leaks.retain(|leak| !earlier.secrets.contains(&leak.digest()));
         failures.retain(|_| !earlier.is_incomplete);
+        self.recognise_operators_tokens(&mut leaks);
+
         let mut searched = self.searched.borrow_mut();
         searched.secrets.extend(leaks.iter().map(Leak::digest));
         searched.is_incomplete |= !failures.is_empty();
@@ -155,7 +165,24 @@ impl<'a> Inspector<'a> {
         leak::report(&leaks, assessment);
     }
 
-    /// The same for tokens that have come from a secret store since. Returns whether one would be sent.
+    /// Makes a credential of each GitHub token among `leaks` that turns out to be the operator's.
+    fn recognise_operators_tokens(&self, leaks: &mut [Leak]) {
+        // The call is refused as it is, and a keyring may ask its owner for a password.
+        if leaks.iter().any(|leak| leak.rule == &CREDENTIAL) {
+            return;
+        }
+
+        for leak in leaks {
+            let token = leak.unknown_github_token();
+            if let Some(name) = token.and_then(|token| self.hidden_tokens.name_of(token)) {
+                leak.rule = &CREDENTIAL;
+                leak.what = name;
+            }
+        }
+    }
+
+    /// Like [`inspect`](Self::inspect), for tokens that have come from a secret store since. Returns whether one
+    /// would be sent.
     pub fn inspect_for_tokens<'b>(
         &self,
         facts: &RealFacts,

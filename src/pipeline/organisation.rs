@@ -40,7 +40,7 @@ pub fn organisations(agent: &Agent) -> Result<Vec<Organisation>> {
         let denies_nothing =
             deny.classes.is_empty() && deny.rules.is_empty() && deny.commands.is_empty();
         // That is what a failed download or a bad template leaves, and whoever put it there meant to deny something.
-        if denies_nothing && repositories.is_none() && !text.contains("deny:") {
+        if denies_nothing && repositories.is_none() && !mentions_deny(&text) {
             let cause = format!("{} is empty, and so denies nothing", file.display());
             return Err(
                 Failure::setup(cause).fix("give it its rules, write `deny: {}`, or delete it")
@@ -76,4 +76,10 @@ pub fn organisations(agent: &Agent) -> Result<Vec<Organisation>> {
         });
     }
     Ok(found)
+}
+
+/// Whether the key stands in `text` outside a comment.
+fn mentions_deny(text: &str) -> bool {
+    let mut uncommented = text.lines().filter_map(|line| line.split('#').next());
+    uncommented.any(|line| line.contains("deny"))
 }

@@ -21,7 +21,7 @@ use crate::git::Hints;
 use crate::launch::{Launch, PreparedCommand, exec_path};
 use crate::model::{Location, Tool};
 use crate::outgoing::Searched;
-use crate::state::State;
+use crate::state::{self, State};
 use crate::text;
 
 /// Holds a [`Watch`] as JSON.
@@ -40,6 +40,8 @@ pub(super) struct Watch {
     /// The call's words, as they may be shown.
     words: Vec<String>,
     searched: Searched,
+    /// Whether the call itself pushes from a scratch repository to a real one.
+    sends_from_scratch: bool,
     /// Set if the call is known to push. It then waits, and a stop is left for it under this name in the state.
     stop: Option<String>,
 }
@@ -48,8 +50,14 @@ impl Watch {
     /// Sets one on `git`, if the call may lead to a push.
     pub fn set_on(call: &Call, git: &mut Launch) -> Result<Option<Self>> {
         let (context, agent) = (call.caller.context, call.agent());
-        let mut sent = call.assessment.outgoing.iter();
-        let pushes = sent.any(|it| matches!(it, Outgoing::Commits(_)));
+        let (mut pushes, mut sends_from_scratch) = (false, false);
+        for item in &call.assessment.outgoing {
+            if let Outgoing::Commits(pushed) = item {
+                pushes = true;
+                sends_from_scratch |= call.caller.facts.is_scratch(&pushed.location);
+            }
+        }
+
         // Behind a prefix, git cannot start us. With no state, only reads run.
         let (Ok(state), []) = (agent.state(), agent.command_prefix()) else {
             return Ok(None);
@@ -66,12 +74,15 @@ impl Watch {
                 .map(|word| text::shortened(&masker.mask(word), 100))
                 .collect(),
             searched: call.caller.inspector.searched(),
+            sends_from_scratch,
             stop: match pushes {
                 true => Some(format!("{STOPS}/{}", context::random_hex(8)?)),
                 false => None,
             },
         };
         exec_path::interpose(context, state, git)?;
+        // A hook may move HOME, and the state must still be found.
+        git.set_path(state::HOME_VARIABLE, &state.root);
         git.set(VARIABLE, serde_json::json!(watch).to_string());
         Ok(Some(watch))
     }
@@ -96,6 +107,7 @@ impl Watch {
     }
 }
 
+/// Whether git may start a hook, a script alias or an external command, any of which could push.
 fn may_start_programs(call: &Call) -> bool {
     let (context, needs) = (call.caller.context, &call.assessment.needs);
     if call.assessment.class() == Class::Read || call.assessment.touches_only_scratch {
@@ -127,6 +139,7 @@ fn judge_pack(context: &Context) -> Result<()> {
         agent: None,
         words: vec!["push".to_owned()],
         searched: Searched::default(),
+        sends_from_scratch: false,
         stop: None,
     });
     let choice = watch
@@ -146,11 +159,6 @@ fn judge_pack(context: &Context) -> Result<()> {
 fn authorize_pack(context: &Context, agent: &Agent, watch: &Watch) -> Result<()> {
     let here = Location::default();
     let caller = Caller::new(context, agent, Origin::Agent, StdinOwner::Command);
-    // A hook may run a test suite, which pushes between its fixtures.
-    if !watch.is_waited_for() && caller.facts.is_scratch(&here) {
-        return Ok(());
-    }
-
     let revisions = caller.facts.read_input(&here, "-", MAX_REVISION_BYTES);
     let revisions = revisions.ok_or_else(|| {
         let cause =
@@ -162,6 +170,14 @@ fn authorize_pack(context: &Context, agent: &Agent, watch: &Watch) -> Result<()>
     })?;
 
     let pushed = pushed_commits(&text::from_bytes(&revisions));
+    if watch.searched.covers(&caller.facts, &pushed) {
+        return Ok(());
+    }
+    // A hook may run a test suite, which pushes between its fixtures.
+    if !watch.sends_from_scratch && caller.facts.is_scratch(&here) {
+        return Ok(());
+    }
+
     let mut assessment = caller
         .inspector
         .inspect_again(&caller.facts, pushed, &watch.searched);

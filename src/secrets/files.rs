@@ -3,7 +3,9 @@
 use crate::text;
 
 /// A dotenv file with one of these in its name is meant to be shared.
-const SAMPLE_WORDS: [&str; 5] = ["example", "sample", "template", "dist", "defaults"];
+const SAMPLE_WORDS: [&str; 7] = [
+    "example", "sample", "template", "tmpl", "tpl", "dist", "defaults",
+];
 
 const CREDENTIAL_FILES: [&str; 10] = [
     ".git-credentials",

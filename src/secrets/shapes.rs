@@ -17,7 +17,9 @@ const LOOK_BEHIND: usize = 2;
 const BATCH: usize = 64 * 1024;
 
 const KEY_HEADER_ENDS: [&str; 2] = ["PRIVATE KEY-----", "PRIVATE KEY BLOCK-----"];
+const KEY_FOOTER: &str = "-----END";
 pub const PRIVATE_KEY: &str = "a private key";
+pub const GITHUB_TOKEN: &str = "a GitHub token";
 
 struct TokenShape {
     name: &'static str,
@@ -43,13 +45,13 @@ const fn shape(
 
 static TOKENS: &[TokenShape] = &[
     shape(
-        "a GitHub token",
+        GITHUB_TOKEN,
         &["ghp_", "gho_", "ghu_", "ghr_"],
         "",
         36..=WINDOW,
     ),
-    shape("a GitHub token", &["ghs_"], "._-", 36..=WINDOW),
-    shape("a GitHub token", &["github_pat_"], "_", 36..=WINDOW),
+    shape(GITHUB_TOKEN, &["ghs_"], "._-", 36..=WINDOW),
+    shape(GITHUB_TOKEN, &["github_pat_"], "_", 36..=WINDOW),
     shape("a GitLab token", &["glpat-"], "._-", 20..=WINDOW),
     shape(
         "a Slack token",
@@ -185,7 +187,7 @@ pub(super) fn places_in(text: &str) -> Vec<Range<usize>> {
                 }
                 None if private_key(&window[prefix.len()..]).is_some() => {
                     body..text[body..]
-                        .find("-----END")
+                        .find(KEY_FOOTER)
                         .map_or(text.len(), |end| body + end)
                 }
                 _ => continue,
@@ -230,7 +232,9 @@ impl TokenShape {
 /// A header alone is no key: programs that read keys hold one, and so do manuals. Base64 has to follow.
 fn private_key(after_header: &[u8]) -> Option<Shape> {
     let is_base64 = |c: char| c.is_ascii_alphanumeric() || matches!(c, '+' | '/' | '=');
-    let after_header = text::from_bytes(after_header);
+    let mut after_header = text::from_bytes(after_header);
+    // A short key must stay the same secret when the text after it is edited.
+    after_header.truncate(after_header.find(KEY_FOOTER).unwrap_or(after_header.len()));
     let unescaped = after_header.replace("\\r", "").replace("\\n", "\n");
 
     let mut runs = unescaped

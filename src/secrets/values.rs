@@ -57,6 +57,8 @@ const PUBLIC_ENDINGS: &[&str] = &[
     "ADDRESS", "BUCKET", "COMMIT", "DIGEST", "DOMAIN", "HASH", "MODEL", "PROJECT", "REF", "SHA",
     "VERSION",
 ];
+/// How dotenvx and sops begin a value that they have encrypted, so that its file can be committed.
+const ENCRYPTED_STARTS: [&str; 2] = ["encrypted:", "ENC["];
 
 /// Whether a value under this name is to be masked. A needless mask costs little, so this is wider than [`secret_in`].
 pub fn is_secret_name(name: &str) -> bool {
@@ -90,7 +92,8 @@ pub enum Source {
 pub fn secret_in(name: &str, value: &str, source: Source) -> Option<String> {
     let (name, value) = (name.to_ascii_uppercase(), value.trim());
     let ending = name.rsplit('_').next().unwrap_or(&name);
-    if name.contains("PUBLIC") || name.contains("PUBLISHABLE") {
+    let is_encrypted = ENCRYPTED_STARTS.iter().any(|it| value.starts_with(it));
+    if name.contains("PUBLIC") || name.contains("PUBLISHABLE") || is_encrypted {
         return None;
     }
 

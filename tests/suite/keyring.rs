@@ -180,3 +180,29 @@ fn a_directory_from_before_several_accounts_gives_the_token_that_has_no_name() {
     assert_eq!(logins.stored(), before);
     assert_eq!(read(directory.join("config.yml")), "");
 }
+
+#[test]
+#[ignore = "needs gh and migrating-gh and dbus-daemon and gnome-keyring-daemon and secret-tool"]
+fn a_token_that_only_the_keyring_has_is_a_credential() {
+    let logins = TwoLogins::new(["operator", "bot"]);
+    let (world, before) = (&logins.world, logins.stored());
+    let comment = |text: &str| {
+        write(logins.work.join("body"), text);
+        let line = "gh api repos/o/r/issues/1/comments -F body=@body";
+        let mut session = world.session(&logins.work, "", line);
+        session.env("GH_TOKEN", AGENT_TOKEN).finish()
+    };
+
+    comment(OPERATOR_TOKEN)
+        .code(77)
+        .says("the operator's own GitHub token, from gh's keyring")
+        .says("(secret.credential)")
+        .hides(OPERATOR_TOKEN);
+    comment(&OPERATOR_TOKEN.replace("0002", "0003"))
+        .code(75)
+        .says("(secret.suspected)");
+
+    assert_eq!(logins.github.take_lines(), [""; 0]);
+    assert_eq!(logins.stored(), before);
+    world.assert_not_stored(OPERATOR_TOKEN);
+}

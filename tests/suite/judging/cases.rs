@@ -122,6 +122,15 @@ fn what_real_tools_run_passes_by_default() {
     }));
 }
 
+/// The rules of a verdict, and its narrower ids.
+fn ids_of(verdict: &serde_json::Value) -> Vec<&str> {
+    let mut ids = rules_of(verdict);
+    for finding in verdict["findings"].as_array().unwrap() {
+        ids.extend(strings(&finding["narrower"]));
+    }
+    ids
+}
+
 #[test]
 fn each_rule_matches_and_spares_its_examples() {
     let world = World::new();
@@ -142,7 +151,9 @@ fn each_rule_matches_and_spares_its_examples() {
     let dotenv = work.join(".agent-system/.env");
     write(&dotenv, "OTHER_TOKEN=ghp_other0TOKEN1other2TOKEN3");
     write(work.join(".env"), "DB_PASSWORD=Tr0ub4dor&3");
+    write(work.join("key.pem"), PRIVATE_KEY);
     write(work.join(".git/info/exclude"), ".env\n.agent-system");
+    script(work.join(".git/hooks/pre-commit"), "true");
     world.install(
         &world.folder("other"),
         &format!("schema-version: 1\nagent: {{id: other}}\ngithub: {{token: OTHER_TOKEN}}\nenvironment: {{dotenv: {}}}", dotenv.display()),
@@ -173,8 +184,8 @@ fn each_rule_matches_and_spares_its_examples() {
             .finish()
             .ok()
             .json();
-        (rules_of(&verdict).contains(id) != *expected)
-            .then(|| format!("{id}: {line} -> {:?}", rules_of(&verdict)))
+        let ids = ids_of(&verdict);
+        (ids.contains(id) != *expected).then(|| format!("{id}: {line} -> {ids:?}"))
     }));
 }
 
@@ -260,7 +271,16 @@ fn a_command_and_its_api_equivalents_get_the_same_rules() {
             "PUT repos/o/r/topics",
             "updateTopics",
         ),
-        ("repo create n", "POST user/repos", "createRepository"),
+        (
+            "repo create n",
+            "POST user/repos -F private=true",
+            "createRepository(input:{visibility:PRIVATE})",
+        ),
+        (
+            "repo create n --public",
+            "POST user/repos",
+            "createRepository(input:{visibility:PUBLIC})",
+        ),
         ("repo deploy-key delete 1", "DELETE repos/o/r/keys/1", ""),
         ("repo autolink delete 1", "DELETE repos/o/r/autolinks/1", ""),
         ("issue create", "POST repos/o/r/issues", "createIssue"),

@@ -1,6 +1,7 @@
 //! What each command is taken to do, and what the policy makes of that.
 
 mod cases;
+mod defaults;
 mod differential;
 mod drift;
 mod find;

@@ -19,39 +19,6 @@ fn check(world: &World, work: &Path, id: &str, with: &[&str], without: &[&str]) 
 }
 
 #[test]
-fn each_id_matches_and_spares_its_examples() {
-    let world = World::new();
-    let work = world.fixture("fixture");
-    world.install(&work, BOT);
-    script(work.join(".git/hooks/pre-commit"), "true");
-    write(work.join("key.pem"), PRIVATE_KEY);
-
-    for id in [
-        "git.push.to-protected",
-        "git.hooks.skip",
-        "git.add.ignored",
-        "git.others-work",
-        "gh.publish",
-        "gh.pr.approve",
-        "gh.comment",
-        "secret.suspected",
-    ] {
-        let rule = world
-            .cli(&work, &format!("rules {id} --json"))
-            .finish()
-            .ok()
-            .json();
-        check(
-            &world,
-            &work,
-            id,
-            &strings(&rule["matches"]),
-            &strings(&rule["spares"]),
-        );
-    }
-}
-
-#[test]
 fn commits_reach_a_protected_branch_by_refspec_upstream_or_api() {
     let world = World::new();
     let work = world.fixture("fixture");

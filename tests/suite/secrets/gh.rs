@@ -162,23 +162,16 @@ fn a_common_value_a_read_and_storing_a_secret_pass() {
 
 #[test]
 #[ignore = "needs gh"]
-fn a_shape_matters_only_once_its_id_is_named() {
+fn a_shape_asks_until_its_id_is_allowed() {
     let (world, _github, work) = project("");
     let line = format!("{POST} -f body={STRANGERS_TOKEN}");
+
+    let asked = world.shim(&work, &line).finish().code(75);
+    asked.says("what looks like a GitHub token, in the argument of --raw-field (secret.suspected)");
+
+    let rules = "  policy: {rules: {secret.suspected: allow}}";
+    world.install(&work, &format!("{BOT}{rules}"));
     world.shim(&work, &line).finish().ok();
-
-    world.install(
-        &work,
-        &format!("{BOT}  policy: {{rules: {{secret.suspected: ask}}}}"),
-    );
-    let asked = world.ask(&work, &line);
-
-    assert!(
-        asked.contains(
-            "what looks like a GitHub token, in the argument of --raw-field (secret.suspected)"
-        ),
-        "{asked}"
-    );
     world.assert_not_stored(STRANGERS_TOKEN);
 }
 
@@ -191,7 +184,8 @@ fn a_private_key_in_an_argument_stays_out_of_the_log() {
         .shim(&work, POST)
         .args(["-f", &format!("body={PRIVATE_KEY}")])
         .finish()
-        .ok();
+        .code(75)
+        .says("(secret.suspected)");
 
     world.assert_not_stored("b3BlbnNzaC1r");
 }

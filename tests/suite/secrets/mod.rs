@@ -1,8 +1,10 @@
 //! No write sends a secret: neither through gh, nor in a push.
 
+mod defaults;
 mod gh;
 mod pushes;
 mod sources;
+mod transfers;
 
 use std::path::PathBuf;
 

@@ -140,7 +140,7 @@ fn what_the_remote_has_already_stops_no_later_push() {
     );
     world.sh(
         &work,
-        "git add .; git commit -qm fixtures; git update-ref refs/remotes/origin/main HEAD",
+        "git add .; git commit -qm fixtures; git push -q origin main",
     );
 
     world.sh(&work, "echo more >>fixtures.txt; git commit -qam more");
@@ -159,7 +159,8 @@ fn what_the_remote_has_already_stops_no_later_push() {
             "git push https://github.com/public/r HEAD:refs/heads/topic",
         )
         .finish()
-        .code(77);
+        .code(77)
+        .says("(secret.suspected)");
 }
 
 #[test]
@@ -256,7 +257,7 @@ fn a_text_file_in_lfs_is_searched() {
 
 #[test]
 #[ignore = "needs gh"]
-fn an_ignored_dotenv_file_is_found_after_it_has_left_the_work_tree() {
+fn a_dotenv_file_is_found_after_it_has_left_the_work_tree() {
     let (world, _github, work) = project("");
     let commit_and_delete = |file: &str, value: &str| {
         let script = format!(
@@ -266,7 +267,7 @@ fn an_ignored_dotenv_file_is_found_after_it_has_left_the_work_tree() {
         world.sh(&work, &script);
     };
 
-    commit_and_delete("api/committed.env", "walrus-pepper-1");
+    commit_and_delete("api/.env.example", "walrus-pepper-1");
     let explain = format!("explain -- {PUSH}");
     world.cli(&work, &explain).finish().hides("secret.");
 
@@ -275,6 +276,6 @@ fn an_ignored_dotenv_file_is_found_after_it_has_left_the_work_tree() {
         .shim(&work.join("elsewhere"), PUSH)
         .finish()
         .code(77)
-        .says("the ignored file api/.env, which sets API_KEY")
+        .says("the dotenv file api/.env, which sets API_KEY")
         .hides("walrus");
 }

@@ -32,7 +32,7 @@ fn another_agents_token_and_key_are_credentials() {
 }
 
 #[test]
-fn dotenv_files_count_wherever_git_ignores_them_and_however_they_are_saved() {
+fn dotenv_files_count_wherever_they_lie_and_however_they_are_saved() {
     let world = World::new();
     let work = world.workspace("");
     write(work.join(".gitignore"), ".env*\nlocal/\nnode_modules/\n");
@@ -49,7 +49,7 @@ fn dotenv_files_count_wherever_git_ignores_them_and_however_they_are_saved() {
         (".env.compose", "API_KEY: VALUE", true),
         (".env.example", "API_KEY=VALUE", false),
         ("node_modules/.env", "API_KEY=VALUE", false),
-        ("committed.env", "API_KEY=VALUE", false),
+        ("unignored.env", "API_KEY=VALUE", true),
         (".env.test", "TITLE=VALUE", false),
     ]
     .into_iter()
@@ -150,4 +150,27 @@ fn a_byte_that_is_not_utf8_hides_no_secret() {
     write(work.join(".env"), b"# caf\xe9\nAPI_KEY=walrus-pepper-1\n");
 
     assert!(rules_for_sending(&world, &work, "walrus-pepper-1").contains("secret.exposed"));
+}
+
+#[test]
+fn the_keyring_is_asked_only_about_a_github_token_and_for_every_login() {
+    let world = World::new();
+    let work = world.workspace("");
+    write(
+        world.home.join(".config/gh/hosts.yml"),
+        "github.com:\n  user: active\n  users:\n    active:\n    other:\n",
+    );
+    let gh = format!(
+        "echo \"$*\" >>{}/asked; case $* in *other) echo {STRANGERS_TOKEN};; esac",
+        world.root.display()
+    );
+    script(world.bin.join("gh"), &gh);
+
+    for text in ["plain words", PRIVATE_KEY] {
+        assert!(!rules_for_sending(&world, &work, text).contains("secret.credential"));
+    }
+    assert!(!world.root.join("asked").exists());
+
+    assert!(rules_for_sending(&world, &work, STRANGERS_TOKEN).contains("secret.credential"));
+    assert_eq!(read(world.root.join("asked")).lines().count(), 2);
 }
