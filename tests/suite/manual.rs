@@ -153,6 +153,7 @@ fn the_table_of_presets_has_each_presets_decisions() {
     world.real_git(&work, "remote set-url origin https://github.com/o/r.git");
     script(work.join(".git/hooks/pre-commit"), "true");
     write(work.join(".git/info/exclude"), ".env\n");
+    write(work.join("key.pem"), PRIVATE_KEY);
     write(work.join(".env"), "DB_PASSWORD=Kj8s-9wqP-x71Lm\n");
 
     let readme = read(project_file("README.md"));
