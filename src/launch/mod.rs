@@ -5,6 +5,7 @@ pub mod exec_path;
 pub mod gh;
 mod inputs;
 pub mod overlay;
+pub mod parent;
 mod prepared;
 mod scratch;
 

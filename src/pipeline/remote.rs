@@ -75,7 +75,9 @@ impl Call<'_> {
     fn tips_of(&self, transfer: &Transfer) -> Result<Vec<String>> {
         let mut args = transfer.location.globals.clone();
         args.extend(["ls-remote".to_owned(), "--".to_owned()]);
-        args.extend(transfer.urls.iter().cloned());
+        // `transfer.urls` has GitHub's own name in place of an ssh alias, and the alias chooses the key.
+        let repository = self.caller.facts.repo(&transfer.location)?;
+        args.extend(repository.urls(&transfer.remote, Direction::Push)?);
 
         let (context, agent) = (self.caller.context, self.agent());
         let reader = Caller::new(context, agent, Origin::Agent, StdinOwner::SomeoneElse);

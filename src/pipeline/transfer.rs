@@ -18,18 +18,18 @@ use crate::classify::{Canonical, Facts};
 use crate::context::{self, Context};
 use crate::failure::{Failure, Result};
 use crate::git::Hints;
-use crate::launch::{Launch, PreparedCommand, exec_path};
+use crate::launch::{Launch, PreparedCommand, exec_path, parent};
 use crate::model::{Location, Tool};
 use crate::outgoing::Searched;
 use crate::state::{self, State};
-use crate::text;
+use crate::{argv, text};
 
 /// Holds a [`Watch`] as JSON.
 const VARIABLE: &str = "AGENT_SYSTEM_WATCH";
 /// Each file there has the exit code of a stop at the transfer.
 const STOPS: &str = "runtime/stopped-transfers";
-/// How a push starts it, and neither a fetch, a bundle nor a repack.
-const PACKING_FOR_PUSH: [&str; 2] = ["pack-objects", "--all-progress-implied"];
+/// The commands that have a pack made as a push does, and send it nowhere: a fetch from this machine, and a bundle.
+const LOCAL_PACKERS: [&str; 2] = ["upload-pack", "bundle"];
 /// A line for each ref of the remote.
 const MAX_REVISION_BYTES: u64 = 256 << 20;
 
@@ -122,12 +122,39 @@ fn may_start_programs(call: &Call) -> bool {
 
 /// Becomes `real`, for a git that git or one of its programs has started. Returns only if that may not run, or cannot.
 pub fn pass_on(real: &Launch, args: &[String], capture: fn() -> Context) -> Failure {
-    if args.get(..2).is_some_and(|start| start == PACKING_FOR_PUSH)
+    if is_packing_for_push(args)
         && let Err(refusal) = judge_pack(&capture())
     {
         return refusal;
     }
     PreparedCommand::from(real.with_args(args)).hand_over()
+}
+
+/// git 2.56 packs for a push, a fetch and a bundle with the very same words, so only the parent tells them apart. One
+/// that cannot be seen is taken to push.
+fn is_packing_for_push(args: &[String]) -> bool {
+    let is_streamed = ["--revs", "--stdout"]
+        .map(String::from)
+        .iter()
+        .all(|flag| args.contains(flag));
+    if command_in(args) != Some("pack-objects") || !is_streamed {
+        return false;
+    }
+
+    let parent = parent::words().unwrap_or_default();
+    let Some((program, args)) = parent.split_first() else {
+        return true;
+    };
+    let command = match text::last_name(program).strip_prefix("git-") {
+        Some(dashed) => Some(dashed),
+        None => command_in(args),
+    };
+    !command.is_some_and(|it| LOCAL_PACKERS.contains(&it))
+}
+
+fn command_in(args: &[String]) -> Option<&str> {
+    args.get(argv::git::globals(args).length)
+        .map(String::as_str)
 }
 
 fn judge_pack(context: &Context) -> Result<()> {
@@ -196,12 +223,17 @@ fn authorize_pack(context: &Context, agent: &Agent, watch: &Watch) -> Result<()>
     call.authorize()?.let_through()
 }
 
-/// git gives it a line for each new tip, and one that begins with `^` for each tip that both sides have.
+/// git gives it a line for each new tip, and one for each tip that both sides have. The latter begin with `^`, or in
+/// git 2.56 follow a line `--not`.
 fn pushed_commits(revisions: &str) -> PushedCommits {
     let (mut sources, mut remote_tips) = (Vec::new(), Vec::new());
-    for line in revisions.lines() {
+    let mut is_after_not = false;
+    for line in revisions.lines().filter(|line| !line.is_empty()) {
         match line.strip_prefix('^') {
             Some(tip) => remote_tips.push(tip.to_owned()),
+            None if line == "--not" => is_after_not = !is_after_not,
+            None if line.starts_with("--") => {}
+            None if is_after_not => remote_tips.push(line.to_owned()),
             None => sources.push(line.to_owned()),
         }
     }

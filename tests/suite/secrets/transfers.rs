@@ -193,6 +193,43 @@ fn a_scratch_repository_that_pushes_to_github_is_searched() {
 }
 
 #[test]
+#[ignore = "needs gh"]
+fn a_shallow_clone_is_searched_too() {
+    let (world, _github, work) = project(ASKING);
+    world.sh(
+        &work,
+        "git commit -qm second --allow-empty; git push -q origin main",
+    );
+    world.sh(
+        &work,
+        "git clone -q --depth 1 https://github.com/o/r.git shallow",
+    );
+    let shallow = work.join("shallow");
+    write(shallow.join("id"), PRIVATE_KEY);
+    world.sh(
+        &shallow,
+        "git add .; git commit -qm key; git update-ref refs/remotes/origin/main HEAD",
+    );
+
+    assert!(world.ask(&shallow, PUSH).contains("(secret.suspected)"));
+}
+
+#[test]
+fn a_pack_that_stays_on_this_machine_is_not_searched() {
+    let world = World::new();
+    let work = world.workspace("");
+    write(work.join("id"), PRIVATE_KEY);
+    world.sh(&work, "git add .; git commit -qm key");
+    let backup = "set -e; unset $(git rev-parse --local-env-vars)
+        git clone -q --no-local . ../copy; git -C . bundle create -q ../bundle HEAD; git repack -adq; echo copied >&2";
+    script(work.join(".git/hooks/pre-commit"), backup);
+
+    let commit = world.shim(&work, "git commit -qm x --allow-empty").finish();
+
+    assert_eq!(commit.ok().both(), "copied\n");
+}
+
+#[test]
 fn the_hook_alone_searches_what_a_line_is_about_to_commit() {
     let world = World::new();
     let work = world.fixture("fixture");
