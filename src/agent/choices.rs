@@ -18,8 +18,6 @@ pub struct Choices {
     pub author: Option<Person>,
     /// `run --as-me`
     pub operator: Option<OperatorLogin>,
-    /// Under `--as-me`, where the operator's gh keeps its configuration.
-    pub gh_directory: Option<String>,
     /// `run --observe`
     pub observe: bool,
 }

@@ -119,7 +119,8 @@ impl Agent {
 
     /// Set only under `--as-me`.
     pub fn operators_gh_directory(&self) -> Option<PathBuf> {
-        let directory = self.session.as_ref()?.choices.gh_directory.as_ref()?;
+        self.operator_login()?;
+        let directory = self.session.as_ref()?.gh_folder.as_ref()?;
         Some(text::to_path(directory))
     }
 

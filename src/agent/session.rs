@@ -4,6 +4,7 @@
 //! done to the environment variables. Those serve the processes that cannot see the tree: one that has left it, one in
 //! a sandbox with its own PID namespace, and a shell that `shellenv` has bound.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -48,6 +49,8 @@ pub struct Session {
     /// The operator's directories at launch, which a new HOME does not move.
     pub home: Option<String>,
     pub config_folder: Option<String>,
+    #[serde(default)]
+    pub gh_folder: Option<String>,
     /// Every file that could then have been the operator's global git configuration.
     #[serde(default)]
     pub git_globals: Option<Vec<String>>,
@@ -65,6 +68,9 @@ pub struct Session {
     /// Of the tokens that were in the agent's environment variables at launch.
     #[serde(default)]
     pub token_digests: Vec<String>,
+    /// Of the GitHub tokens in variables at launch that the session may not have, each with that variable's name.
+    #[serde(default)]
+    pub launch_token_digests: BTreeMap<String, String>,
     #[serde(default)]
     pub choices: Choices,
 }

@@ -192,6 +192,22 @@ pub fn withheld(agent: &Agent, context: &Context) -> Vec<String> {
         .collect()
 }
 
+/// The GitHub tokens in gh's own variables and in those that are [`withheld`], each after its variable's name.
+pub fn github_tokens<'a>(agent: &Agent, context: &'a Context) -> Vec<(String, &'a str)> {
+    let mut names = withheld(agent, context);
+    names.extend(GH_TOKENS.map(str::to_owned));
+
+    let mut tokens = Vec::new();
+    for name in names {
+        if let Some(value) = context.variable(&name)
+            && !secrets::github_tokens_in(value).is_empty()
+        {
+            tokens.push((name, value));
+        }
+    }
+    tokens
+}
+
 /// Whether reading the variable `name` could show a secret.
 pub fn is_secret(agent: &Agent, context: &Context, name: &str) -> bool {
     secrets::is_secret_name(name)

@@ -9,7 +9,7 @@ use super::output::{Output, print};
 use crate::agent::choices::Choices;
 use crate::agent::installed::Accepted;
 use crate::agent::session::{self, Binding};
-use crate::agent::{Agent, AgentKind, Choice, manifest_file, operators_gh, variables};
+use crate::agent::{Agent, AgentKind, Choice, manifest_file, variables};
 use crate::context::{self, Context};
 use crate::credentials::environment::Environment;
 use crate::credentials::operator;
@@ -105,7 +105,6 @@ fn chosen_agent(
     }
     if options.as_me {
         choices.operator = Some(operator::find_login(context, &agent.github_host())?);
-        choices.gh_directory = operators_gh::find_directory(context).map(text::from_os);
     }
     Ok((agent, choices))
 }

@@ -10,6 +10,7 @@ use secrecy::ExposeSecret;
 use shim::ProcessId;
 
 use super::{Variables, ssh};
+use crate::agent::variables::HANDED_TO_GIT;
 use crate::agent::{Agent, Choice, Reference, Search, session};
 use crate::context::{self, Context};
 use crate::credentials::{self, Access, AllowedStep, Credentials, Step, Token, broker};
@@ -18,8 +19,7 @@ use crate::{git, state, text};
 
 /// The agent that git was started for, as JSON.
 const AGENT_VARIABLE: &str = "AGENT_SYSTEM_AGENT";
-/// The token and the key files, where a transfer has loaded them beforehand.
-pub(super) const TOKEN_VARIABLE: &str = "AGENT_SYSTEM_GIT_TOKEN";
+/// The key files, where a transfer has loaded them beforehand.
 pub(super) const KEYS_VARIABLE: &str = "AGENT_SYSTEM_SSH_FILES";
 /// Set where the call cannot push. git itself does not say what it wants a password for.
 pub(super) const ONLY_READS_VARIABLE: &str = "AGENT_SYSTEM_GIT_ONLY_READS";
@@ -50,7 +50,7 @@ pub(super) fn variables(context: &Context, agent: Option<&Agent>) -> Result<Vari
         ("GIT_SSH_VARIANT", Some(variant.to_owned())),
         (git::ssh::USUAL_VARIABLE, usual.map(str::to_owned)),
         (AGENT_VARIABLE, reference),
-        (TOKEN_VARIABLE, None),
+        (HANDED_TO_GIT, None),
         (KEYS_VARIABLE, None),
         (CLONE_VARIABLE, None),
     ];
@@ -164,8 +164,8 @@ fn token_for_git(context: &Context) -> Result<Token> {
         );
     }
 
-    if let Some(loaded) = context.variable(TOKEN_VARIABLE)
-        && let Some(token) = Token::parse(&loaded.into(), TOKEN_VARIABLE)?
+    if let Some(loaded) = context.variable(HANDED_TO_GIT)
+        && let Some(token) = Token::parse(&loaded.into(), HANDED_TO_GIT)?
     {
         return Ok(token);
     }

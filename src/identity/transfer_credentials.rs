@@ -1,9 +1,10 @@
 //! The agent's token and keys for a transfer. They are loaded and checked before git starts, so that a problem with
 //! them is told in our words.
 
-use super::callbacks::{KEYS_VARIABLE, TOKEN_VARIABLE};
+use super::callbacks::KEYS_VARIABLE;
 use super::{Setting, Variables, gh, ssh, transport};
 use crate::agent::AgentKind;
+use crate::agent::variables::HANDED_TO_GIT;
 use crate::credentials::{Credentials, Token, operator};
 use crate::failure::{Failure, Result};
 use crate::launch::PreparedCommand;
@@ -117,7 +118,7 @@ impl Setting<'_> {
 
         let token = self.token_for(credentials, &routes)?;
         if let Some(token) = &token {
-            git.launch.set_secret(TOKEN_VARIABLE, token.secret());
+            git.launch.set_secret(HANDED_TO_GIT, token.secret());
         }
 
         if routes.reach(Destination::GitHubSsh) {

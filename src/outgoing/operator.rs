@@ -66,13 +66,17 @@ fn files(context: &Context, agent: &Agent) -> Vec<PathBuf> {
 
 /// Each place where the operator's gh may have its configuration.
 fn gh_directories(context: &Context, agent: &Agent) -> Vec<PathBuf> {
+    let at_launch = agent
+        .session
+        .as_ref()
+        .and_then(|it| it.gh_folder.as_deref());
     let candidates = [
         agent.operator_home(context).map(|it| it.join(".config/gh")),
         context
             .path_variable("XDG_CONFIG_HOME")
             .map(|it| it.join("gh")),
         context.path_variable("GH_CONFIG_DIR"),
-        agent.operators_gh_directory(),
+        at_launch.map(text::to_path),
     ];
 
     let mut directories: Vec<PathBuf> = candidates.into_iter().flatten().collect();
@@ -100,6 +104,16 @@ impl<'a> HiddenTokens<'a> {
 
     /// What to call `token` in a message, if it is one of them.
     pub fn name_of(&self, token: &str) -> Option<String> {
+        if let Some(session) = &self.agent.session
+            && let Some(name) = session
+                .launch_token_digests
+                .get(&session.token_digest(token))
+        {
+            return Some(format!(
+                "the GitHub token that {name} held when this session began"
+            ));
+        }
+
         let mut kept = self.in_keyring.get_or_init(|| self.read_keyring()).iter();
         kept.any(|it| it.expose_secret().trim() == token)
             .then(|| "the operator's own GitHub token, from gh's keyring".to_owned())

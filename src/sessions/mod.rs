@@ -4,13 +4,14 @@
 
 pub mod shells;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use shim::ProcessId;
 
 use crate::agent::choices::Choices;
 use crate::agent::session::{self, Approvals, Binding, Session};
-use crate::agent::{Agent, Reference, shims, variables};
+use crate::agent::{Agent, Reference, operators_gh, shims, variables};
 use crate::context::{self, Context};
 use crate::credentials::broker;
 use crate::failure::{Failure, Result};
@@ -106,17 +107,23 @@ fn begin(
         approvals: start.approvals.unwrap_or_default(),
         home: context.variable("HOME").map(str::to_owned),
         config_folder: agent.operator_config_folder().map(text::from_os),
+        gh_folder: operators_gh::find_directory(context).map(text::from_os),
         git_globals: Some(operators_git_globals(context)),
         started: None,
         start_repository: start_repository.as_ref().map(text::from_os),
         origins: None,
         proof_digest: Some(text::digest([&proof])),
         token_digests: Vec::new(),
+        launch_token_digests: BTreeMap::new(),
         choices: start.choices,
     };
     let names = variables::of_token(&agent.manifest).into_iter();
     let tokens = names.filter_map(|name| context.variable(name));
     session.token_digests = tokens.map(|token| session.token_digest(token)).collect();
+    for (name, token) in variables::github_tokens(&agent, context) {
+        let digest = session.token_digest(token);
+        session.launch_token_digests.insert(digest, name);
+    }
 
     if let Some(top) = &start_repository {
         session.origins =

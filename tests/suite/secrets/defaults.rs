@@ -118,6 +118,36 @@ fn the_operators_token_is_refused_under_an_agent_with_its_own() {
 
 #[test]
 #[ignore = "needs gh"]
+fn the_operators_token_is_refused_where_only_the_launch_could_see_it() {
+    let (world, github) = World::with_github();
+    let work = world.workspace("");
+    write(work.join("body"), OPERATOR_TOKEN);
+    let elsewhere = world.folder("elsewhere");
+    let hosts = format!("github.com:\n  oauth_token: {OPERATOR_TOKEN}\n");
+    write(elsewhere.join("hosts.yml"), hosts);
+
+    for (name, value, source) in [
+        (
+            "GH_TOKEN",
+            OPERATOR_TOKEN,
+            "GH_TOKEN held when this session began",
+        ),
+        (
+            "GH_CONFIG_DIR",
+            elsewhere.to_str().unwrap(),
+            "elsewhere/hosts.yml",
+        ),
+    ] {
+        let line = "test -z \"$GH_TOKEN\"; gh issue comment 2 -F body";
+        let refused = world.session(&work, "", line).env(name, value).finish();
+        refused.code(77).says(source).says("(secret.credential)");
+    }
+    assert_eq!(github.take_lines(), [""; 0]);
+    world.assert_not_stored(OPERATOR_TOKEN);
+}
+
+#[test]
+#[ignore = "needs gh"]
 fn a_long_token_in_an_argument_is_masked_to_its_end() {
     let (world, _github, work) = newcomer();
     let token = format!("ghs_{}.TheVeryEnd7", RANDOM.repeat(12));
