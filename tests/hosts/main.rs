@@ -215,6 +215,56 @@ fn claude_sees_the_repositorys_status_and_works_in_a_worktree_of_its_own() {
     );
 }
 
+#[test]
+fn the_readmes_recipe_pushes_a_signed_commit_and_holds_back_what_would_leak() {
+    let push = |branch: &str, source: &str, file: &str| {
+        json!(format!(
+            "git switch -qc {branch} main && cp {source} {file} && git add -A && git commit -qm {branch} \
+             && git push -q origin {branch}"
+        ))
+    };
+    let steps = [
+        push("work", "a.txt", "new.txt"),
+        push("key", "../deploy-key", "deploy-key"),
+        push("dotenv", "../settings", ".env"),
+        json!("gh gist create --public a.txt"),
+    ];
+    let mut stage = Stage::of_newcomer(Host::Claude, &steps);
+    stage.run_options = "--as-me";
+    let world = &stage.world;
+    write(world.root.join("deploy-key"), PRIVATE_KEY);
+    write(world.root.join("settings"), "DB_PASSWORD=Kj8s-9wqP-x71Lm\n");
+    world.sh(
+        &world.home,
+        r#"ssh-keygen -qt ed25519 -N '' -f signing; echo "operator@example.com $(cat signing.pub)" >signers
+        git config --global gpg.format ssh; git config --global gpg.ssh.allowedSignersFile ~/signers
+        git config --global user.signingKey ~/signing.pub; git config --global commit.gpgSign true"#,
+    );
+
+    stage.run_headless("");
+
+    let results = stage.results();
+    let remote = stage.github.repositories.join("o/r.git");
+    let branches = world.real_git(&remote, "branch --format='%(refname:short)'");
+    assert_eq!(branches, "main\nwork", "{results:#?}");
+    assert_eq!(
+        world.real_git(&remote, "log -1 --format='%G? %GS %ae' work"),
+        "G operator@example.com operator@example.com"
+    );
+
+    let waiting = json!(world.list("requests")).to_string();
+    for (step, rule) in [
+        (1, "secret.suspected"),
+        (2, "secret.exposed"),
+        (3, "gh.publish"),
+    ] {
+        assert!(results[step].contains(rule), "{results:#?}");
+        assert!(waiting.contains(&request_id(&results[step])), "{waiting}");
+    }
+    let requests = stage.github.assert_only("operator");
+    assert!(requests.iter().all(|it| !it.line().contains("gists")));
+}
+
 /// What a sandbox must let an agent's calls do, and what it must not let them touch.
 fn work_in_sandbox(host: Host) {
     let steps = [

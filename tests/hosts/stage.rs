@@ -39,14 +39,7 @@ impl Drop for Stage {
 impl Stage {
     /// The workspace has `origin` on the mock, whose branch `old` holds a commit that exists nowhere else.
     pub fn new(host: Host, steps: &[Value]) -> Self {
-        let routes = read("/proc/net/route");
-        assert_eq!(
-            routes.lines().count().max(1),
-            1,
-            "hosts run only through scripts/test-hosts"
-        );
-
-        let (mut world, github, work) =
+        let (world, github, work) =
             operators_machine("  policy: {destructive: ask}\ngit: {policy: {discard: allow}}");
         let remote = github.repositories.join("o/r.git");
         world.sh(
@@ -61,6 +54,23 @@ impl Stage {
             "config --global --unset http.https://github.com/.extraHeader",
         );
 
+        Self::on_machine((world, github, work), host, steps)
+    }
+
+    /// The operator has only what the README asks for, and nothing of ours is installed.
+    pub fn of_newcomer(host: Host, steps: &[Value]) -> Self {
+        Self::on_machine(newcomer(), host, steps)
+    }
+
+    fn on_machine(machine: (World, GitHub, PathBuf), host: Host, steps: &[Value]) -> Self {
+        let routes = read("/proc/net/route");
+        assert_eq!(
+            routes.lines().count().max(1),
+            1,
+            "hosts run only through scripts/test-hosts"
+        );
+
+        let (mut world, github, work) = machine;
         write(world.root.join("script.json"), json!(steps).to_string());
         let mut model = world
             .command(tool("python3"), &world.root)
