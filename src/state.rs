@@ -202,6 +202,13 @@ impl State {
 
     /// Opens a file for appending and locks it, until it is dropped or the process ends.
     pub fn lock(&self, name: &str) -> Result<File> {
+        let file = self.open_for_locking(name)?;
+        file.lock()
+            .map_err(|error| unusable("write", &self.path(name), &error))?;
+        Ok(file)
+    }
+
+    pub fn open_for_locking(&self, name: &str) -> Result<File> {
         let path = self.prepare(name)?;
         let open = || {
             let file = shim::open_without_following(
@@ -212,7 +219,6 @@ impl State {
                     .mode(0o600),
                 &path,
             )?;
-            file.lock()?;
             let metadata = file.metadata()?;
             if metadata.is_file() && metadata.mode() & 0o077 != 0 {
                 file.set_permissions(Permissions::from_mode(0o600))?;

@@ -53,6 +53,14 @@ pub fn to_bytes(text: &str) -> Vec<u8> {
     bytes
 }
 
+/// The same, with no copy for the usual text.
+pub fn as_bytes(text: &str) -> std::borrow::Cow<'_, [u8]> {
+    match text.is_ascii() {
+        true => text.as_bytes().into(),
+        false => to_bytes(text).into(),
+    }
+}
+
 pub fn from_os(text: impl AsRef<OsStr>) -> String {
     from_bytes(text.as_ref().as_bytes())
 }

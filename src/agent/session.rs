@@ -60,6 +60,9 @@ pub struct Session {
     /// The top of the work tree that it started in.
     #[serde(default)]
     pub start_repository: Option<String>,
+    /// The directory that it started in.
+    #[serde(default)]
+    pub start_directory: Option<String>,
     /// What `origin` in `github.repositories` stood for there, at that moment.
     #[serde(default)]
     pub origins: Option<Vec<String>>,

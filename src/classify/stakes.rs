@@ -16,6 +16,76 @@ use crate::{text, url};
 const NAMED_COMMITS: usize = 3;
 
 impl Assessment {
+    /// TEMPORARY: the classifiers are to give these themselves.
+    pub fn footprints(&self) -> Vec<(crate::model::Location, crate::model::Footprint)> {
+        use crate::model::{Fate, Footprint};
+        let mut all = Vec::new();
+        for command in self
+            .commands
+            .iter()
+            .filter(|it| self.class() > Class::Read && it.family.starts_with("git "))
+        {
+            let mut add = |footprint| all.push((command.location.clone(), footprint));
+            let name = command.family.split(' ').nth(1).unwrap_or("");
+            if ["add", "init", "clone", "config", "fetch", "push"].contains(&name)
+                && self.class() == Class::Write
+            {
+                continue;
+            }
+            add(Footprint::Everything);
+            add(Footprint::Refs(vec!["*".to_owned()]));
+            add(Footprint::WorkTree(
+                command
+                    .words
+                    .iter()
+                    .filter(|it| !it.starts_with('-'))
+                    .cloned()
+                    .collect(),
+            ));
+            if ["gc", "prune", "reflog", "repack"].contains(&name)
+                || command.family == "git worktree prune"
+            {
+                add(Footprint::Reflogs);
+            }
+            if name == "clean" {
+                add(Footprint::Untracked {
+                    with_ignored: true,
+                    pathspecs: Vec::new(),
+                });
+            }
+            if command.family == "git worktree remove" {
+                add(Footprint::Paths(
+                    Fate::Deleted,
+                    command
+                        .words
+                        .iter()
+                        .filter(|it| !it.starts_with('-'))
+                        .cloned()
+                        .collect(),
+                ));
+            }
+        }
+        for (location, loss) in &self.losses {
+            all.push((
+                location.clone(),
+                match loss.clone() {
+                    super::Loss::Files(paths) => Footprint::Paths(Fate::Deleted, paths),
+                    super::Loss::WorkTree => Footprint::Paths(Fate::Deleted, vec![".".to_owned()]),
+                    super::Loss::RemoteRef {
+                        remote,
+                        name,
+                        target,
+                    } => Footprint::RemoteRef {
+                        remote,
+                        name,
+                        target,
+                    },
+                },
+            ));
+        }
+        all
+    }
+
     /// For a command whose losses no snapshot will hold.
     pub fn goes_unsaved(&mut self) {
         for finding in &mut self.findings {

@@ -353,6 +353,9 @@ pub enum TaskCommand {
 pub struct SnapshotsOptions {
     /// Show this one
     pub id: Option<String>,
+    /// List every step that changed something, and not only those that lost something
+    #[arg(long, conflicts_with = "id")]
+    pub all: bool,
     /// Show it as a diff, which is the default
     #[arg(long, requires = "id")]
     diff: bool,
@@ -363,12 +366,15 @@ pub struct SnapshotsOptions {
 
 #[derive(clap::Args)]
 pub struct UndoOptions {
-    /// [default: this repository's latest snapshot]
+    /// [default: the latest loss in this work tree; with paths, the latest step that changed each]
     pub id: Option<String>,
+    /// Take back a whole session: the one of this name or with this step, or else the latest here
+    #[arg(long)]
+    pub session: bool,
     /// Say what would change, and change nothing
     #[arg(long)]
     pub dry_run: bool,
-    /// Go ahead even if that takes later commits off a branch, or moves another worktree's
+    /// Go ahead over later edits and commits, which are saved first
     #[arg(long)]
     pub force: bool,
     /// Write the saved files to this directory, and leave the repository alone

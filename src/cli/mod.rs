@@ -22,6 +22,7 @@ mod run;
 mod snapshots;
 mod summary;
 mod tasks;
+mod undo;
 mod variables;
 
 use std::io;
@@ -80,7 +81,7 @@ pub fn main(context: &Context, args: &[String]) -> Result<()> {
         Command::Rules { .. } => rules::list(output),
 
         Command::Snapshots(options) => snapshots::snapshots(context, choice, options, output),
-        Command::Undo(options) => snapshots::undo(context, choice, options, output),
+        Command::Undo(options) => undo::undo(context, choice, options, output),
         Command::Task(command) => tasks::run(context, choice, command, output),
 
         Command::Hook(options) => hook::run(context, &cli, options, output),

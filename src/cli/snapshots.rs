@@ -1,4 +1,4 @@
-//! `snapshots` and `undo`.
+//! `snapshots`: listing, showing and deleting steps.
 
 use std::cell::RefCell;
 use std::fmt;
@@ -6,29 +6,33 @@ use std::io::{self, BufWriter, Write};
 
 use serde::{Serialize, Serializer};
 
-use super::args::{SnapshotsOptions, UndoOptions};
+use super::args::SnapshotsOptions;
 use super::output::{Cell, Output, lines, to_json};
-use crate::agent::{Agent, Choice, Search, session};
+use crate::agent::{Agent, Choice, Search};
 use crate::context::{self, Context};
 use crate::failure::{Failure, Result};
 use crate::launch::Launch;
 use crate::model::Tool;
 use crate::secrets::Masker;
-use crate::snapshots::undo::{self, Force, Outcome, Request};
-use crate::snapshots::{Caller, Catalog, Origin, Snapshot, diff};
-use crate::{audit, pipeline, text};
+use crate::snapshots::{Catalog, Keeper, Origin, Step, Weight, session_name, summary};
+use crate::{pipeline, text};
 
 #[derive(Serialize)]
-struct SnapshotReport {
+pub(super) struct SnapshotReport {
     id: String,
     time: String,
     agent: Option<String>,
+    session: Option<String>,
     repository: String,
     command: String,
     summary: String,
     files: Vec<String>,
     left_out: Vec<String>,
     remote_commands: Vec<String>,
+    /// Whether it has lost something.
+    is_snapshot: bool,
+    /// The bytes that it keeps.
+    size: u64,
 }
 
 #[derive(Serialize)]
@@ -43,47 +47,43 @@ struct DeleteReport<'a> {
     deleted: &'a str,
 }
 
-#[derive(Serialize)]
-struct UndoReport {
-    restored: SnapshotReport,
-    /// Of what the undo overwrote.
-    snapshot: Option<String>,
-    dry_run: bool,
-    /// The directory that was written to instead of the repository.
-    into: Option<String>,
-    paths: Vec<String>,
-    others: Vec<String>,
-    left_alone: Vec<String>,
-}
-
 /// A file or a branch may be named after a token. JSON does not pass through what masks text for a terminal.
-fn masked(names: &[String]) -> Vec<String> {
+pub(super) fn masked(names: &[String]) -> Vec<String> {
     let masker = Masker::default();
     names.iter().map(|name| masker.mask(name)).collect()
 }
 
 impl SnapshotReport {
-    fn of(snapshot: &Snapshot) -> Self {
+    pub(super) fn of(keeper: &Keeper, snapshot: &Step) -> Self {
         let origin = &snapshot.origin;
         Self {
             id: origin.id.clone(),
             time: context::timestamp(origin.time),
             agent: origin.agent.clone(),
-            repository: snapshot.repository().to_owned(),
+            session: origin.session.as_deref().map(session_name),
+            repository: snapshot.root().to_owned(),
             command: origin.command.clone(),
-            summary: Masker::default().mask(&snapshot.summary),
-            files: masked(&snapshot.files()),
-            left_out: masked(&snapshot.left_out),
+            summary: Masker::default().mask(&summary::of_step(snapshot)),
+            files: masked(&snapshot.paths(if snapshot.is_snapshot() {
+                Weight::Loss
+            } else {
+                Weight::Routine
+            })),
+            left_out: masked(&snapshot.left_out()),
             remote_commands: masked(&snapshot.remote_commands()),
+            is_snapshot: snapshot.is_snapshot(),
+            size: keeper.size_of(snapshot),
         }
     }
 
-    fn row(&self, output: Output) -> [Cell; 6] {
+    fn row(&self, output: Output) -> [Cell; 8] {
         [
             self.id.clone(),
             output.time(&self.time),
             self.agent.as_deref().unwrap_or("-").to_owned(),
+            self.session.as_deref().unwrap_or("-").to_owned(),
             self.repository.clone(),
+            in_units(self.size),
             text::shortened(&self.command, 80),
             self.summary.clone(),
         ]
@@ -97,18 +97,18 @@ pub(super) fn snapshots(
     options: &SnapshotsOptions,
     output: Output,
 ) -> Result<()> {
-    let (state, session) = session::current(context, session::Lookup::Thorough)?;
+    let agent = Agent::find(context, choice, &Search::default())?;
     let git = Launch::real(context, Tool::Git, &[])?;
-    let catalog = Catalog::new(&state, &git)?;
+    let keeper = Keeper::new(context, &agent, &git)?;
+    let catalog = Catalog::new(&keeper);
 
     let Some(id) = &options.id else {
-        return list(&catalog, output);
+        return list(&keeper, &catalog, options.all, output);
     };
-    if session.is_some()
-        && let Some(origin) = catalog.origin(id)?
-    {
-        refuse_anothers(&Agent::find(context, choice, &Search::default())?, &origin)?;
-    }
+    catalog
+        .origin(id)?
+        .iter()
+        .try_for_each(|origin| refuse_anothers(&agent, origin))?;
 
     if options.delete {
         pipeline::allow_own_write(context, choice, "snapshots --delete")?;
@@ -116,21 +116,38 @@ pub(super) fn snapshots(
         let report = DeleteReport { deleted: id };
         return output.report(&report, || format!("deleted the snapshot {id}"));
     }
-    show(&git, &catalog.find(id)?.snapshot, output)
+    show(&keeper, &catalog.find(id)?.shown, output)
 }
 
-fn list(catalog: &Catalog, output: Output) -> Result<()> {
+fn in_units(bytes: u64) -> String {
+    match bytes {
+        ..1_048_576 => format!("{} KiB", bytes.div_ceil(1 << 10)),
+        _ => format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20)),
+    }
+}
+
+fn list(keeper: &Keeper, catalog: &Catalog, all: bool, output: Output) -> Result<()> {
     let (mut here, mut elsewhere) = (Vec::new(), Vec::new());
-    for snapshot in catalog.all() {
-        if catalog.is_of_this_repository(&snapshot) {
-            here.push(SnapshotReport::of(&snapshot))
+    for step in catalog.all().filter(|step| all || step.is_snapshot()) {
+        let list = if catalog.is_of_this_repository(&step) {
+            &mut here
         } else {
-            elsewhere.push(SnapshotReport::of(&snapshot))
-        }
+            &mut elsewhere
+        };
+        list.push(SnapshotReport::of(keeper, &step));
     }
 
     here.append(&mut elsewhere);
-    let headers = ["ID", "TIME", "AGENT", "REPOSITORY", "COMMAND", "SAVED"];
+    let headers = [
+        "ID",
+        "TIME",
+        "AGENT",
+        "SESSION",
+        "REPOSITORY",
+        "SIZE",
+        "COMMAND",
+        "SAVED",
+    ];
     output.report_styled(&here, || {
         if here.is_empty() {
             "there is no snapshot\n".to_owned()
@@ -140,7 +157,7 @@ fn list(catalog: &Catalog, output: Output) -> Result<()> {
     })
 }
 
-fn refuse_anothers(agent: &Agent, origin: &Origin) -> Result<()> {
+pub(super) fn refuse_anothers(agent: &Agent, origin: &Origin) -> Result<()> {
     let is_anothers = origin.agent.is_some() && origin.agent.as_deref() != agent.id();
     if agent.session.is_some() && is_anothers {
         let cause = format!("the snapshot {} is another agent's", origin.id);
@@ -151,8 +168,8 @@ fn refuse_anothers(agent: &Agent, origin: &Origin) -> Result<()> {
 
 /// A diff that is written while it is worked out, since it may be larger than memory.
 struct StreamedDiff<'a> {
-    git: &'a Launch,
-    snapshot: &'a Snapshot,
+    keeper: &'a Keeper<'a>,
+    snapshot: &'a Step,
     as_json: bool,
     /// A formatter cannot carry one of our failures.
     failure: &'a RefCell<Option<Failure>>,
@@ -163,7 +180,7 @@ impl fmt::Display for StreamedDiff<'_> {
         let masker = Masker::default();
         let mut written = Ok(());
 
-        let outcome = diff::write(self.git, self.snapshot, &mut |line| {
+        let outcome = self.keeper.write_diff(self.snapshot, &mut |line| {
             written = if self.as_json {
                 writeln!(f, "{}", text::with_stray_bytes_escaped(&masker.mask(line)))
             } else {
@@ -184,13 +201,13 @@ impl Serialize for StreamedDiff<'_> {
     }
 }
 
-fn show(git: &Launch, snapshot: &Snapshot, output: Output) -> Result<()> {
+fn show(keeper: &Keeper, snapshot: &Step, output: Output) -> Result<()> {
     let failure = RefCell::new(None);
-    let heading = SnapshotReport::of(snapshot);
+    let heading = SnapshotReport::of(keeper, snapshot);
     let report = DiffReport {
         snapshot: to_json(&heading),
         diff: StreamedDiff {
-            git,
+            keeper,
             snapshot,
             as_json: output.is_json(),
             failure: &failure,
@@ -220,140 +237,4 @@ fn show(git: &Launch, snapshot: &Snapshot, output: Output) -> Result<()> {
         }
         _ => failure.take().map_or(Ok(()), Err),
     }
-}
-
-pub(super) fn undo(
-    context: &Context,
-    choice: &Choice,
-    options: &UndoOptions,
-    output: Output,
-) -> Result<()> {
-    if !options.dry_run {
-        pipeline::allow_own_write(context, choice, "undo")?;
-    }
-    let agent = Agent::find(context, choice, &Search::default())?;
-    let git = Launch::real(context, Tool::Git, &[])?;
-    let catalog = Catalog::new(agent.state()?, &git)?;
-
-    let session = agent.session.as_ref().map(|session| session.id.as_str());
-    let id = match &options.id {
-        Some(id) => id.clone(),
-        None => catalog.latest(session, Caller::current(context))?,
-    };
-    let request = Request {
-        context,
-        paths: &options.paths,
-        force: if options.force { Force::Yes } else { Force::No },
-        is_dry_run: options.dry_run,
-    };
-
-    let mut chosen = catalog.find(&id)?;
-    // After `undo -- a`, `undo -- b` goes on with the same snapshot.
-    if let (None, Some(undone)) = (&options.id, &chosen.snapshot.origin.undoes)
-        && undo::check_paths(&chosen.snapshot, &request).is_err()
-    {
-        chosen = catalog.find(undone)?;
-    }
-    refuse_anothers(&agent, &chosen.snapshot.origin)?;
-
-    let outcome = match &options.into {
-        Some(directory) => {
-            let directory = context.absolute(&text::to_path(directory));
-            undo::export(&git, &chosen.snapshot, &request, &directory)?
-        }
-        None => undo::undo(&agent, &git, &mut chosen, &request)?,
-    };
-
-    if let Some(overwritten) = &outcome.overwritten {
-        log(&agent, &chosen.snapshot, overwritten)?;
-    }
-
-    let readable = describe(&chosen.snapshot, options, &outcome);
-    let report = UndoReport {
-        restored: SnapshotReport::of(&chosen.snapshot),
-        snapshot: outcome.overwritten.map(|it| it.origin.id),
-        dry_run: options.dry_run,
-        into: options.into.clone(),
-        paths: masked(&outcome.paths),
-        others: masked(&outcome.others),
-        left_alone: masked(&outcome.left_alone),
-    };
-    output.report(&report, || readable)
-}
-
-fn log(agent: &Agent, restored: &Snapshot, overwritten: &Snapshot) -> Result<()> {
-    let origin = &overwritten.origin;
-    let entry = audit::Entry {
-        time: context::timestamp(origin.time),
-        agent: origin.agent.clone(),
-        folder: restored.repository().to_owned(),
-        command: origin.command.clone(),
-        class: "write".to_owned(),
-        decision: "allow".to_owned(),
-        snapshot: Some(origin.id.clone()),
-        ..audit::Entry::default()
-    };
-    audit::append(agent.state()?, &entry)
-}
-
-fn describe(snapshot: &Snapshot, options: &UndoOptions, outcome: &Outcome) -> String {
-    let count = text::counted(outcome.paths.len(), "file");
-    let files = format!("{count}: {}", text::some_of(&outcome.paths));
-    let is_left_alone = |file: &String| outcome.left_alone.contains(file);
-    let what = if options.paths.is_empty() && !snapshot.files().iter().any(is_left_alone) {
-        snapshot.summary.clone()
-    } else {
-        [std::slice::from_ref(&files), &outcome.others]
-            .concat()
-            .join("; ")
-    };
-
-    let mut said = Vec::new();
-    match (&options.into, options.dry_run) {
-        (Some(directory), false) => said.push(format!("wrote to {directory} {files}")),
-        (Some(directory), true) => said.push(format!("would write to {directory} {files}")),
-        (None, false) => said.push(format!("put back {what}")),
-        (None, true) => {
-            said.push(format!("would put back {what}; this would change:"));
-            let changes = outcome.others.iter().chain(&outcome.paths);
-            said.extend(changes.map(|change| format!("  {change}")));
-        }
-    }
-
-    if outcome.lacks_history {
-        said.push("the history that it leans on has been pruned, so only files come back".into());
-    }
-    if outcome.detaches {
-        said.push(
-            "the worktree comes back detached, since its branch has moved on or is in use".into(),
-        );
-    }
-    if !outcome.left_alone.is_empty() {
-        said.push(format!(
-            "left alone, having changed since: {}; `agent-system undo {} -- PATH…` puts them back too",
-            text::some_of(&outcome.left_alone),
-            snapshot.id()
-        ));
-    }
-
-    if let Some(overwritten) = &outcome.overwritten {
-        if overwritten.loses_anything() {
-            said.push(format!("this replaced {}", overwritten.summary));
-        }
-        said.push(format!(
-            "`agent-system undo {}` reverses this",
-            overwritten.id()
-        ));
-
-        let pushes = snapshot.remote_commands();
-        if !pushes.is_empty() {
-            said.push(
-                "the old commits are here again; to put them back on the remote, run:".into(),
-            );
-            said.extend(pushes.iter().map(|push| format!("  {push}")));
-        }
-    }
-
-    let printable: Vec<String> = said.iter().map(|line| text::printable(line)).collect();
-    printable.join("\n")
 }

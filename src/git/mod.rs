@@ -1,16 +1,23 @@
 //! Questions put to the real git. We never work out its configuration, refs or URLs ourselves.
 
 pub mod authored;
+mod changes;
 mod commits;
 mod contents;
 mod facts;
 mod hints;
+mod history;
 mod hooks;
+mod ignore;
+mod index;
 mod lfs;
 mod objects;
 mod origins;
+mod patches;
 mod questions;
+mod refs;
 mod regenerable;
+mod repository;
 mod scratch;
 pub mod ssh;
 mod usage;
@@ -21,11 +28,17 @@ use std::process::{Command, Output, Stdio};
 
 pub use facts::RealFacts;
 pub use hints::{Hints, SYSTEM_FILES, global_files};
+pub use history::{Range, is_object_id};
+pub use ignore::Ignores;
+pub use index::{Blob, Hash, Index, Staging, Tracked};
 pub use lfs::{LfsPointer, MAX_POINTER_BYTES};
 pub use objects::{Object, ObjectKind, PushedObjects, digest_of};
 pub use origins::{origin_here, origins};
+pub use patches::{LARGEST_COMPARED, Patch};
 pub use questions::MeansNo;
-pub use regenerable::is_regenerable;
+pub use refs::{Head, RefFiles, Refs, STASH, StashEntry, is_per_worktree};
+pub use regenerable::{is_build_output, is_regenerable};
+pub use repository::{Repository, neutral};
 
 use crate::agent::{Agent, AgentKind, variables};
 use crate::context::Context;

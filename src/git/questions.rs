@@ -110,6 +110,15 @@ impl Repo {
         Ok(answer.filter(|answer| !answer.is_empty()))
     }
 
+    /// A path that `git rev-parse` gives for these options.
+    pub fn path(&self, options: &[&str]) -> Result<Option<PathBuf>> {
+        let question = [&["rev-parse", "--path-format=absolute"], options].concat();
+        let answer = self.answer(&question, MeansNo::NOTHING)?;
+        Ok(answer
+            .filter(|path| !path.is_empty())
+            .map(|path| text::to_path(&path)))
+    }
+
     /// The object that `revision` names.
     pub fn resolve(&self, revision: &str) -> Result<Option<String>> {
         self.verify(&[], revision)

@@ -23,12 +23,39 @@ const REGENERABLE: &[&str] = &[
     ".turbo",
 ];
 
+/// Where builds write, if git ignores them. People keep their own files there too, so these are saved like any other.
+const OUTPUT_DIRECTORIES: &[&str] = &[
+    "_build",
+    ".cache",
+    ".nuxt",
+    ".output",
+    ".parcel-cache",
+    ".svelte-kit",
+    "build",
+    "coverage",
+    "dist",
+    "obj",
+    "out",
+    "target",
+];
+const OUTPUT_ENDINGS: &[&str] = &[".DS_Store", ".class", ".o", ".pyc", ".pyo", ".tsbuildinfo"];
+
 /// How a `CACHEDIR.TAG` file begins.
 const CACHE_SIGNATURE: &[u8; 43] = b"Signature: 8a477f597d28d172789f06886806bc55";
 
 /// Whether the directory at `path` holds only what a tool can make again: by its name, or by its `CACHEDIR.TAG`.
 pub fn is_regenerable(path: &Path, settings: &Snapshots) -> bool {
     has_regenerable_name(path, settings) || has_cache_tag(path)
+}
+
+/// Whether an ignored file at this path of a work tree most likely came from a build.
+pub fn is_build_output(path: &str) -> bool {
+    let is_in_output = path
+        .rsplit('/')
+        .skip(1)
+        .any(|name| OUTPUT_DIRECTORIES.contains(&name));
+    let is_output = is_in_output || OUTPUT_ENDINGS.iter().any(|ending| path.ends_with(ending));
+    is_output && !crate::secrets::is_private_file(path)
 }
 
 pub(super) fn has_regenerable_name(path: &Path, settings: &Snapshots) -> bool {

@@ -1,6 +1,7 @@
 //! Plain data that several modules share. Nothing here does I/O or knows a policy.
 
 mod config;
+mod footprint;
 mod github_host;
 mod location;
 mod person;
@@ -9,6 +10,7 @@ mod target;
 mod tool;
 
 pub use config::{Config, ConfigEntry, is_true};
+pub use footprint::{Fate, Footprint};
 pub use github_host::{Destination, GitHubHost};
 pub use location::{EarlierChanges, Location};
 pub use person::Person;

@@ -12,19 +12,21 @@ use crate::agent::AgentKind;
 use crate::approvals::UsedBy;
 use crate::failure::{Failure, Result, displayable};
 use crate::launch::PreparedCommand;
-use crate::snapshots::{self, Caller, Capture, Ending, Reach, Timing};
+use crate::snapshots::{Begun, Caller, Ending, Keeper, Reach, ToolCall};
 use crate::text;
 
-/// What has been captured for a call that is about to run. It is discarded if the call does not start after all.
+/// The step around a call that is about to run. It is cancelled if the call does not start after all.
 pub(super) struct Saving<'a> {
     call: &'a Call<'a>,
-    capture: Option<Capture>,
+    step: Option<(Keeper<'a>, Begun)>,
 }
 
-/// Captures what a call that we run ourselves could lose.
+/// Begins a step for a call that we run ourselves.
 pub(super) fn before<'a>(call: &'a Call<'a>) -> Result<Saving<'a>> {
-    let capture = capture(&[call], Timing::AtOnce)?;
-    Ok(Saving { call, capture })
+    let step = begin(&[call], UsedBy::Shim, |keeper, shown, reach| {
+        keeper.begin_command(shown, reach)
+    })?;
+    Ok(Saving { call, step })
 }
 
 impl Saving<'_> {
@@ -35,7 +37,7 @@ impl Saving<'_> {
         watch: Option<Watch>,
         log: &dyn Fn(Outcome) -> Result<()>,
     ) -> Failure {
-        if self.capture.is_none() && watch.is_none() {
+        if self.step.is_none() && watch.is_none() {
             return match log(Outcome::default()) {
                 Ok(()) => prepared.hand_over(),
                 Err(failure) => failure,
@@ -55,7 +57,6 @@ impl Saving<'_> {
         log: &dyn Fn(Outcome) -> Result<()>,
     ) -> Result<std::process::ExitStatus> {
         let call = self.call;
-        let git = call.caller.facts.git()?;
         call.check_log()?;
         let voice = Voice::of(call);
 
@@ -68,8 +69,10 @@ impl Saving<'_> {
             false => Ending::Failed,
         };
 
-        let capture = self.capture.take();
-        let kept = capture.and_then(|it| snapshots::finish(call.agent(), git, it, ending));
+        let kept = self
+            .step
+            .take()
+            .and_then(|(keeper, begun)| keeper.end_command(begun, ending));
         if let Some(kept) = &kept {
             voice.say(&kept.notice);
         }
@@ -89,86 +92,85 @@ impl Saving<'_> {
 
 impl Drop for Saving<'_> {
     fn drop(&mut self) {
-        if let Some(capture) = self.capture.take() {
-            capture.discard();
+        if let Some((keeper, begun)) = self.step.take() {
+            keeper.cancel(begun);
         }
     }
 }
 
-/// Captures what the commands of a line that go past the shim could lose: once for each agent, before the first step.
-/// Returns each command's snapshot.
-pub(super) fn before_line(calls: &[&Call]) -> Result<Vec<Option<String>>> {
-    let mut ids = vec![None; calls.len()];
-    let mut waiting: Vec<usize> = (0..calls.len())
-        .filter(|at| !reach(&[calls[*at]]).is_empty())
-        .collect();
-
-    while let Some(first) = waiting.first() {
-        let agent = calls[*first].agent().key();
-        let (own, others): (Vec<_>, Vec<_>) = waiting
-            .iter()
-            .partition(|at| calls[**at].agent().key() == agent);
-        waiting = others;
-
-        let group: Vec<&Call> = own.iter().map(|at| calls[*at]).collect();
-        let capture = capture(&group, Timing::Later)?;
-        for at in own {
-            ids[at] = capture.as_ref().map(|capture| capture.id().to_owned());
-        }
-    }
-    Ok(ids)
+/// Begins a step for the commands of a line that go past the shim. Returns each command's.
+pub(super) fn before_line<'a>(calls: &[&'a Call<'a>]) -> Result<Vec<Option<String>>> {
+    let call = ToolCall {
+        host_session: "",
+        id: "line",
+    };
+    let step = begin(calls, UsedBy::Hook, |keeper, shown, reach| {
+        keeper.before_tool_call(&call, shown, reach)
+    })?;
+    Ok(vec![
+        step.map(|(_, begun)| begun.id().to_owned());
+        calls.len()
+    ])
 }
 
-fn reach(calls: &[&Call]) -> Reach {
-    let mut reach = Reach::default();
+/// `calls` are one agent's. `None` if they can change nothing here.
+fn reach<'a>(calls: &[&'a Call<'a>]) -> Result<Option<(Keeper<'a>, Reach)>> {
     // Behind a prefix the files are out of our reach.
-    for call in calls
+    let near = calls
         .iter()
-        .filter(|it| it.agent().command_prefix().is_empty())
-    {
-        reach.add(call.caller.context, &call.assessment);
-    }
-    reach
-}
-
-/// `calls` are one agent's. `None` if they can lose nothing, or may go ahead with nothing saved.
-fn capture(calls: &[&Call], timing: Timing) -> Result<Option<Capture>> {
-    let reach = reach(calls);
-    let Some(call) = calls
-        .iter()
-        .max_by_key(|it| (!it.assessment.touches_only_scratch, it.assessment.class()))
-        .filter(|_| !reach.is_empty())
-    else {
+        .filter(|call| call.agent().command_prefix().is_empty());
+    let footprints: Vec<_> = near.flat_map(|call| call.assessment.footprints()).collect();
+    let Some(first) = calls.first().filter(|_| !footprints.is_empty()) else {
         return Ok(None);
     };
 
-    let shown: Vec<String> = calls.iter().map(|call| call.shown()).collect();
-    let mut origin = snapshots::new_origin(call.caller.context, call.agent(), &shown.join("; "))?;
-    if timing == Timing::Later {
-        // Our own parent is the host, and the line is for its shell.
-        origin.caller = Caller::Shell;
-    }
+    let keeper = Keeper::new(
+        first.caller.context,
+        first.agent(),
+        first.caller.facts.git()?,
+    )?;
+    let reach = keeper.reach(
+        footprints
+            .iter()
+            .map(|(location, footprint)| (location, footprint)),
+    )?;
+    Ok((!reach.is_empty()).then_some((keeper, reach)))
+}
 
-    match snapshots::capture(
-        call.agent(),
-        call.caller.facts.git()?,
-        reach,
-        origin,
-        timing,
-    ) {
+/// `None` if the calls can change nothing, or may go ahead with nothing saved.
+fn begin<'a>(
+    calls: &[&'a Call<'a>],
+    user: UsedBy,
+    begin: impl FnOnce(&Keeper, &str, Reach) -> Result<Begun>,
+) -> Result<Option<(Keeper<'a>, Begun)>> {
+    let Some(call) = calls
+        .iter()
+        .max_by_key(|it| (!it.assessment.touches_only_scratch, it.assessment.class()))
+    else {
+        return Ok(None);
+    };
+    let begun = reach(calls).and_then(|found| {
+        let Some((keeper, reach)) = found else {
+            return Ok(None);
+        };
+        let shown: Vec<String> = calls.iter().map(|call| call.shown()).collect();
+        let begun = begin(&keeper, &shown.join("; "), reach)?;
+        Ok(Some((keeper, begun)))
+    });
+
+    match begun {
         Ok(None) => Ok(None),
-        Ok(Some(capture)) => {
-            let Some(unsaved) = capture.unsaved() else {
-                return Ok(Some(capture));
-            };
-
-            let problem =
-                Failure::refused(unsaved).hint("instead", "commit it, or move it elsewhere first");
-            if let Err(refusal) = allow_unsaved(call, timing, problem) {
-                capture.discard();
-                return Err(refusal);
+        Ok(Some((keeper, begun))) => {
+            let problem = begun.unsaved().map(|it| {
+                Failure::refused(it).hint("instead", "commit it, or move it elsewhere first")
+            });
+            match problem.map(|problem| allow_unsaved(call, user, problem)) {
+                Some(Err(refusal)) => {
+                    keeper.cancel(begun);
+                    Err(refusal)
+                }
+                _ => Ok(Some((keeper, begun))),
             }
-            Ok(Some(capture))
         }
         // With no agent there may be no state at all, and ordinary git goes on.
         Err(_)
@@ -179,7 +181,7 @@ fn capture(calls: &[&Call], timing: Timing) -> Result<Option<Capture>> {
         }
         Err(problem) => {
             let notice = format!("nothing was saved: {}", problem.cause);
-            allow_unsaved(call, timing, problem)?;
+            allow_unsaved(call, user, problem)?;
             Voice::of(call).say(&notice);
             Ok(None)
         }
@@ -187,17 +189,12 @@ fn capture(calls: &[&Call], timing: Timing) -> Result<Option<Capture>> {
 }
 
 /// Applies `git.snapshots.unsaved`.
-fn allow_unsaved(call: &Call, timing: Timing, problem: Failure) -> Result<()> {
+fn allow_unsaved(call: &Call, user: UsedBy, problem: Failure) -> Result<()> {
     if call.assessment.touches_only_scratch {
         return Ok(());
     }
 
     let agent = call.agent();
-    let user = match timing {
-        Timing::AtOnce => UsedBy::Shim,
-        Timing::Later => UsedBy::Hook,
-    };
-
     match agent.manifest.unsaved() {
         Unsaved::Proceed => Ok(()),
         Unsaved::Ask => call.ask_about_unsaved(&problem, user),
@@ -260,11 +257,10 @@ impl Voice {
 }
 
 /// The uncommitted work that a call would lose, for a refusal or a request. `None` if that is not known.
-pub(super) fn work_at_stake(call: &Call) -> Option<String> {
-    if reach(&[call]).is_empty() || call.assessment.class() != Class::Destructive {
+pub(super) fn work_at_stake<'a>(call: &'a Call<'a>) -> Option<String> {
+    if call.assessment.class() != Class::Destructive {
         return None;
     }
-
-    let git = call.caller.facts.git().ok()?;
-    snapshots::at_stake(call.caller.context, git, &call.assessment).ok()?
+    let (keeper, reach) = reach(&[call]).ok()??;
+    keeper.at_stake(&reach).ok()?
 }

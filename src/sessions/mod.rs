@@ -111,6 +111,7 @@ fn begin(
         git_globals: Some(operators_git_globals(context)),
         started: None,
         start_repository: start_repository.as_ref().map(text::from_os),
+        start_directory: context.folder.as_ref().map(text::from_os),
         origins: None,
         proof_digest: Some(text::digest([&proof])),
         token_digests: Vec::new(),

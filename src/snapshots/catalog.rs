@@ -1,227 +1,455 @@
-//! Finding snapshots: all of them, one by its id, or the one that a bare `undo` means.
+//! Finding steps: all of them, one by its id, those of a session, or the one that a bare `undo` means.
 
-use manifest_schema::Snapshots;
+use std::path::{Path, PathBuf};
 
 use super::caller::Caller;
-use super::compare::{Ending, compare};
-use super::record::{Origin, Part, Snapshot};
-use super::repository::Repository;
-use super::store::{self, Entry, Slot, Store};
+use super::keeper::Keeper;
+use super::open::{self, OpenStep};
+use super::scope::real_path;
+use super::slot::Slot;
+use super::step::{Ending, Origin, Part, Step, Weight};
 use crate::agent::session;
 use crate::failure::{Failure, Result};
-use crate::launch::Launch;
-use crate::model::Location;
-use crate::state::State;
+use crate::git::Repository;
+use crate::text;
 
 pub struct Catalog<'a> {
-    state: &'a State,
-    git: &'a Launch,
-    settings: Snapshots,
-    /// The repository that holds the working directory.
-    here: Option<Repository>,
+    keeper: &'a Keeper<'a>,
+    /// The top of the work tree that we are in, or else the working directory.
+    here: Option<PathBuf>,
+    repository: Option<Repository>,
 }
 
-/// A snapshot that is about to be shown or undone.
+/// What is about to be shown or undone.
 pub struct Chosen {
-    pub snapshot: Snapshot,
-    /// The capture of an undo of it that was killed.
-    pub(super) interrupted_undo: Option<Slot>,
+    /// What the user would call it: an id, or `--session` and a session's.
+    pub name: String,
+    /// The step that it is about. For a session, all its steps as one.
+    pub shown: Step,
+    /// Oldest first.
+    pub(super) steps: Vec<Step>,
+    /// An undo of it was killed.
+    pub(super) is_resumed: bool,
+}
+
+fn missing(why: impl Into<String>) -> Failure {
+    Failure::failed(why).fix("name a snapshot; `agent-system snapshots` lists them")
 }
 
 impl<'a> Catalog<'a> {
-    pub fn new(state: &'a State, git: &'a Launch) -> Result<Self> {
-        Ok(Self {
-            state,
-            git,
-            settings: Snapshots::default(),
-            here: Repository::find(git, &Location::default())?,
-        })
+    /// It first looks at what the open steps have changed so far.
+    pub fn new(keeper: &'a Keeper) -> Self {
+        keeper.settle();
+        let place = keeper.place();
+        Self {
+            keeper,
+            repository: place.as_ref().and_then(|root| root.repository()),
+            here: place.map(|root| root.top()).or(keeper.working_directory()),
+        }
     }
 
-    /// A capture that waits is compared, and left waiting: its command may not have run yet.
-    fn peek(&self, entry: Entry) -> Result<Option<Snapshot>> {
-        let capture = match entry {
-            Entry::Kept(snapshot) => return Ok(Some(snapshot)),
-            Entry::Waiting(capture) => capture,
-        };
-
-        let snapshot = compare(&capture, self.git, &self.settings, Ending::Unseen)?;
-        Ok(Some(snapshot).filter(Snapshot::loses_anything))
-    }
-
-    /// Newest first. One that cannot be read hides no other.
-    fn entries(&self) -> impl Iterator<Item = Entry> {
-        let slots = store::all_slots(self.state).into_iter();
-        slots.filter_map(|slot| slot.open(self.state).ok()?)
+    /// As recorded, newest first. One that cannot be read hides no other.
+    fn recorded(&self) -> impl Iterator<Item = Step> {
+        Slot::all(self.keeper.state)
+            .into_iter()
+            .filter_map(|slot| slot.read(self.keeper.state).ok()?)
     }
 
     /// Newest first.
-    pub fn all(&self) -> impl Iterator<Item = Snapshot> {
-        self.entries().filter_map(|entry| self.peek(entry).ok()?)
+    pub fn all(&self) -> impl Iterator<Item = Step> {
+        self.recorded()
+            .map(Step::net)
+            .filter(|step| !step.parts.is_empty())
     }
 
     /// Whether it is of the repository that we are in, or of one of its worktrees or submodules.
-    pub fn is_of_this_repository(&self, snapshot: &Snapshot) -> bool {
-        let Some(here) = &self.here else {
-            return false;
+    pub fn is_of_this_repository(&self, step: &Step) -> bool {
+        let common = self.repository.as_ref().map(Repository::common_path);
+        let shares = |it: &Repository| {
+            common
+                .as_ref()
+                .is_some_and(|common| it.git_path().starts_with(common))
         };
-        let common = crate::text::to_path(&here.common_directory);
-        let is_ours = |part: &Part| part.repository.git_path().starts_with(&common);
-        snapshot.parts.iter().any(is_ours)
+        self.is_here(step)
+            || step
+                .parts
+                .iter()
+                .filter_map(|part| part.repository.as_ref())
+                .any(shares)
+    }
+
+    /// Whether it ran in this work tree, or changed it. Another worktree may be another agent's desk.
+    fn is_here(&self, step: &Step) -> bool {
+        let Some(here) = &self.here else { return false };
+        let is_of_here = |part: &Part| {
+            let (root, linked) = (
+                part.root_path(),
+                part.repository.as_ref().filter(|it| it.is_linked()),
+            );
+            let was_removed_from_here =
+                linked
+                    .zip(self.repository.as_ref())
+                    .is_some_and(|(it, ours)| {
+                        it.common_directory == ours.common_directory && !it.has_git_directory()
+                    });
+            // Outside a repository, we may be in what is left of one, or beside where it was.
+            let is_below = root.starts_with(here)
+                && linked.is_none()
+                && (self.repository.is_some() || !root.join(".git").exists());
+            root == *here
+                || was_removed_from_here
+                || is_below
+                || (self.repository.is_none() && here.starts_with(&root))
+        };
+        step.origin
+            .place
+            .as_deref()
+            .is_some_and(|place| text::to_path(place) == *here)
+            || step.parts.iter().any(is_of_here)
     }
 
     fn slot(&self, id: &str) -> Result<Slot> {
-        let mut slots = store::all_slots(self.state).into_iter();
-        slots.find(|slot| slot.id == id).ok_or_else(|| {
-            Failure::failed(format!("there is no snapshot `{id}`"))
-                .fix("`agent-system snapshots` lists them")
-        })
+        let found = Slot::all(self.keeper.state)
+            .into_iter()
+            .find(|slot| slot.id == id);
+        found.ok_or_else(|| self.has_nothing(id))
+    }
+
+    fn has_nothing(&self, id: &str) -> Failure {
+        match OpenStep::all(self.keeper.state)
+            .iter()
+            .any(|step| step.origin.id == id)
+        {
+            true => Failure::failed(format!("the step {id} has changed nothing so far")),
+            false => Failure::failed(format!("there is no snapshot `{id}`"))
+                .fix("`agent-system snapshots` lists them"),
+        }
     }
 
     pub fn find(&self, id: &str) -> Result<Chosen> {
-        let slot = self.slot(id)?;
-        let snapshot = match slot.open(self.state)?.ok_or_else(|| slot.is_in_use())? {
-            Entry::Kept(snapshot) => snapshot,
-            Entry::Waiting(capture) => {
-                let look = || compare(&capture, self.git, &self.settings, Ending::Unseen);
-                let snapshot = look()?;
-                if !snapshot.loses_anything() {
-                    let cause = format!("nothing that the snapshot {id} holds has been lost");
-                    return Err(Failure::failed(cause));
-                }
-
-                // On a full disk it can still be read from where it was captured.
-                let store = Store::holding(self.state, &slot, &self.settings);
-                store
-                    .keep(&capture, self.git, snapshot)
-                    .or_else(|_| look())?
-            }
-        };
-
-        let undoes_it = |slot: &Slot| match slot.open(self.state) {
-            Ok(Some(entry)) => entry.origin().undoes.as_deref() == Some(id),
-            _ => false,
-        };
-        let slots = store::all_slots(self.state).into_iter();
-        Ok(Chosen {
-            snapshot,
-            interrupted_undo: slots.filter(Slot::is_unfinished).find(undoes_it),
-        })
+        let step = self
+            .slot(id)?
+            .read(self.keeper.state)?
+            .ok_or_else(|| self.has_nothing(id))?;
+        Ok(self.choose(step.net()))
     }
 
     /// Whose it is. `None` if that cannot be read, in which case it can still be deleted.
     pub fn origin(&self, id: &str) -> Result<Option<Origin>> {
-        let entry = self.slot(id)?.open(self.state).ok().flatten();
-        Ok(entry.map(|entry| entry.origin().clone()))
+        Ok(self
+            .slot(id)?
+            .read(self.keeper.state)
+            .ok()
+            .flatten()
+            .map(|step| step.origin))
     }
 
+    /// Its content goes too, unless another step or a work tree's checkpoint has the same.
     pub fn delete(&self, id: &str) -> Result<()> {
-        self.slot(id)?.delete()
+        let slot = self.slot(id)?;
+        let is_running = |step: &OpenStep| step.slot.id == id && step.role == open::Role::Command;
+        if OpenStep::all(self.keeper.state).iter().any(is_running) {
+            return Err(Failure::failed(format!(
+                "the snapshot {id} belongs to a command in progress"
+            ))
+            .fix("wait for it to end"));
+        }
+
+        slot.remove(self.keeper.state);
+        let directory = slot.directory(self.keeper.state);
+        if directory.exists() {
+            return Err(Failure::failed(format!(
+                "cannot remove {}",
+                directory.display()
+            )));
+        }
+        self.keeper.tidy().map(drop)
     }
 
-    /// The id of the snapshot that a bare `undo` in this work tree means, for a `caller` in `session`.
-    pub fn latest(&self, session: Option<&str>, caller: Caller) -> Result<String> {
-        let missing = |why: &str| {
-            Failure::failed(why).fix("name a snapshot; `agent-system snapshots` lists them")
+    /// `step`, with the steps beside it that make no sense without it.
+    fn choose(&self, step: Step) -> Chosen {
+        let later: Vec<Step> = self
+            .all()
+            .take_while(|other| other.id() != step.id())
+            .collect();
+        let is_killed_undo_of = |other: &Step, undone: Option<&str>| {
+            other.ending == Some(Ending::Killed)
+                && undone.is_some()
+                && other.origin.undoes.as_deref() == undone
         };
-        let Some(here) = &self.here else {
-            return Err(missing("this is not a git repository"));
+        let is_resumed = later
+            .iter()
+            .any(|other| is_killed_undo_of(other, Some(step.id())));
+
+        let earlier = self.all().skip(later.len() + 1);
+        let mut steps: Vec<Step> = match step.origin.undoes.as_deref() {
+            Some(undone) => earlier
+                .take_while(|other| is_killed_undo_of(other, Some(undone)))
+                .collect(),
+            None => Vec::new(),
+        };
+        steps.reverse();
+        steps.push(step.clone());
+        steps.extend(
+            later
+                .into_iter()
+                .rev()
+                .filter(|other| deletes_branch_of_removed_worktree(other, &step)),
+        );
+        Chosen {
+            name: step.id().to_owned(),
+            shown: step,
+            steps: steps.into_iter().map(Step::without_later_work).collect(),
+            is_resumed,
+        }
+    }
+
+    /// The latest real loss in this work tree. With none, the latest step that deleted a mere name or build output.
+    pub fn latest(&self) -> Result<Chosen> {
+        let is_loss = |step: &Step| step.weight().is_loss() || step.origin.undoes.is_some();
+        let is_here_and = |weight: Weight| {
+            move |step: &Step| self.is_here(step) && (is_loss(step) || step.weight() >= weight)
+        };
+        let latest = self
+            .preferred(is_here_and(Weight::Loss))
+            .or_else(|| self.preferred(is_here_and(Weight::Output)));
+        let Some(step) = latest else {
+            return Err(match (&self.repository, self.keeper.bound_session()) {
+                (None, _) => {
+                    missing("this is not a git repository, and nothing has been lost here")
+                }
+                (_, Some(_)) => missing("this work tree has no snapshot of this session"),
+                (_, None) => missing("this work tree has no snapshot"),
+            });
         };
 
+        if let (Some(Ending::Killed), Some(undone)) = (step.ending, &step.origin.undoes) {
+            let resumed = undone
+                .strip_prefix(SESSION_FLAG)
+                .map_or_else(|| self.find(undone), |session| self.session(Some(session)));
+            return resumed.map(|chosen| Chosen {
+                is_resumed: true,
+                ..chosen
+            });
+        }
+        let before = self
+            .all()
+            .skip_while(|other| other.id() != step.id())
+            .skip(1)
+            .take(20);
+        let removal = before
+            .into_iter()
+            .find(|other| deletes_branch_of_removed_worktree(&step, other));
+        Ok(self.choose(removal.unwrap_or(step)))
+    }
+
+    /// For each of `paths`, the latest step that changed something there.
+    pub fn latest_with(&self, paths: &[PathBuf]) -> Result<Chosen> {
+        let mut steps: Vec<Step> = Vec::new();
+        for path in paths {
+            let only = |step: &Step| step.clone().only(std::slice::from_ref(path));
+            let Some(step) = self.preferred(|step| has_changed(step, path)) else {
+                let cause = format!("no step has anything at {}", self.shown(path).display());
+                return Err(Failure::failed(cause).fix("`agent-system snapshots --all` lists them"));
+            };
+            steps.push(only(&step));
+        }
+        steps.sort_by_key(|step| step.parts.first().map(|part| part.order));
+
+        let newest = steps
+            .last()
+            .map(|step| step.id().to_owned())
+            .unwrap_or_default();
+        Ok(Chosen {
+            steps,
+            ..self.find(&newest)?
+        })
+    }
+
+    /// A path that the user gave. From outside the work trees of `step`, it is taken as `snapshots` shows it.
+    pub fn whole_path(&self, step: Option<&Step>, given: &Path) -> PathBuf {
+        let here = self.keeper.working_directory().unwrap_or_default();
+        let from_here = real_path(&here.join(given), false);
+        let mut from_roots = step
+            .iter()
+            .flat_map(|step| &step.parts)
+            .map(|part| part.root_path().join(given));
+        match step.filter(|step| {
+            !has_changed(step, &from_here)
+                && !step
+                    .parts
+                    .iter()
+                    .any(|part| here.starts_with(part.root_path()))
+        }) {
+            Some(step) => from_roots
+                .find(|path| has_changed(step, path))
+                .unwrap_or(from_here),
+            None => from_here,
+        }
+    }
+
+    fn shown<'b>(&self, path: &'b Path) -> &'b Path {
+        self.here
+            .as_ref()
+            .and_then(|here| path.strip_prefix(here).ok())
+            .unwrap_or(path)
+    }
+
+    /// The latest step that `is_wanted`: our own before an ended session's, and a typed command's before a library's.
+    fn preferred(&self, is_wanted: impl Fn(&Step) -> bool) -> Option<Step> {
+        let (session, caller) = (
+            self.keeper.bound_session(),
+            Caller::current(self.keeper.context),
+        );
         // The operator, who is in no session, may undo anyone's.
         let is_ours = |origin: &Origin| {
-            session.is_none() || origin.session.is_none() || origin.session.as_deref() == session
+            let of_origin = origin
+                .session
+                .as_deref()
+                .filter(|id| !id.starts_with(open::HOST_SESSION));
+            session.is_none() || of_origin.is_none() || of_origin == session
         };
         let is_typed =
             |origin: &Origin| origin.caller == Caller::Shell || caller == Caller::Library;
         let has_ended = |origin: &Origin| {
-            let leader = origin.session.as_deref().and_then(session::leader);
-            leader.is_some_and(|leader| !leader.is_running())
+            origin
+                .session
+                .as_deref()
+                .and_then(session::leader)
+                .is_some_and(|it| !it.is_running())
         };
 
         let preferences: [&dyn Fn(&Origin) -> bool; 3] = [
-            &|origin| is_ours(origin) && is_typed(origin),
-            &|origin| has_ended(origin) && is_typed(origin),
+            &|it| is_ours(it) && is_typed(it),
+            &|it| has_ended(it) && is_typed(it),
             &is_ours,
         ];
-        for is_wanted in preferences {
-            if let Some(id) = self.latest_of(here, is_wanted)? {
-                return Ok(id);
-            }
-        }
-
-        Err(match session {
-            Some(_) => missing("this work tree has no snapshot of this session"),
-            None => missing("this work tree has no snapshot"),
+        preferences.iter().find_map(|is_preferred| {
+            self.all()
+                .find(|step| is_preferred(&step.origin) && is_wanted(step))
         })
     }
 
-    fn latest_of(
-        &self,
-        here: &Repository,
-        is_wanted: &dyn Fn(&Origin) -> bool,
-    ) -> Result<Option<String>> {
-        let is_candidate =
-            |entry: &Entry| is_wanted(entry.origin()) && is_in_work_tree(entry, here);
-
-        let mut pop: Option<Snapshot> = None;
-        for entry in self.entries().filter(is_candidate) {
-            // An undo that was killed is finished first.
-            if let (Entry::Waiting(_), Some(undone), None) = (&entry, &entry.origin().undoes, &pop)
-            {
-                return Ok(Some(undone.clone()));
+    /// All the steps of one session. With no name, that is the one that we are in, or else the latest that worked here.
+    pub fn session(&self, name: Option<&str>) -> Result<Chosen> {
+        let is_named = |origin: &Origin| match name {
+            Some(name) => {
+                origin.id == name
+                    || origin
+                        .session
+                        .as_deref()
+                        .is_some_and(|id| id == name || session_name(id) == name)
             }
-            let Some(snapshot) = self.peek(entry)? else {
-                continue;
-            };
-
-            match &pop {
-                None if only_pops(&snapshot) => pop = Some(snapshot),
-                Some(pop) if !takes_back(pop, &snapshot) => break,
-                _ => return Ok(Some(snapshot.origin.id)),
+            None => {
+                origin.session.is_some()
+                    && self
+                        .keeper
+                        .bound_session()
+                        .is_none_or(|ours| origin.session.as_deref() == Some(ours))
             }
+        };
+        let found = self
+            .recorded()
+            .find(|step| is_named(&step.origin) && (name.is_some() || self.is_here(step)));
+        let Some(session) = found.and_then(|step| step.origin.session) else {
+            let cause = name.map_or("no session has changed anything here".to_owned(), |name| {
+                format!("there is no session `{name}`")
+            });
+            return Err(Failure::failed(cause)
+                .fix("`agent-system snapshots --all` lists the steps of each"));
+        };
+
+        let mut steps: Vec<Step> = self.recorded().collect();
+        let undone: Vec<String> = steps
+            .iter()
+            .filter_map(|step| step.origin.undoes.clone())
+            .collect();
+        // A call that its host never reported did not run, so what changed meanwhile was someone else's doing.
+        steps.retain(|step| {
+            step.origin.session.as_ref() == Some(&session) && step.ending != Some(Ending::Doubtful)
+        });
+        steps.reverse();
+        for part in steps
+            .iter_mut()
+            .filter(|step| undone.contains(&step.origin.id))
+            .flat_map(|step| &mut step.parts)
+        {
+            // That repository is back already.
+            part.lost_git_directory.take_if(|_| {
+                part.repository
+                    .as_ref()
+                    .is_some_and(Repository::has_git_directory)
+            });
         }
-        Ok(pop.map(|pop| pop.origin.id))
+
+        let mut shown = steps
+            .first()
+            .cloned()
+            .ok_or_else(|| Failure::failed("that session has changed nothing"))?;
+        shown.parts = steps.iter().flat_map(|step| step.parts.clone()).collect();
+        shown.origin.command = format!("the session {}", session_name(&session));
+        Ok(Chosen {
+            name: format!("{SESSION_FLAG}{}", session_name(&session)),
+            shown: shown.net(),
+            steps,
+            is_resumed: false,
+        })
     }
 }
 
-/// Another worktree may be another agent's desk. One that was removed from here is recorded with this one.
-fn is_in_work_tree(entry: &Entry, here: &Repository) -> bool {
-    let is_ours = |repository: &Repository| {
-        let is_submodule = repository
-            .git_path()
-            .starts_with(here.git_path().join("modules"));
-        repository.git_directory == here.git_directory || is_submodule
-    };
-    let was_removed = |part: &Part| {
-        part.removed.is_some() && part.repository.common_directory == here.common_directory
-    };
+const SESSION_FLAG: &str = "--session ";
 
-    match entry {
-        Entry::Kept(snapshot) => snapshot
-            .parts
+/// A session's id is too long to type.
+pub fn session_name(id: &str) -> String {
+    text::digest([id])[..6].to_owned()
+}
+
+impl Chosen {
+    pub fn is_session(&self) -> bool {
+        self.name.starts_with(SESSION_FLAG)
+    }
+
+    /// Narrows it to these paths. If a path matches nothing, that is the error.
+    pub fn only(mut self, paths: &[PathBuf]) -> std::result::Result<Self, usize> {
+        if let Some(unmatched) = paths
             .iter()
-            .any(|it| is_ours(&it.repository) || was_removed(it)),
-        Entry::Waiting(capture) => capture
-            .record
-            .parts
-            .iter()
-            .any(|it| is_ours(&it.repository)),
+            .position(|path| !self.steps.iter().any(|step| has_changed(step, path)))
+        {
+            return Err(unmatched);
+        }
+        self.steps = self
+            .steps
+            .into_iter()
+            .map(|step| step.only(paths))
+            .collect();
+        Ok(self)
     }
 }
 
-/// Whether all that it loses is a stash entry.
-fn only_pops(snapshot: &Snapshot) -> bool {
-    snapshot.origin.undoes.is_none() && !snapshot.parts.iter().any(Part::loses_work)
+fn has_changed(step: &Step, path: &Path) -> bool {
+    step.parts.iter().any(|part| {
+        part.files
+            .keys()
+            .chain(part.index.keys())
+            .any(|own| part.whole(own).starts_with(path))
+    })
 }
 
-/// A `git stash` and its `pop` cancel out. What is left to undo is what the `git stash` lost on the way.
-fn takes_back(pop: &Snapshot, earlier: &Snapshot) -> bool {
-    let added: Vec<_> = earlier
+/// `git worktree remove w && git branch -D w` is one loss, though no hook may have said so.
+fn deletes_branch_of_removed_worktree(step: &Step, removal: &Step) -> bool {
+    let branches: Vec<&String> = removal
         .parts
         .iter()
-        .flat_map(|it| &it.stash_added)
+        .filter_map(|part| part.lost_git_directory.as_ref()?.head.branch.as_ref())
         .collect();
-    let mut dropped = pop.parts.iter().flat_map(|part| &part.stash_dropped);
-    earlier.origin.undoes.is_none() && dropped.all(|it| added.contains(&&it.entry))
+    let deletes_only_those = |part: &Part| {
+        part.files.is_empty()
+            && part
+                .refs
+                .iter()
+                .all(|(name, it)| it.after == Some(None) && branches.contains(&name))
+    };
+    step.parts.iter().any(|part| !part.refs.is_empty())
+        && step.parts.iter().all(deletes_only_those)
+        && step.origin.undoes.is_none()
 }

@@ -1,70 +1,105 @@
-//! A snapshot's commits and staged content, readable without adding them to the repository.
+//! The commits and the staged content of steps, readable without adding them to the repository.
 
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::record::Part;
-use super::repository::{self, neutral};
+use super::checkpoint::mirror;
+use super::step::Part;
 use crate::failure::{AtPath, Result};
-use crate::git::Repo;
+use crate::git::{self, Hash, Repo, Repository};
 use crate::launch::{Launch, private_temporary_folder};
 use crate::model::Location;
+use crate::text;
+
+/// A part, with the directory of its step.
+#[derive(Clone, Copy)]
+pub struct Recorded<'a> {
+    pub part: &'a Part,
+    pub directory: &'a Path,
+}
 
 pub struct Preview {
     /// It sees the repository's own objects too, if the repository is still there.
     pub repo: Repo,
-    _scratch: Option<TempDir>,
+    pub scratch: TempDir,
+    pub git: Launch,
+}
+
+impl Recorded<'_> {
+    /// The copy of the git directory that it has lost, as a repository.
+    pub fn saved_repository(&self) -> Option<Repository> {
+        let (lost, was) = (
+            self.part.lost_git_directory.as_ref()?,
+            self.part.repository.as_ref()?,
+        );
+        let saved = text::from_os(self.directory.join(&lost.saved));
+        Some(Repository {
+            top: was.top.clone(),
+            common_directory: if was.is_linked() {
+                was.common_directory.clone()
+            } else {
+                saved.clone()
+            },
+            git_directory: saved,
+        })
+    }
+
+    /// Adds its objects to `repo`, whose directory of objects is `objects`.
+    pub fn unpack(&self, repo: &Repo, objects: &Path) -> Result<()> {
+        for path in self
+            .part
+            .objects
+            .iter()
+            .map(|name| self.directory.join(name))
+        {
+            match path.is_dir() {
+                true => mirror::lay_over(&path, objects).at("write to", objects)?,
+                false => repo.unpack(File::open(&path).at("read", &path)?)?,
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Preview {
-    /// `directory` is the snapshot's.
-    pub fn of(git: &Launch, directory: &Path, part: &Part) -> Result<Self> {
-        let mut repo = part.repository.git(git);
-        if part.repository.exists() && part.packs.is_empty() {
-            return Ok(Self {
-                repo,
-                _scratch: None,
-            });
-        }
-
+    /// `parts` are of one work tree. A pack that is damaged is left out, so its history is found missing.
+    pub fn of(git: &Launch, parts: &[Recorded]) -> Result<Self> {
         let scratch = private_temporary_folder()?;
-        if part.repository.exists() {
-            let objects = scratch.path().join("objects");
-            fs::create_dir(&objects).at("write to", scratch.path())?;
-            repo.launch.set_path("GIT_OBJECT_DIRECTORY", &objects);
-            repository::borrow_objects(&mut repo, &part.repository.objects_path());
-        } else {
-            repo = stand_in(git, scratch.path(), part)?;
-        }
+        let saved = parts.iter().find_map(Recorded::saved_repository);
+        let repository = saved
+            .or_else(|| parts.iter().find_map(|it| it.part.repository.clone()))
+            .filter(Repository::has_objects);
 
-        unpack_all(&repo, directory, part)?;
+        let objects: PathBuf = scratch.path().join("git/objects");
+        fs::create_dir_all(&objects).at("write to", scratch.path())?;
+        let repo = match repository {
+            Some(repository) => {
+                let mut repo = repository.git(git).borrowing(&[repository.objects_path()]);
+                repo.launch.set_path("GIT_OBJECT_DIRECTORY", &objects);
+                repo
+            }
+            None => stand_in(git, &scratch.path().join("git"), parts)?,
+        };
+        for recorded in parts {
+            let _ = recorded.unpack(&repo, &objects);
+        }
         Ok(Self {
             repo,
-            _scratch: Some(scratch),
+            scratch,
+            git: git.clone(),
         })
     }
 }
 
 /// An empty repository, in the place of one that has gone.
-fn stand_in(git: &Launch, directory: &Path, part: &Part) -> Result<Repo> {
-    let staged = part.paths.values().flat_map(|it| it.index.before.objects());
-    let format = match part.old_tips().into_iter().chain(staged).next() {
-        Some(object) if object.len() == 64 => "--object-format=sha256",
-        _ => "--object-format=sha1",
-    };
-
-    let mut repo = Repo::new(&neutral(git), &Location::at(directory));
+fn stand_in(git: &Launch, directory: &Path, parts: &[Recorded]) -> Result<Repo> {
+    let mut repo = Repo::new(&git::neutral(git), &Location::at(directory));
     repo.launch.set_path("GIT_DIR", directory);
-    repo.run(&["init", "--quiet", "--bare", "--template=", format])?;
+    let commit = parts
+        .iter()
+        .find_map(|it| it.part.old_commit().or(it.part.old_tips().first().copied()));
+    repo.make_bare(commit.map_or(Hash::Sha1, Hash::of_id))?;
     Ok(repo)
-}
-
-pub fn unpack_all(repo: &Repo, directory: &Path, part: &Part) -> Result<()> {
-    for name in &part.packs {
-        let path = directory.join(name);
-        repository::unpack(repo, File::open(&path).at("read", &path)?)?;
-    }
-    Ok(())
 }

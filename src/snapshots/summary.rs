@@ -1,19 +1,15 @@
-//! What a snapshot holds, in words.
+//! What a step holds, in words.
 
-use super::record::Snapshot;
+use super::step::{Step, Weight};
 use crate::text;
 
 /// Such as "3 files with uncommitted changes: a.txt, …".
 pub fn of_files<T: AsRef<str>>(paths: &[T]) -> String {
-    let count = text::counted(paths.len(), "file");
-    format!("{count} with uncommitted changes: {}", text::some_of(paths))
-}
-
-fn of_stash_entries(count: usize) -> String {
-    match count {
-        1 => "1 stash entry".to_owned(),
-        _ => format!("{count} stash entries"),
-    }
+    format!(
+        "{} with uncommitted changes: {}",
+        text::counted(paths.len(), "file"),
+        text::some_of(paths)
+    )
 }
 
 /// Such as "branch main" or "tag v1".
@@ -23,80 +19,111 @@ pub fn of_ref(name: &str) -> String {
         ("refs/tags/", "tag"),
         ("refs/remotes/", "remote-tracking branch"),
     ];
-    for (prefix, kind) in kinds {
-        if let Some(short) = name.strip_prefix(prefix) {
-            return format!("{kind} {short}");
-        }
-    }
-    name.to_owned()
+    let named = kinds
+        .iter()
+        .find_map(|(prefix, kind)| Some(format!("{kind} {}", name.strip_prefix(prefix)?)));
+    named.unwrap_or(name.to_owned())
 }
 
-pub fn of_snapshot(snapshot: &Snapshot) -> String {
-    let parts = || snapshot.parts.iter();
-    let mut items = Vec::new();
-
-    let files = snapshot.files();
-    if !files.is_empty() {
-        items.push(of_files(&files));
+/// What it has lost, or else what it has changed.
+pub fn of_step(step: &Step) -> String {
+    if let Some(summary) = &step.old_summary {
+        return summary.clone();
+    }
+    let losses = of_losses(step);
+    if !losses.is_empty() {
+        return losses.join("; ");
     }
 
-    items.extend(of_history(snapshot));
+    let (output, changed) = (step.paths(Weight::Output), step.paths(Weight::Routine));
+    let refs: Vec<String> = step
+        .parts
+        .iter()
+        .flat_map(|part| part.refs.keys())
+        .map(|name| of_ref(name))
+        .collect();
+    match (&output[..], &changed[..], &refs[..]) {
+        ([_, ..], ..) => format!(
+            "{} of build output: {}",
+            text::counted(output.len(), "file"),
+            text::some_of(&output)
+        ),
+        (_, [_, ..], _) => format!(
+            "changes to {}: {}",
+            text::counted(changed.len(), "file"),
+            text::some_of(&changed)
+        ),
+        (.., [_, ..]) => format!("changes to {}", text::some_of(&refs)),
+        _ => "the state of the repository".to_owned(),
+    }
+}
+
+fn of_losses(step: &Step) -> Vec<String> {
+    let parts = || step.parts.iter();
+    let repositories = parts().filter(|part| {
+        part.lost_git_directory
+            .as_ref()
+            .is_some_and(|lost| lost.weight.is_loss())
+    });
+    let repositories =
+        repositories.filter(|part| part.repository.as_ref().is_some_and(|it| !it.is_linked()));
+    let mut items: Vec<String> = repositories
+        .map(|part| format!("the repository {}", text::last_name(&part.root)))
+        .collect();
+
+    let files = step.paths(Weight::Loss);
+    items.extend((!files.is_empty()).then(|| of_files(&files)));
+    items.extend(of_history(step));
 
     let remote_tips: Vec<&str> = parts()
         .flat_map(|part| &part.remote_tips)
         .filter_map(|tip| tip.name.splitn(3, '/').last())
         .collect();
     if !remote_tips.is_empty() {
-        let count = text::counted(remote_tips.len(), "remote tip");
-        items.push(format!("{count}: {}", text::some_of(&remote_tips)));
+        items.push(format!(
+            "{}: {}",
+            text::counted(remote_tips.len(), "remote tip"),
+            text::some_of(&remote_tips)
+        ));
     }
-
-    let dropped = parts().map(|part| part.stash_dropped.len()).sum();
-    if dropped > 0 {
-        items.push(of_stash_entries(dropped));
+    match parts()
+        .flat_map(|part| &part.stash_dropped)
+        .filter(|dropped| dropped.is_loss)
+        .count()
+    {
+        0 => {}
+        1 => items.push("1 stash entry".to_owned()),
+        count => items.push(format!("{count} stash entries")),
     }
-
     let expired = parts().map(|part| part.expired.len()).sum();
-    if expired > 0 {
-        let count = text::counted(expired, "commit");
-        items.push(format!("{count} that no ref held"));
-    }
-
-    if items.is_empty() {
-        // The snapshot of an undo that overwrote no work.
-        return "the state of the repository".to_owned();
-    }
-    items.join("; ")
-}
-
-fn of_history(snapshot: &Snapshot) -> Option<String> {
-    let mut names = Vec::new();
-    let mut stranded = 0;
-    for part in &snapshot.parts {
-        let lost = part.refs.iter().filter(|(_, change)| change.is_loss);
-        names.extend(lost.map(|(name, _)| of_ref(name)));
-        if part.loses_head {
-            names.push("a detached HEAD".to_owned());
-        }
-        if part.loses_autostash {
-            names.push("an autostash".to_owned());
-        }
-        stranded += part.stranded_commits;
-    }
-
-    if names.is_empty() {
-        return None;
-    }
-    Some(of_refs(&names, stranded))
+    items.extend(
+        (expired > 0).then(|| format!("{} that no ref held", text::counted(expired, "commit"))),
+    );
+    items
 }
 
 /// Such as "branch fix, 2 commits found nowhere else".
-fn of_refs(names: &[String], stranded_commits: usize) -> String {
-    let names = text::some_of(names);
-    if stranded_commits == 0 {
-        return names;
+fn of_history(step: &Step) -> Option<String> {
+    let mut names = Vec::new();
+    for part in &step.parts {
+        names.extend(
+            part.refs
+                .iter()
+                .filter(|(_, change)| change.weight >= Weight::Name)
+                .map(|(name, _)| of_ref(name)),
+        );
+        names.extend(part.lost_head().map(|_| "a detached HEAD".to_owned()));
+        names.extend(part.loses_autostash.then(|| "an autostash".to_owned()));
     }
 
-    let commits = text::counted(stranded_commits, "commit");
-    format!("{names}, {commits} found nowhere else")
+    let names = Some(text::some_of(&names)).filter(|_| !names.is_empty())?;
+    Some(
+        match step.parts.iter().map(|part| part.stranded_commits).sum() {
+            0 => names,
+            stranded => format!(
+                "{names}, {} found nowhere else",
+                text::counted(stranded, "commit")
+            ),
+        },
+    )
 }

@@ -1,260 +1,343 @@
-//! Taking the steps that a plan has worked out. Taking them twice does no harm.
+//! Carrying a plan out. A file that cannot be put back is named, and stops no other.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::fs;
-use std::path::Path;
+use std::collections::HashSet;
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
-use super::files::{self, Writer};
-use super::plan::Steps;
+use super::files::{Entry, Source};
+use super::history::TreePlan;
+use super::write::{self, write_content};
+use super::{Outcome, Plan, Tree};
 use crate::failure::{AtPath, Result};
-use crate::git::Repo;
-use crate::launch::{Launch, private_temporary_folder};
-use crate::snapshots::look::files::{Content, Files, Tree};
-use crate::snapshots::look::index::Staging;
-use crate::snapshots::look::refs::{Head, STASH, StashEntry};
-use crate::snapshots::preview;
-use crate::snapshots::record::Part;
-use crate::snapshots::repository::{self, Blob, nul_terminated};
+use crate::git::{self, Blob, Hash, Head, Repo, Repository};
+use crate::launch::Launch;
+use crate::model::Location;
+use crate::snapshots::checkpoint::mirror;
+use crate::snapshots::content::Content;
+use crate::snapshots::keeper::Keeper;
+use crate::snapshots::preview::Recorded;
+use crate::snapshots::step::{Revival, Step};
+use crate::snapshots::store::Store;
+use crate::text;
 
-const REFLOG_MESSAGE: &str = "agent-system undo";
+/// Where git checks committed files out, in their work tree, before each is moved to its place.
+const CHECKED_OUT: &str = ".agent-system-undo.checkout";
 
-/// `directory` is the snapshot's. Returns the paths that something newer stood in the way of.
-pub fn apply(git: &Launch, directory: &Path, part: &Part, steps: &Steps) -> Result<Vec<String>> {
-    let repository = &part.repository;
-    let root = repository.root();
-    if steps.revives {
-        for directory in [&root, &repository.git_path()] {
-            fs::create_dir_all(directory).at("make", directory)?;
+pub(super) fn apply(
+    keeper: &Keeper,
+    plan: &Plan,
+    shown: &Step,
+    outcome: &mut Outcome,
+) -> Result<()> {
+    let mut repos = Vec::new();
+    for (tree, planned) in &plan.trees {
+        repos.push(prepare_repository(keeper, tree, planned)?);
+    }
+
+    let mut failed = take_files_away(plan);
+    for (number, ((tree, _), repo)) in plan.trees.iter().zip(&repos).enumerate() {
+        let own = plan
+            .files
+            .changes()
+            .filter(|(_, entry)| entry.tree == number && entry.wanted.content != Content::Absent);
+        failed.extend(put_files(
+            &keeper.store,
+            tree,
+            repo.as_ref().unwrap_or(&tree.preview.repo),
+            own.collect(),
+        )?);
+    }
+    // This comes last, since a directory may have been read-only.
+    for (path, entry) in plan.files.changes().rev() {
+        if let (Content::Directory { mode }, true) =
+            (&entry.wanted.content, write::is_directory(path))
+        {
+            let _ = fs::set_permissions(path, Permissions::from_mode(*mode));
         }
     }
-
-    put_git_files(directory, part, &steps.git_files)?;
-    let repo = repository.git(git);
-    preview::unpack_all(&repo, directory, part)?;
-    put_settings(&repo, &steps.settings)?;
-
-    let mut writer = Writer::new(root, directory);
-    let remaining = writer.put(&steps.files, &steps.optional)?;
-    check_out(&repo, &remaining.clean)?;
-    put_index(&repo, &steps.index, &mut Tree::new(repository.root()))?;
-    writer.set_directory_modes(&steps.files)?;
-
-    if !steps.files.is_empty() || !steps.index.is_empty() {
-        // Until the entries have their file times again, plumbing reports each as changed. It exits 1 if some are.
-        repo.output(&["update-index", "-q", "--unmerged", "--refresh"], "")?;
-    }
-
-    if let Some((now, wanted)) = &steps.stash {
-        put_stash(&repo, now, wanted)?;
-    }
-    put_refs(&repo, steps)?;
-    Ok(remaining.obstructed)
-}
-
-fn put_git_files(directory: &Path, part: &Part, git_files: &Files) -> Result<()> {
-    let tree = Tree::new(part.repository.git_path());
-    let mut writer = Writer::new(part.repository.git_path(), directory);
-
-    for (name, content) in git_files {
-        let path = tree.path(name);
-        let newer_log = if name.starts_with("logs/") {
-            fs::read(&path).ok()
-        } else {
-            None
-        };
-
-        match content {
-            Content::Absent => files::remove(&path),
-            _ => writer.write(name, content),
-        }
-        .at("restore", &path)?;
-
-        if let Some(newer) = newer_log {
-            append_new_lines(&path, &newer).at("restore", &path)?;
-        }
-    }
-    Ok(())
-}
-
-fn append_new_lines(path: &Path, newer: &[u8]) -> std::io::Result<()> {
-    let is_end = |byte: &u8| *byte == b'\n';
-    let old = fs::read(path)?;
-    let known: HashSet<&[u8]> = old.split_inclusive(is_end).collect();
-
-    let added = newer
-        .split_inclusive(is_end)
-        .filter(|it| !known.contains(it));
-    let merged: Vec<&[u8]> = [&old[..]].into_iter().chain(added).collect();
-    fs::write(path, merged.concat())
-}
-
-fn put_settings(repo: &Repo, settings: &BTreeMap<String, Vec<String>>) -> Result<()> {
-    for (key, values) in settings {
-        // This fails where the key is not set, which is as good.
-        repo.output(&["config", "--local", "--unset-all", "--", key], "")?;
-        for value in values {
-            repo.run(&["config", "--local", "--add", "--", key, value])?;
-        }
-    }
-    Ok(())
-}
-
-/// Has git write these blobs as it would in a checkout. An index of their own leaves the real one out of it.
-fn check_out(repo: &Repo, blobs: &[(&str, Blob)]) -> Result<()> {
-    if blobs.is_empty() {
-        return Ok(());
-    }
-
-    let scratch = private_temporary_folder()?;
-    let index = scratch.path().join("index");
-    let repo = repository::with_scratch_index(repo, &index, None, blobs)?;
-    repo.run(&["checkout-index", "--force", "--all"]).map(drop)
-}
-
-fn put_index(repo: &Repo, index: &BTreeMap<String, Staging>, tree: &mut Tree) -> Result<()> {
-    if index.is_empty() {
-        return Ok(());
-    }
-
-    // An entry of mode 0 removes every stage of its path, whatever object it names.
-    let mut entries = index.values().flat_map(|staging| &staging.entries);
-    let any_object = match entries.find_map(|entry| entry.split(' ').nth(1)) {
-        Some(object) => object.to_owned(),
-        None => repository::tree_of(repo, None)?,
-    };
-    let mut lines: Vec<String> = index
-        .keys()
-        .map(|path| format!("0 {any_object}\t{path}"))
+    outcome.failed = failed
+        .iter()
+        .map(|(path, error)| (shown.shown(path), error.to_string()))
         .collect();
 
-    let mut intended = BTreeSet::new();
-    for (path, staging) in index {
-        if !staging.intent_to_add {
-            lines.extend(staging.entries.iter().map(|it| format!("{it}\t{path}")));
-        } else if tree.look(path)?.is_file_or_link() {
-            intended.insert(path);
-        }
+    for ((_, planned), repo) in plan.trees.iter().zip(&repos) {
+        repo.iter()
+            .try_for_each(|repo| put_history(repo, planned, outcome.failed.is_empty()))?;
     }
-
-    let flagged = |flag: fn(&Staging) -> bool| {
-        let paths = index.iter().filter(|(_, staging)| flag(staging));
-        nul_terminated(paths.map(|(path, _)| path))
-    };
-    let commands: [(&[&str], String); 4] = [
-        (
-            &["update-index", "-z", "--index-info"],
-            nul_terminated(lines),
-        ),
-        (
-            &[
-                "--literal-pathspecs",
-                "add",
-                "--intent-to-add",
-                "--force",
-                "--sparse",
-                "--pathspec-file-nul",
-                "--pathspec-from-file=-",
-            ],
-            nul_terminated(intended),
-        ),
-        (
-            &["update-index", "--assume-unchanged", "-z", "--stdin"],
-            flagged(|staging| staging.assume_unchanged),
-        ),
-        (
-            &["update-index", "--skip-worktree", "-z", "--stdin"],
-            flagged(|staging| staging.skip_worktree),
-        ),
-    ];
-    for (args, input) in commands.iter().filter(|(_, input)| !input.is_empty()) {
-        repo.feed(args, input)?;
+    for ((_, planned), repo) in plan.trees.iter().zip(&repos) {
+        if let Some(repo) = repo {
+            outcome.detaches |= detach_from_moved_branch(repo, planned)?;
+        }
     }
     Ok(())
 }
 
-/// A reflog can only be added to at its top. So the entries above a gap are added again, and their first copies deleted
-/// afterwards: at no moment is one of them missing.
-fn put_stash(repo: &Repo, now: &[StashEntry], wanted: &[StashEntry]) -> Result<()> {
-    let mut unseen: HashSet<&StashEntry> = wanted.iter().collect();
-    let (staying, unwanted): (Vec<_>, Vec<_>) =
-        (0..now.len()).partition(|at| unseen.remove(&now[*at]));
-    delete_stash_entries(repo, now.len(), &unwanted)?;
-
-    let pairs = staying.iter().zip(wanted);
-    let in_place = pairs.take_while(|(at, it)| now[**at] == **it).count();
-    for entry in &wanted[in_place..] {
-        let mut repo = repo.clone();
-        repo.launch.set("GIT_COMMITTER_NAME", &entry.name);
-        repo.launch.set("GIT_COMMITTER_EMAIL", &entry.email);
-        repo.launch
-            .set("GIT_COMMITTER_DATE", format!("@{}", entry.date));
-
-        let message = Some(&*entry.message).filter(|it| !it.is_empty());
-        let message = message.unwrap_or("stash");
-        repo.run(&[
-            "update-ref",
-            "--create-reflog",
-            "-m",
-            message,
-            STASH,
-            &entry.commit,
-        ])?;
+/// Gives the repository its git directory, its objects and its settings back.
+fn prepare_repository(keeper: &Keeper, tree: &Tree, plan: &TreePlan) -> Result<Option<Repo>> {
+    let Some(repository) = &plan.repository else {
+        return Ok(None);
+    };
+    let git_directory = repository.git_path();
+    if let Some(saved) = plan.revived.as_ref().and_then(Recorded::saved_repository) {
+        let revive = || {
+            fs::create_dir_all(&tree.root)?;
+            if repository.has_git_directory() || !write::is_directory(&git_directory) {
+                write::remove(&git_directory)?;
+            }
+            mirror::lay_over(&saved.git_path(), &git_directory)
+        };
+        revive().at("restore", &git_directory)?;
     }
+    fs::create_dir_all(&tree.root).at("make", &tree.root)?;
 
-    let length = staying.len() + wanted.len() - in_place;
-    let copied: Vec<usize> = (in_place..staying.len()).collect();
-    delete_stash_entries(repo, length, &copied)
+    let repo = repository.git(keeper.git);
+    if !plan.lacks_history {
+        tree.parts
+            .iter()
+            .try_for_each(|recorded| recorded.unpack(&repo, &repository.objects_path()))?;
+    }
+    plan.settings
+        .iter()
+        .try_for_each(|(key, values)| repo.configure(key, values))?;
+    for (name, (content, directory)) in &plan.git_files {
+        let path = git_directory.join(text::to_path(name));
+        put_git_file(
+            &keeper.store,
+            content,
+            directory,
+            &path,
+            name.starts_with("logs/"),
+        )
+        .at("restore", &path)?;
+    }
+    Ok(Some(repo))
 }
 
-/// `depths` count from the oldest entry, in rising order.
-fn delete_stash_entries(repo: &Repo, length: usize, depths: &[usize]) -> Result<()> {
-    // This also takes away a ref whose entries have all expired, which git would not log a new entry for.
-    if depths.len() == length {
-        return repo.run(&["update-ref", "-d", STASH]).map(drop);
+fn put_git_file(
+    store: &Store,
+    content: &Content,
+    directory: &Path,
+    path: &Path,
+    is_reflog: bool,
+) -> io::Result<()> {
+    let newer = if is_reflog {
+        fs::read(path).unwrap_or_default()
+    } else {
+        Vec::new()
+    };
+    write_content(store, content, directory, path)?;
+    if *content == Content::Absent {
+        // An empty `rebase-merge` would still say that a rebase is in progress.
+        let is_of_operation = |above: &&Path| {
+            ["rebase-merge", "rebase-apply", "sequencer"]
+                .iter()
+                .any(|name| above.ends_with(name))
+        };
+        path.ancestors()
+            .filter(is_of_operation)
+            .for_each(|above| drop(fs::remove_dir(above)));
     }
-    if depths.is_empty() {
+    if newer.is_empty() || !content.is_file_or_link() {
         return Ok(());
     }
 
-    let mut args = ["reflog", "delete", "--updateref", "--rewrite"]
-        .map(str::to_owned)
-        .to_vec();
-    args.extend(
-        depths
-            .iter()
-            .map(|it| format!("{STASH}@{{{}}}", length - 1 - it)),
-    );
-    repo.run(&args).map(drop)
+    let old = fs::read(path)?;
+    let known: HashSet<&[u8]> = old.split_inclusive(|byte| *byte == b'\n').collect();
+    let added = newer
+        .split_inclusive(|byte| *byte == b'\n')
+        .filter(|line| !known.contains(line));
+    fs::write(
+        path,
+        [&old[..]]
+            .into_iter()
+            .chain(added)
+            .collect::<Vec<_>>()
+            .concat(),
+    )
 }
 
-fn put_refs(repo: &Repo, steps: &Steps) -> Result<()> {
-    // Each names the value that was planned with, so a commit made meanwhile fails the undo and is not lost.
-    let (mut deletions, mut updates) = (String::new(), String::new());
-    for (name, step) in &steps.refs {
-        match step {
-            (Some(now), None) => deletions += &format!("delete {name}\0{now}\0"),
-            (Some(now), Some(wanted)) => updates += &format!("update {name}\0{wanted}\0{now}\0"),
-            (None, Some(wanted)) => updates += &format!("create {name}\0{wanted}\0"),
-            (None, None) => {}
+/// What is deeper goes first, so that its directory is empty when its turn comes. One that is not, stays.
+fn take_files_away(plan: &Plan) -> Vec<(PathBuf, io::Error)> {
+    let working_directory = std::env::current_dir().ok();
+    let remove_if_empty = |directory: &Path| {
+        Some(directory) != working_directory.as_deref() && fs::remove_dir(directory).is_ok()
+    };
+
+    let mut failed = Vec::new();
+    for (path, entry) in plan.files.changes().rev() {
+        match (&entry.now, &entry.wanted.content) {
+            (now, Content::Absent) if now.is_directory() => drop(remove_if_empty(path)),
+            (now, wanted) if now.is_file_or_link() && !wanted.is_file_or_link() => {
+                failed.extend(write::remove(path).err().map(|error| (path.clone(), error)));
+                // As git does for a file of its own, take away the directories that this has left empty.
+                let root = &plan.trees[entry.tree].0.root;
+                let mut above = path
+                    .ancestors()
+                    .skip(1)
+                    .take_while(|above| above != root && entry.is_committed);
+                above.all(remove_if_empty);
+            }
+            _ => {}
         }
     }
+    failed
+}
 
-    // Deletions go first and apart, since `a` and `a/b` cannot both exist within one transaction.
-    let update = ["update-ref", "-m", REFLOG_MESSAGE, "--no-deref"];
-    for commands in [deletions, updates].iter().filter(|it| !it.is_empty()) {
-        repo.feed(&[&update[..], &["-z", "--stdin"]].concat(), commands)?;
+fn put_files(
+    store: &Store,
+    tree: &Tree,
+    repo: &Repo,
+    entries: Vec<(&PathBuf, &Entry)>,
+) -> Result<Vec<(PathBuf, io::Error)>> {
+    let blob_of = |entry: &Entry| {
+        entry
+            .wanted
+            .content
+            .file()?
+            .blob()
+            .filter(|_| matches!(entry.wanted.source, Source::Step(_)))
+    };
+    let blobs: Vec<(&str, Blob)> = entries
+        .iter()
+        .filter_map(|(_, entry)| Some((entry.path.as_str(), blob_of(entry)?)))
+        .collect();
+    let checked_out = tree.root.join(CHECKED_OUT);
+    if !blobs.is_empty() {
+        write::remove(&checked_out)
+            .and_then(|()| fs::create_dir_all(&checked_out))
+            .at("write to", &tree.root)?;
+        repo.with_scratch_index(&tree.preview.scratch.path().join("index"), None, &blobs)?
+            .check_out_into(&checked_out)?;
     }
 
-    match &steps.head {
-        Some(Head {
-            branch: Some(branch),
-            ..
-        }) => repo.run(&["symbolic-ref", "-m", REFLOG_MESSAGE, "HEAD", branch])?,
-        Some(Head {
-            commit: Some(commit),
-            ..
-        }) => repo.run(&[&update[..], &["HEAD", commit]].concat())?,
-        _ => return Ok(()),
+    let mut failed = Vec::new();
+    for (path, entry) in entries {
+        let set_mode =
+            |path: &Path, mode: u32| fs::set_permissions(path, Permissions::from_mode(mode));
+        let put = match (&entry.wanted.source, &entry.wanted.content) {
+            (Source::Disk, Content::File(file)) => set_mode(path, file.mode),
+            (Source::Merged(bytes), Content::File(file)) => {
+                write::write_file(path, file.mode, |written| written.write_all(bytes))
+            }
+            (Source::Step(_), Content::File(file)) if blob_of(entry).is_some() => {
+                write::replace(path, |unfinished| {
+                    let source = checked_out.join(text::to_path(&entry.path));
+                    let found = source
+                        .symlink_metadata()
+                        .map_err(|_| io::Error::other("git no longer has it"))?;
+                    fs::rename(&source, unfinished)
+                        .or_else(|_| mirror::copy_like(&source, &found, unfinished))?;
+                    // Of one that was never seen on disk, only git knows the mode.
+                    if file.modified == 0 || found.is_symlink() {
+                        Ok(())
+                    } else {
+                        set_mode(unfinished, file.mode)
+                    }
+                })
+            }
+            (Source::Step(directory), content) => write_content(store, content, directory, path),
+            (_, _) => fs::create_dir_all(path),
+        };
+        failed.extend(put.err().map(|error| (path.clone(), error)));
+    }
+    if !blobs.is_empty() {
+        let _ = fs::remove_dir_all(checked_out);
+    }
+    Ok(failed)
+}
+
+/// Unless `has_all_files`, no stash entry is dropped: it may hold what is missing.
+fn put_history(repo: &Repo, plan: &TreePlan, has_all_files: bool) -> Result<()> {
+    let mut entries = plan.restaged.clone();
+    entries.extend(plan.index.clone());
+    if !entries.is_empty() {
+        repo.stage(&entries, if plan.hash == Hash::Sha256 { 64 } else { 40 })?;
+    }
+    if plan
+        .repository
+        .as_ref()
+        .is_some_and(|repository| repository.top.is_some())
+    {
+        repo.refresh_index()?;
+    }
+
+    if let Some((now, wanted)) = plan
+        .stash
+        .as_ref()
+        .filter(|(now, wanted)| has_all_files || now.iter().all(|it| wanted.contains(it)))
+    {
+        repo.rewrite_stash(now, wanted)?;
+    }
+    repo.move_refs(&plan.refs)?;
+    plan.head.iter().try_for_each(|head| repo.move_head(head))
+}
+
+/// A removed worktree comes back with its old files and index. On a branch that has gained commits since, those would
+/// read as a staged revert of them.
+fn detach_from_moved_branch(repo: &Repo, plan: &TreePlan) -> Result<bool> {
+    let is_linked = plan.repository.as_ref().is_some_and(Repository::is_linked);
+    let has_own_history = plan.head.is_some() || !plan.refs.is_empty();
+    let lost = plan
+        .revived
+        .and_then(|recorded| recorded.part.lost_git_directory.as_ref())
+        .filter(|_| is_linked && !has_own_history);
+    let Some(Head {
+        branch: Some(branch),
+        commit: Some(commit),
+    }) = lost.map(|lost| &lost.head)
+    else {
+        return Ok(false);
     };
+
+    let is_taken = repo
+        .worktrees()?
+        .iter()
+        .filter(|(_, it)| it.as_ref() == Some(branch))
+        .count()
+        > 1;
+    let has_moved = repo.resolve(branch)?.as_ref() != Some(commit);
+    let detaches =
+        (is_taken || has_moved) && repo.resolve(&format!("{commit}^{{commit}}"))?.is_some();
+    if detaches {
+        repo.move_head(&Head {
+            branch: None,
+            commit: Some(commit.clone()),
+        })?;
+    }
+    Ok(detaches)
+}
+
+/// Has git check out a worktree or a submodule that release 0.1.0 saved, after which it is like any other.
+pub(super) fn check_out_again(git: &Launch, step: &mut Step) -> Result<()> {
+    for part in &mut step.parts {
+        let (root, directory) = (part.root_path(), &step.directory);
+        let Some((revival, repository)) = part.revival.zip(part.repository.clone()) else {
+            continue;
+        };
+        if !repository.has_objects() || root.join(".git").exists() {
+            continue;
+        }
+
+        Recorded { part, directory }.unpack(&repository.git(git), &repository.objects_path())?;
+        if revival == Revival::Worktree {
+            repository
+                .git(git)
+                .add_worktree(&part.root, part.old_commit().unwrap_or("HEAD"))?;
+        } else {
+            let link = text::to_bytes(&format!("gitdir: {}\n", repository.git_directory));
+            fs::create_dir_all(&root)
+                .and_then(|()| fs::write(root.join(".git"), link))
+                .at("write to", &root)?;
+            repository
+                .git(git)
+                .configure("core.worktree", std::slice::from_ref(&part.root))?;
+            repository.git(git).check_out_head()?;
+            Repo::new(&git::neutral(git), &Location::at(root.join("..")))
+                .register_submodule(&part.root)?;
+        }
+        part.repository = Repository::at(&root).or(Some(repository));
+    }
     Ok(())
 }

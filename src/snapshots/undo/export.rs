@@ -1,179 +1,231 @@
-//! `undo --into`: writing what a snapshot holds to a directory. It needs no repository, and no room in the state.
+//! `undo --into`: writing what steps hold to a directory. It needs no repository, and no room in the state.
 
-use std::fs::{self, File};
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
 
-use super::files::Writer;
-use super::selection::{self, NamedPaths};
-use super::{Outcome, Request};
+use super::disk::Disk;
+use super::write::{self, write_content};
+use super::{Outcome, Request, Tree};
 use crate::failure::{AtPath, Failure, Result};
-use crate::git::Repo;
-use crate::launch::Launch;
-use crate::snapshots::look::files::{Content, Tree};
-use crate::snapshots::preview::Preview;
-use crate::snapshots::record::{Part, Snapshot};
+use crate::git::Blob;
+use crate::snapshots::catalog::Chosen;
+use crate::snapshots::checkpoint::mirror;
+use crate::snapshots::content::Content;
+use crate::snapshots::keeper::Keeper;
+use crate::snapshots::preview::Recorded;
+use crate::snapshots::step::{Part, Weight};
 use crate::text;
 
 /// Holds what is not a file of the work tree.
 const EXTRAS: &str = ".agent-system-undo";
 
 enum Source<'a> {
-    Saved(&'a Content),
-    Blob(String),
-    /// A pack of the snapshot's.
-    Pack(&'a str),
+    Saved(&'a Content, &'a Path),
+    Blob(Blob),
+    /// A file or a directory of the step's.
+    Copy(PathBuf),
     Text(String),
 }
 
-/// The outcome's paths are those that are written, relative to `target`.
-pub fn export(
-    git: &Launch,
-    snapshot: &Snapshot,
-    request: &Request,
-    target: &Path,
-) -> Result<Outcome> {
-    selection::check_paths(snapshot, request)?;
-    let mut tree = Tree::new(target.to_owned());
-    let mut planned = Vec::new();
+impl Keeper<'_> {
+    /// The outcome's paths are those that are written, relative to `target`.
+    pub fn export(&self, chosen: &Chosen, request: Request, target: &Path) -> Result<Outcome> {
+        let trees = self.trees(&chosen.steps)?;
+        // Of a snapshot, what git had anyway is of no use.
+        let with_committed =
+            request.has_paths || chosen.is_session() || !chosen.shown.is_snapshot();
+        let planned: Vec<_> = (0..trees.len())
+            .map(|number| {
+                sources(
+                    &trees[number],
+                    &prefix(&trees, number),
+                    with_committed,
+                    request,
+                )
+            })
+            .collect();
 
-    for (number, part) in snapshot.parts.iter().enumerate() {
-        let sources = sources(
-            part,
-            &prefix(snapshot, number),
-            NamedPaths::of(snapshot, part, request),
-        );
-        for (path, _) in &sources {
-            let in_the_way = tree.first_gap(path).unwrap_or(path);
-            if tree.look(in_the_way)? != Content::Absent {
-                let cause = format!("{} exists already", tree.path(in_the_way).display());
-                return Err(Failure::failed(cause).fix("name a new or an empty directory"));
+        let mut disk = Disk::default();
+        for path in planned
+            .iter()
+            .flat_map(BTreeMap::keys)
+            .map(|name| target.join(text::to_path(name)))
+        {
+            let in_the_way = disk.obstacle_above(target, &path).unwrap_or(&path);
+            if in_the_way.symlink_metadata().is_ok() {
+                return Err(
+                    Failure::failed(format!("{} exists already", in_the_way.display()))
+                        .fix("name a new or an empty directory"),
+                );
             }
         }
-        planned.push((part, sources));
-    }
 
-    if !request.is_dry_run {
-        fs::create_dir_all(target).at("make", target)?;
-        for (part, sources) in &planned {
-            write(git, snapshot, part, sources, target)?;
+        let mut outcome = Outcome::default();
+        if !request.is_dry_run {
+            fs::create_dir_all(target).at("make", target)?;
+            for (tree, sources) in trees.iter().zip(&planned) {
+                outcome
+                    .failed
+                    .extend(self.write_out(tree, sources, target)?);
+            }
         }
+        outcome.paths = planned.into_iter().flat_map(BTreeMap::into_keys).collect();
+        outcome
+            .paths
+            .retain(|path| !outcome.failed.iter().any(|(failed, _)| failed == path));
+        Ok(outcome)
     }
 
-    let sources = planned.into_iter().flat_map(|(_, sources)| sources);
-    Ok(Outcome {
-        paths: sources.map(|(path, _)| path).collect(),
-        ..Outcome::default()
-    })
+    /// Returns what could not be written, each with the reason.
+    fn write_out(
+        &self,
+        tree: &Tree,
+        sources: &BTreeMap<String, Source>,
+        target: &Path,
+    ) -> Result<Vec<(String, String)>> {
+        let blob_of = |source: &Source| {
+            if let Source::Blob(blob) = source {
+                Some(blob.clone())
+            } else {
+                None
+            }
+        };
+        let blobs: Vec<(&str, Blob)> = sources
+            .iter()
+            .filter_map(|(name, source)| Some((name.as_str(), blob_of(source)?)))
+            .collect();
+        if !blobs.is_empty() {
+            tree.preview
+                .repo
+                .with_scratch_index(&tree.preview.scratch.path().join("index"), None, &blobs)?
+                .check_out_into(target)?;
+        }
+
+        let mut failed = Vec::new();
+        for (name, source) in sources {
+            let path = target.join(text::to_path(name));
+            let written = match source {
+                Source::Saved(content, directory) => {
+                    write_content(&self.store, content, directory, &path)
+                }
+                Source::Copy(saved) if saved.is_dir() => mirror::lay_over(saved, &path),
+                Source::Copy(saved) => {
+                    write::replace(&path, |unfinished| fs::copy(saved, unfinished).map(drop))
+                }
+                Source::Text(lines) => write::replace(&path, |unfinished| {
+                    fs::write(unfinished, text::to_bytes(lines))
+                }),
+                Source::Blob(_) => path
+                    .symlink_metadata()
+                    .map(drop)
+                    .map_err(|_| io::Error::other("git no longer has it")),
+            };
+            failed.extend(written.err().map(|error| (name.clone(), error.to_string())));
+        }
+        Ok(failed)
+    }
 }
 
-/// A submodule keeps its place below the first repository that has files. Any other work tree goes by its name.
-fn prefix(snapshot: &Snapshot, number: usize) -> String {
-    let root = snapshot.parts[number].repository.root();
-    let earlier = &snapshot.parts[..number];
-
-    let mut outer = earlier.iter().map(|part| part.repository.root());
-    let relative = match outer.find_map(|it| Some(root.strip_prefix(it).ok()?.to_owned())) {
+/// A submodule keeps its place below the first work tree that has files. Any other goes by its name.
+fn prefix(trees: &[Tree], number: usize) -> String {
+    let (root, earlier) = (&trees[number].root, &trees[..number]);
+    let has_files = |tree: &Tree| {
+        tree.parts
+            .iter()
+            .any(|it| !(it.part.files.is_empty() && it.part.index.is_empty()))
+    };
+    let relative = match earlier
+        .iter()
+        .filter(|outer| has_files(outer))
+        .find_map(|outer| root.strip_prefix(&outer.root).ok())
+    {
         Some(inside) => text::from_os(inside),
-        None if earlier.iter().all(|part| part.paths.is_empty()) => return String::new(),
+        None if !earlier.iter().any(has_files) => return String::new(),
         None => root.file_name().map_or(number.to_string(), text::from_os),
     };
     format!("{relative}/")
 }
 
+/// Of each path, the version before the oldest change.
 fn sources<'a>(
-    part: &'a Part,
+    tree: &Tree<'a>,
     prefix: &str,
-    only: Option<NamedPaths>,
-) -> Vec<(String, Source<'a>)> {
-    let is_wanted = |path: &str| only.as_ref().is_none_or(|it| it.covers(path));
-    let mut sources = Vec::new();
-
-    for (path, change) in part.paths.iter().filter(|(path, _)| is_wanted(path)) {
-        let saved = change.file.as_ref().map(|file| &file.before);
-        let saved = saved.filter(|it| it.is_file_or_link() && path != ".git");
-        sources.extend(saved.map(|it| (format!("{prefix}{path}"), Source::Saved(it))));
-
-        if change.loses_staged
-            && let Some(blob) = change.index.before.blob()
+    with_committed: bool,
+    request: Request,
+) -> BTreeMap<String, Source<'a>> {
+    let mut sources = BTreeMap::new();
+    let mut tips = String::new();
+    for recorded @ Recorded { part, directory } in tree.parts.iter().rev() {
+        let own_repository = recorded.saved_repository().filter(|it| !it.is_linked());
+        for (path, file) in part
+            .files
+            .iter()
+            .filter(|(path, file)| *path != ".git" && file.change.weight != Weight::Anothers)
         {
-            let name = match saved {
-                Some(_) => format!("{prefix}{EXTRAS}/staged/{path}"),
-                None => format!("{prefix}{path}"),
+            let name = format!("{prefix}{path}");
+            match file.before().file().and_then(|file| file.blob()) {
+                Some(blob) if with_committed || own_repository.is_some() => {
+                    sources.insert(name, Source::Blob(blob))
+                }
+                None if file.before().is_file_or_link() => {
+                    sources.insert(name, Source::Saved(file.before(), directory))
+                }
+                _ => sources.remove(&name),
             };
-            sources.push((name, Source::Blob(blob.object)));
         }
-    }
+        for (path, change) in part
+            .index
+            .iter()
+            .filter(|(_, change)| change.weight.is_loss())
+        {
+            let has_file = sources.contains_key(&format!("{prefix}{path}"));
+            let name = if has_file {
+                format!("{prefix}{EXTRAS}/staged/{path}")
+            } else {
+                format!("{prefix}{path}")
+            };
+            sources.extend(change.before.blob().map(|blob| (name, Source::Blob(blob))));
+        }
 
-    let tips = tips(part);
-    if only.is_none() && !tips.is_empty() {
-        for pack in &part.packs {
-            sources.push((format!("{prefix}{EXTRAS}/{pack}"), Source::Pack(pack)));
+        if !request.has_paths {
+            sources.extend(
+                own_repository
+                    .map(|saved| (format!("{prefix}.git"), Source::Copy(saved.git_path()))),
+            );
+            let lost = lost_tips(part);
+            let packs = part.objects.iter().filter(|_| !lost.is_empty());
+            sources.extend(packs.map(|pack| {
+                (
+                    format!("{prefix}{EXTRAS}/{pack}"),
+                    Source::Copy(directory.join(pack)),
+                )
+            }));
+            tips += &lost;
         }
-        sources.push((format!("{prefix}{EXTRAS}/refs"), Source::Text(tips)));
     }
+    sources
+        .extend((!tips.is_empty()).then(|| (format!("{prefix}{EXTRAS}/refs"), Source::Text(tips))));
     sources
 }
 
 /// One line of `OBJECT NAME` for each ref and stash entry that was lost.
-fn tips(part: &Part) -> String {
-    let mut lines = String::new();
-    for (name, change) in part.refs.iter().filter(|(_, change)| change.is_loss) {
-        lines.extend(change.before.iter().map(|it| format!("{it} {name}\n")));
-    }
-    for dropped in &part.stash_dropped {
-        lines += &format!(
-            "{} stash: {}\n",
-            dropped.entry.commit, dropped.entry.message
-        );
-    }
-    for tip in &part.remote_tips {
-        lines += &format!("{} {}\n", tip.object, tip.name);
-    }
-    if let Some(commit) = part.lost_head() {
-        lines += &format!("{commit} HEAD\n");
-    }
-    lines.extend(part.expired.iter().map(|it| format!("{it} reflog\n")));
-    lines
-}
-
-fn write(
-    git: &Launch,
-    snapshot: &Snapshot,
-    part: &Part,
-    sources: &[(String, Source)],
-    target: &Path,
-) -> Result<()> {
-    let mut writer = Writer::new(target.to_owned(), &snapshot.directory);
-    let mut blobs = Vec::new();
-
-    for (name, source) in sources {
-        let path = target.join(text::to_path(name));
-        writer.make_parents(name).at("write", &path)?;
-
-        match source {
-            Source::Saved(content) => writer.write(name, content),
-            Source::Pack(pack) => fs::copy(snapshot.directory.join(pack), &path).map(drop),
-            Source::Text(lines) => fs::write(&path, text::to_bytes(lines)),
-            Source::Blob(object) => {
-                blobs.push((object, path));
-                continue;
-            }
-        }
-        .at("write", &path)?;
-    }
-
-    if !blobs.is_empty() {
-        let preview = Preview::of(git, &snapshot.directory, part)?;
-        for (object, path) in blobs {
-            write_blob(&preview.repo, object, &path)?;
-        }
-    }
-    Ok(())
-}
-
-fn write_blob(repo: &Repo, object: &str, path: &Path) -> Result<()> {
-    let args = ["cat-file", "blob", object];
-    let file = File::create_new(path).at("write", path)?;
-    let output = repo.command(&args).stdout(file).output();
-    crate::snapshots::repository::checked(repo, &args, output)
+fn lost_tips(part: &Part) -> String {
+    let stashed = part
+        .stash_dropped
+        .iter()
+        .map(|it| format!("{} stash: {}\n", it.entry.commit, it.entry.message));
+    let named = part
+        .lost_tips()
+        .into_iter()
+        .map(|(name, object)| format!("{object} {name}\n"));
+    named
+        .chain(stashed)
+        .chain(
+            part.expired
+                .iter()
+                .map(|commit| format!("{commit} reflog\n")),
+        )
+        .collect()
 }

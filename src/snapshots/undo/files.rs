@@ -1,185 +1,432 @@
-//! Writing saved files back. Nothing here goes through a symbolic link.
-//!
-//! A file is written at its final name. What it replaces has been saved, and an undo that is killed is finished by the
-//! next, so a temporary name would only add something to leave behind.
+//! Planning what becomes of the files.
 
-use std::collections::{BTreeSet, HashSet};
-use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::disk::{Disk, is_alike};
+use super::history::TreePlan;
+use super::{Force, Terms, Tree};
 use crate::failure::{AtPath, Result};
-use crate::snapshots::look::files::{Content, FileInfo, Files, ancestors};
-use crate::snapshots::repository::Blob;
-use crate::snapshots::store::content;
+use crate::git::{Hash, is_build_output};
+use crate::snapshots::content::{Bytes, Content, FileContent};
+use crate::snapshots::digest;
+use crate::snapshots::step::{FileChange, Weight};
+use crate::snapshots::store::Store;
 use crate::text;
 
-pub struct Writer<'a> {
-    root: PathBuf,
-    /// The snapshot's directory.
-    source: &'a Path,
-    /// Those that are known to be real directories.
-    directories: HashSet<String>,
+/// A larger file is not merged.
+const LARGEST_MERGED: u64 = 16 << 20;
+
+/// Where the bytes of a version are.
+#[derive(Clone)]
+pub enum Source<'a> {
+    Disk,
+    /// Where the record of the step in this directory says.
+    Step(&'a Path),
+    Merged(Vec<u8>),
 }
 
-/// What is left after [`Writer::put`].
+#[derive(Clone)]
+pub struct Version<'a> {
+    pub content: Content,
+    pub source: Source<'a>,
+}
+
+/// One path that the steps have changed.
+pub struct Entry<'a> {
+    /// Which work tree it is in, and its path there.
+    pub tree: usize,
+    pub path: String,
+    pub now: Content,
+    pub wanted: Version<'a>,
+    /// What `wanted` is, git has it too.
+    pub is_committed: bool,
+    /// It is a directory that goes with all that is in it.
+    pub is_emptied: bool,
+    is_optional: bool,
+}
+
 #[derive(Default)]
-pub struct Remaining<'a> {
-    /// For git to check out.
-    pub clean: Vec<(&'a str, Blob)>,
-    /// Optional paths that something newer stands in the way of.
-    pub obstructed: Vec<String>,
+pub struct FilePlan<'a> {
+    entries: BTreeMap<PathBuf, Entry<'a>>,
+    /// What has changed since, and takes `--force`.
+    pub in_the_way: BTreeSet<PathBuf>,
+    pub left_alone: BTreeSet<PathBuf>,
 }
 
-impl<'a> Writer<'a> {
-    pub fn new(root: PathBuf, source: &'a Path) -> Self {
-        Self {
-            root,
-            source,
-            directories: HashSet::new(),
+struct Planner<'a, 'b> {
+    plan: FilePlan<'a>,
+    disk: Disk,
+    store: &'b Store,
+    trees: &'b [(&'a Tree<'a>, TreePlan<'a>)],
+    terms: Terms,
+}
+
+impl Entry<'_> {
+    fn is_changed(&self) -> bool {
+        !matches!(self.wanted.source, Source::Disk) || self.wanted.content != self.now
+    }
+
+    /// Whether the undo's own step has to look at it. A directory that stays, or goes only if it is empty, holds nothing to save.
+    pub fn replaces_something(&self) -> bool {
+        !self.now.is_directory() || self.is_emptied
+    }
+}
+
+impl<'a> FilePlan<'a> {
+    pub(super) fn make(
+        store: &Store,
+        trees: &[(&'a Tree<'a>, TreePlan<'a>)],
+        terms: Terms,
+    ) -> Result<Self> {
+        let mut planner = Planner {
+            plan: Self::default(),
+            disk: Disk::default(),
+            store,
+            trees,
+            terms,
+        };
+
+        let mut parts = Vec::new();
+        for (number, (tree, plan)) in trees.iter().enumerate() {
+            let own = plan.parts(tree);
+            planner.disk.ask_filters(
+                &tree.preview.repo,
+                &tree.root,
+                own.iter().flat_map(|(part, _)| &part.files),
+            );
+            parts.extend(
+                own.into_iter()
+                    .map(|(part, directory)| (number, part, directory)),
+            );
         }
+        parts.sort_by_key(|(_, part, _)| part.order);
+
+        for (number, part, directory) in parts.into_iter().rev() {
+            let only_losses = trees[number].1.only_losses;
+            for (path, change) in &part.files {
+                let is_wanted = change.change.weight >= Weight::Output
+                    || (!only_losses && change.change.weight != Weight::Anothers);
+                if is_wanted && *change.before() != Content::Closed {
+                    planner.take_back(number, path, change, directory)?;
+                }
+            }
+        }
+        planner.forget_what_is_as_it_was();
+        planner.make_room();
+        Ok(planner.plan)
     }
 
-    fn path(&self, path: &str) -> PathBuf {
-        self.root.join(text::to_path(path))
+    /// In the order of their paths.
+    pub fn changes(&self) -> impl DoubleEndedIterator<Item = (&PathBuf, &Entry<'a>)> {
+        self.entries.iter()
     }
 
-    pub fn put<'b>(
+    pub fn merged(&self) -> impl Iterator<Item = &PathBuf> {
+        self.changes()
+            .filter(|(_, entry)| matches!(entry.wanted.source, Source::Merged(_)))
+            .map(|(path, _)| path)
+    }
+}
+
+impl<'a> Planner<'a, '_> {
+    /// Applies the rule to one change of one file.
+    fn take_back(
         &mut self,
-        files: &'b Files,
-        optional: &BTreeSet<String>,
-    ) -> Result<Remaining<'b>> {
-        // What is deeper goes first, so that its directory is empty when its turn comes.
-        for (path, _) in files.iter().rev().filter(|(_, it)| **it == Content::Absent) {
-            self.take_away(path).at("remove", &self.path(path))?;
-        }
-
-        let mut remaining = Remaining::default();
-        for (path, content) in files.iter().filter(|(_, it)| **it != Content::Absent) {
-            if optional.contains(path) && self.is_obstructed(path, content) {
-                remaining.obstructed.push(path.clone());
-            } else if let Content::Clean(blob) = content {
-                remaining.clean.push((path, blob.clone()));
-            } else {
-                self.write(path, content).at("restore", &self.path(path))?;
+        tree: usize,
+        path: &str,
+        change: &FileChange,
+        directory: &'a Path,
+    ) -> Result<()> {
+        let root = &self.trees[tree].0.root;
+        let whole = root.join(text::to_path(path));
+        let (now, current) = match self.plan.entries.get(&whole) {
+            Some(entry) => (entry.now.clone(), entry.wanted.clone()),
+            None => {
+                let content = self.disk.content(root, &whole);
+                (
+                    content.clone(),
+                    Version {
+                        content,
+                        source: Source::Disk,
+                    },
+                )
             }
-        }
-        Ok(remaining)
-    }
+        };
+        let before = Version {
+            content: change.before().clone(),
+            source: Source::Step(directory),
+        };
 
-    /// This comes last, since a directory may have been read-only.
-    pub fn set_directory_modes(&self, files: &Files) -> Result<()> {
-        for (path, content) in files.iter().rev() {
-            let path = self.path(path);
-            if let Content::Directory { mode } = content
-                && is_directory(&path)
+        let is_gone = current.content == Content::Absent;
+        // An edit goes back on the very version that it was made on.
+        let is_base = change.is_loss()
+            && change
+                .base
+                .as_ref()
+                .is_some_and(|base| self.is(&whole, &current, &Content::of_blob(base)));
+        let mut wanted = match &change.change.after {
+            _ if self.is(&whole, &current, &before.content) => current.clone(),
+            // It may be all there is of a file that was moved here.
+            Some(after)
+                if !after.is_kept()
+                    && before.content == Content::Absent
+                    && self.terms.force == Force::No =>
             {
-                fs::set_permissions(&path, Permissions::from_mode(*mode)).at("restore", &path)?;
+                return self.leave_alone(whole);
             }
-        }
-        Ok(())
-    }
-
-    fn is_obstructed(&self, path: &str, content: &Content) -> bool {
-        let is_file = |above: &str| {
-            let found = self.path(above).symlink_metadata();
-            !self.directories.contains(above) && found.is_ok_and(|it| !it.is_dir())
-        };
-        let path_itself = self.path(path);
-        let is_full = || fs::read_dir(&path_itself).is_ok_and(|mut it| it.next().is_some());
-
-        ancestors(path).any(is_file)
-            || (!content.is_directory() && is_directory(&path_itself) && is_full())
-    }
-
-    /// A directory that still has something in it stays.
-    fn take_away(&self, path: &str) -> io::Result<()> {
-        if !ancestors(path).all(|above| is_directory(&self.path(above))) {
-            return Ok(());
-        }
-
-        let working_directory = std::env::current_dir().ok();
-        let remove_if_empty = |directory: &str| {
-            let directory = self.path(directory);
-            Some(&directory) != working_directory.as_ref() && fs::remove_dir(directory).is_ok()
+            Some(after)
+                if self.is(&whole, &current, after) || is_base || (is_gone && change.is_loss()) =>
+            {
+                before
+            }
+            Some(after) => match self.merge(tree, &whole, &current, after, &before, directory)? {
+                Some(merged) => merged,
+                None if self.terms.force == Force::Yes => before,
+                None if is_gone || self.is_optional(path, change) => {
+                    return self.leave_alone(whole);
+                }
+                None => {
+                    self.plan.in_the_way.insert(whole.clone());
+                    before
+                }
+            },
+            None => before,
         };
 
-        if is_directory(&self.path(path)) {
-            remove_if_empty(path);
-        } else {
-            remove(&self.path(path))?;
+        // The mode follows the rule by itself.
+        if let (Content::File(wanted), Some(current), Some(old), Some(new)) = (
+            &mut wanted.content,
+            current.content.file(),
+            change.before().file(),
+            change.after().file(),
+        ) {
+            let is_executable = |file: &FileContent| file.mode & 0o100;
+            let is_as_left = current.mode == new.mode
+                || (new.modified == 0 && is_executable(current) == is_executable(new));
+            wanted.mode = if is_as_left || old.mode == 0 {
+                old.mode
+            } else {
+                current.mode
+            };
         }
-
-        // As git does, take away the directories that this has left empty.
-        ancestors(path).rev().all(remove_if_empty);
+        let entry = Entry {
+            tree,
+            path: path.to_owned(),
+            now,
+            is_committed: change.was_committed && matches!(wanted.source, Source::Step(_)),
+            wanted,
+            is_emptied: false,
+            is_optional: self.is_optional(path, change),
+        };
+        self.plan.entries.insert(whole, entry);
         Ok(())
     }
 
-    fn make_directory(&mut self, directory: &str) -> io::Result<()> {
-        if self.directories.contains(directory) {
-            return Ok(());
-        }
+    /// Whether it can stay as it is with no work missing.
+    fn is_optional(&self, path: &str, change: &FileChange) -> bool {
+        let is_in_git =
+            |content: &Content, is_committed: bool| is_committed || !content.is_file_or_link();
+        let is_only_git = is_in_git(change.before(), change.was_committed)
+            && is_in_git(change.after(), change.is_committed);
+        let is_output = change.is_ignored && is_build_output(path) && !self.terms.has_paths;
+        !change.is_loss() && (is_output || (is_only_git && self.terms.is_about_loss))
+    }
 
-        let path = self.path(directory);
-        if !is_directory(&path) {
-            remove(&path)?;
-            fs::create_dir(&path)?;
-        }
-        self.directories.insert(directory.to_owned());
+    fn leave_alone(&mut self, path: PathBuf) -> Result<()> {
+        self.plan.left_alone.insert(path);
         Ok(())
     }
 
-    pub fn write(&mut self, path: &str, content: &Content) -> io::Result<()> {
-        self.make_parents(path)?;
-
-        match content {
-            Content::Directory { .. } => self.make_directory(path),
-            Content::Link(target) => {
-                remove(&self.path(path))?;
-                symlink(text::to_path(target), self.path(path))
+    fn is(&mut self, path: &Path, version: &Version, recorded: &Content) -> bool {
+        match (&version.source, &version.content, recorded) {
+            (Source::Disk, Content::File(found), Content::File(recorded)) => {
+                self.disk.has_bytes(path, found, recorded)
             }
-            Content::File(file) => self.write_file(&self.path(path), file),
-            Content::Absent | Content::Clean(_) => Ok(()),
+            // A directory that held only tracked files may have been recorded as nothing.
+            _ => is_alike(&version.content, recorded),
         }
     }
 
-    pub fn make_parents(&mut self, path: &str) -> io::Result<()> {
-        ancestors(path).try_for_each(|above| self.make_directory(above))
-    }
-
-    /// It is copied and not linked, so that editing it does not change the snapshot.
-    fn write_file(&self, path: &Path, file: &FileInfo) -> io::Result<()> {
-        // Nothing is removed for content that turns out to be unusable.
-        content::open(self.source, file)?;
-        remove(path)?;
-
-        let mut options = File::options();
-        let mut written = options
-            .write(true)
-            .create_new(true)
-            .mode(0o600)
-            .open(path)?;
-        content::copy(self.source, file, &mut written)?;
-        written.set_permissions(Permissions::from_mode(file.mode))
-    }
-}
-
-fn is_directory(path: &Path) -> bool {
-    path.symlink_metadata().is_ok_and(|it| it.is_dir())
-}
-
-pub fn remove(path: &Path) -> io::Result<()> {
-    let removed = if is_directory(path) {
-        fs::remove_dir_all(path)
-    } else {
-        fs::remove_file(path)
-    };
-
-    match removed {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            Ok(())
+    /// `None` unless all three are text, and what has changed since is apart from what the step changed.
+    fn merge(
+        &self,
+        tree: usize,
+        path: &Path,
+        current: &Version,
+        after: &Content,
+        before: &Version<'a>,
+        directory: &Path,
+    ) -> Result<Option<Version<'a>>> {
+        let preview = &self.trees[tree].0.preview;
+        let after = Version {
+            content: after.clone(),
+            source: Source::Step(directory),
+        };
+        let [Some(ours), Some(base)] =
+            [current, &after].map(|version| self.bytes_of(tree, path, version))
+        else {
+            return Ok(None);
+        };
+        if ours == base {
+            return Ok(Some(before.clone()));
         }
-        other => other,
+        let (Some(theirs), Content::File(file)) =
+            (self.bytes_of(tree, path, before), &current.content)
+        else {
+            return Ok(None);
+        };
+
+        let names = ["ours", "base", "theirs"].map(|name| preview.scratch.path().join(name));
+        for (name, bytes) in names.iter().zip([&ours, &base, &theirs]) {
+            fs::write(name, bytes).at("write", name)?;
+        }
+        Ok(preview
+            .repo
+            .merged(&names[0], &names[1], &names[2])?
+            .map(|merged| match merged == ours {
+                true => Version {
+                    content: current.content.clone(),
+                    source: match &current.source {
+                        Source::Disk => Source::Disk,
+                        _ => Source::Merged(merged),
+                    },
+                },
+                false => Version {
+                    content: Content::File(FileContent {
+                        size: merged.len() as u64,
+                        digest: Some(digest::of_bytes(Hash::Sha1, &merged)),
+                        bytes: Bytes::NotKept,
+                        ..file.clone()
+                    }),
+                    source: Source::Merged(merged),
+                },
+            }))
+    }
+
+    fn bytes_of(&self, tree: usize, path: &Path, version: &Version) -> Option<Vec<u8>> {
+        let file = version
+            .content
+            .file()
+            .filter(|file| file.size <= LARGEST_MERGED)?;
+        match (&version.source, file.blob()) {
+            (Source::Disk, _) => fs::read(path).ok(),
+            (Source::Merged(bytes), _) => Some(bytes.clone()),
+            (Source::Step(_), Some(blob)) => Some(
+                self.trees[tree]
+                    .0
+                    .preview
+                    .repo
+                    .blobs(&[blob.object])
+                    .ok()?
+                    .pop()??
+                    .1,
+            ),
+            (Source::Step(directory), None) => {
+                let mut bytes = Vec::new();
+                self.store
+                    .copy_file(file, directory, &mut bytes)
+                    .ok()
+                    .map(|()| bytes)
+            }
+        }
+    }
+
+    /// Several steps may have led back to what is there now.
+    fn forget_what_is_as_it_was(&mut self) {
+        for (path, mut entry) in std::mem::take(&mut self.plan.entries) {
+            let now = Version {
+                content: entry.now.clone(),
+                source: Source::Disk,
+            };
+            if self.is(&path, &now, &entry.wanted.content) {
+                let mode = entry.wanted.content.file().map(|file| file.mode);
+                entry.wanted = now;
+                if let (Content::File(file), Some(mode)) = (&mut entry.wanted.content, mode) {
+                    file.mode = mode;
+                }
+            }
+            if entry.is_changed() {
+                self.plan.entries.insert(path, entry);
+            }
+        }
+    }
+
+    /// Finds what stands where a directory has to be, and the directories with something left where a file has to be.
+    fn make_room(&mut self) {
+        let wanted = self
+            .plan
+            .changes()
+            .filter(|(_, entry)| entry.wanted.content != Content::Absent);
+        for path in wanted.map(|(path, _)| path.clone()).collect::<Vec<_>>() {
+            let Some(entry) = self.plan.entries.get(&path) else {
+                continue;
+            };
+            let (tree, root) = (entry.tree, &self.trees[entry.tree].0.root);
+            let is_full = entry.now.is_directory()
+                && entry.wanted.content.is_file_or_link()
+                && !self.is_emptied_by_plan(&path);
+            let above = self
+                .disk
+                .obstacle_above(root, &path)
+                .filter(|above| above.symlink_metadata().is_ok());
+            let above = above.filter(|above| {
+                self.plan
+                    .entries
+                    .get(*above)
+                    .is_none_or(|it| it.wanted.content.is_file_or_link())
+            });
+            let Some(obstacle) = above.or(is_full.then_some(&path)).map(Path::to_owned) else {
+                continue;
+            };
+
+            if self.terms.force == Force::No
+                && (entry.is_optional || entry.wanted.content.is_directory())
+            {
+                let entry = self.plan.entries.remove(&path);
+                self.plan.left_alone.extend(
+                    entry
+                        .filter(|it| it.wanted.content.is_file_or_link())
+                        .map(|_| path),
+                );
+                continue;
+            }
+            self.plan.in_the_way.insert(obstacle.clone());
+            let directory = Entry {
+                tree,
+                path: text::from_os(obstacle.strip_prefix(root).unwrap_or(&obstacle)),
+                now: self.disk.content(root, &obstacle),
+                wanted: Version {
+                    content: Content::Directory { mode: 0o755 },
+                    source: Source::Disk,
+                },
+                is_committed: false,
+                is_emptied: false,
+                is_optional: false,
+            };
+            self.plan
+                .entries
+                .entry(obstacle)
+                .or_insert(directory)
+                .is_emptied = is_full;
+        }
+    }
+
+    fn is_emptied_by_plan(&self, directory: &Path) -> bool {
+        fs::read_dir(directory)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .all(
+                |found| match found.file_type().is_ok_and(|kind| kind.is_dir()) {
+                    true => self.is_emptied_by_plan(&found.path()),
+                    false => self
+                        .plan
+                        .entries
+                        .get(&found.path())
+                        .is_some_and(|entry| entry.wanted.content == Content::Absent),
+                },
+            )
     }
 }

@@ -1,37 +1,36 @@
-//! Putting back what one command changed, and nothing else.
+//! Putting back what steps changed, and nothing else.
 //!
-//! An undo first plans every step, and stops if one of them takes `--force`. Then it runs like any other command:
-//! capture, run, compare. So what it overwrites is a snapshot of its own, and undoing that reverses it.
+//! There is one rule, for files, index entries and refs alike. Given how a thing was before, after and now: where now is
+//! after, restore it; where it is text, merge; otherwise stop, and name what is in the way. Several steps are taken back
+//! newest first, each on what the last would leave.
+//!
+//! All of it is planned before anything changes. The undo then runs as a step, so undoing that reverses it.
 
 mod apply;
+mod disk;
 mod export;
 mod files;
 mod history;
-mod plan;
-mod selection;
+mod write;
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
-pub use self::export::export;
-pub use self::files::Writer;
-use self::plan::{Planner, Steps};
-use self::selection::NamedPaths;
-pub use self::selection::check_paths;
-use super::capture::targets::Targets;
-use super::capture::{Capture, Timing};
+use self::files::FilePlan;
+use self::history::TreePlan;
+pub(super) use self::write::write_content;
 use super::catalog::Chosen;
-use super::compare::{Ending, compare};
-use super::look::Extent;
-use super::look::files::{Content, Tree};
-use super::preview::{self, Preview};
-use super::record::{Origin, Part, Removed, Snapshot};
-use super::scope::{Fate, Scope};
-use super::store::{Store, version1};
-use super::{new_origin, summary};
-use crate::agent::Agent;
-use crate::context::Context;
+use super::content::Content;
+use super::keeper::Keeper;
+use super::open::Role;
+use super::preview::{Preview, Recorded};
+use super::scope::{Reach, Root};
+use super::step::{self, Ending, Origin, Step};
+use super::summary;
 use crate::failure::{Failure, Result};
-use crate::launch::Launch;
+use crate::git::STASH;
+use crate::model::Fate;
+use crate::text;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Force {
@@ -39,309 +38,324 @@ pub enum Force {
     Yes,
 }
 
-pub struct Request<'a> {
-    pub context: &'a Context,
-    /// If any, only these are put back. They are as the user gave them.
-    pub paths: &'a [String],
+#[derive(Clone, Copy)]
+pub struct Request {
     pub force: Force,
     pub is_dry_run: bool,
+    /// Only files and their index entries are put back.
+    pub has_paths: bool,
 }
 
 #[derive(Default)]
 pub struct Outcome {
-    /// What the undo overwrote. `None` for a dry run.
-    pub overwritten: Option<Snapshot>,
+    /// The undo's own step. `None` for a dry run, and if there was nothing to change.
+    pub overwritten: Option<Step>,
     /// The paths whose file or index entry changes.
     pub paths: Vec<String>,
     /// What else changes, such as "branch main" or "the stash".
     pub others: Vec<String>,
-    /// Paths that have been changed again since the command.
+    /// Those of `paths` that keep a later edit.
+    pub merged: Vec<String>,
+    /// What has been changed again since, and was no loss.
     pub left_alone: Vec<String>,
-    /// The history that the snapshot leans on has been pruned, so only its files come back.
+    /// What could not be put back, each with the reason.
+    pub failed: Vec<(String, String)>,
+    /// The history that the steps lean on has been pruned, so only their files come back.
     pub lacks_history: bool,
     /// A worktree comes back with a detached HEAD.
     pub detaches: bool,
 }
 
-pub fn undo(
-    agent: &Agent,
-    git: &Launch,
-    chosen: &mut Chosen,
-    request: &Request,
-) -> Result<Outcome> {
-    if !request.is_dry_run {
-        revive_version_1(git, &mut chosen.snapshot)?;
-    }
-
-    let snapshot = &chosen.snapshot;
-    let plans = plan_all(git, chosen, request)?;
-    let mut outcome = Outcome::of(snapshot, &plans);
-    if request.is_dry_run {
-        return Ok(outcome);
-    }
-
-    let store = Store::of(agent)?;
-    let origin = Origin {
-        undoes: Some(snapshot.id().to_owned()),
-        ..new_origin(
-            request.context,
-            agent,
-            &format!("agent-system undo {}", snapshot.id()),
-        )?
-    };
-    let capture = capture_overwritten(&store, git, &plans, origin)
-        .map_err(|failure| with_ways_out(failure, snapshot))?;
-
-    let mut applied = Ok(());
-    for (part, steps) in &plans {
-        match apply::apply(git, &snapshot.directory, part, steps) {
-            Ok(obstructed) => outcome.left_alone.extend(obstructed),
-            Err(failure) => {
-                applied = Err(failure);
-                break;
-            }
-        }
-    }
-
-    let overwritten = compare(&capture, git, store.settings, Ending::Succeeded)
-        .and_then(|compared| store.keep(&capture, git, compared));
-    let way_back = format!(
-        "`agent-system undo {}` returns to the state before this undo",
-        capture.id()
-    );
-    let overwritten = applied.and(overwritten);
-    outcome.overwritten = Some(overwritten.map_err(|failure| failure.hint("note", way_back))?);
-
-    drop(capture);
-    if let Some(interrupted) = &chosen.interrupted_undo {
-        store.settle(interrupted, git)?;
-    }
-    store.tidy(git)?;
-    Ok(outcome)
+/// The parts that are to be undone in one work tree, oldest first.
+struct Tree<'a> {
+    root: PathBuf,
+    parts: Vec<Recorded<'a>>,
+    preview: Preview,
 }
 
-fn with_ways_out(failure: Failure, snapshot: &Snapshot) -> Failure {
-    let id = snapshot.id();
-    let into = format!("`agent-system undo {id} --into DIRECTORY` writes its files elsewhere");
-    let delete = "`agent-system snapshots --delete ID` makes room";
-    failure.hint("instead", into).hint("or", delete)
+/// What the plans have in common.
+#[derive(Clone, Copy)]
+struct Terms {
+    force: Force,
+    has_paths: bool,
+    is_resumed: bool,
+    /// The point is to get lost work back, so what merely changed along with it does not stand in its way.
+    is_about_loss: bool,
 }
 
-fn plan_all<'a>(
-    git: &Launch,
-    chosen: &'a Chosen,
-    request: &Request,
-) -> Result<Vec<(&'a Part, Steps)>> {
-    let snapshot = &chosen.snapshot;
-    let id = snapshot.id();
-    check_paths(snapshot, request)?;
+struct Plan<'a> {
+    /// The outermost first.
+    trees: Vec<(&'a Tree<'a>, TreePlan<'a>)>,
+    files: FilePlan<'a>,
+}
 
-    let mut plans = Vec::new();
-    for part in &snapshot.parts {
-        let only = NamedPaths::of(snapshot, part, request);
-        let is_concerned = match &only {
-            Some(only) => part.paths.keys().any(|it| only.covers(it)),
-            None => plans.is_empty() || changes_anything(part),
-        };
-        if !is_concerned {
-            continue;
-        }
+impl Keeper<'_> {
+    /// Keeps other undos out, from the choice of a step until it has been undone.
+    pub fn lock_undo(&self) -> Option<std::fs::File> {
+        // With a state that cannot be written, there is still `--into`.
+        self.state.lock("runtime/undo.lock").ok()
+    }
 
-        if let Some(problem) = why_not_in_place(part, &plans) {
-            let into =
-                format!("`agent-system undo {id} --into DIRECTORY` writes out the saved files");
-            return Err(Failure::failed(problem).fix(into));
+    pub fn undo(&self, chosen: &mut Chosen, request: Request) -> Result<Outcome> {
+        step::forget_history_of_replacements(
+            chosen.steps.iter_mut().flat_map(|step| &mut step.parts),
+        );
+        if !request.is_dry_run {
+            chosen
+                .steps
+                .iter_mut()
+                .try_for_each(|step| apply::check_out_again(self.git, step))?;
         }
-        if part.repository.git_path().join("index.lock").exists() {
-            return Err(Failure::failed("another git command holds the index")
-                .fix("wait for it, or delete index.lock if none is running"));
-        }
-
-        let preview = Preview::of(git, &snapshot.directory, part)?;
-        let planner = Planner {
-            repo: &preview.repo,
-            part,
-            only,
+        let terms = Terms {
             force: request.force,
-            is_resumed: chosen.interrupted_undo.is_some(),
+            has_paths: request.has_paths,
+            is_resumed: chosen.is_resumed,
+            is_about_loss: !chosen.is_session() && !request.has_paths && chosen.shown.is_snapshot(),
         };
-        let mut steps = planner.plan()?;
-        history::detach_from_moved_branch(git, part, &plans, &mut steps)?;
-        plans.push((part, steps));
-    }
 
-    let objections: Vec<&str> = plans
-        .iter()
-        .flat_map(|(_, steps)| &steps.objections)
-        .map(String::as_str)
-        .collect();
-    if !objections.is_empty() && request.force == Force::No {
-        let cause = format!(
-            "nothing was changed: the undo would {}",
-            objections.join("; and ")
-        );
-        return Err(Failure::failed(cause)
-            .hint(
-                "instead",
-                format!("`agent-system undo {id} -- PATH…` puts back only files"),
-            )
-            .hint(
-                "or",
-                format!("`agent-system undo {id} --force` goes ahead, and saves what it replaces"),
-            ));
-    }
-    Ok(plans)
-}
-
-fn changes_anything(part: &Part) -> bool {
-    part.loses_anything()
-        || part.moves_head()
-        || !(part.paths.is_empty() && part.git_files.is_empty())
-        || !(part.refs.is_empty() && part.settings.is_empty() && part.stash_added.is_empty())
-}
-
-/// Why the repository of `part` cannot take its changes back. `earlier` are put back before it.
-fn why_not_in_place(part: &Part, earlier: &[(&Part, Steps)]) -> Option<String> {
-    let repository = &part.repository;
-    let (name, root) = (repository.name(), repository.root());
-    let is_gone = Some(format!("the repository {name} is no longer there"));
-    let has_work_tree = root.join(".git").symlink_metadata().is_ok();
-
-    if part.removed.is_none() {
-        let is_there = repository.has_git_directory() && root.is_dir();
-        return if is_there { None } else { is_gone };
-    }
-    if repository.has_git_directory() {
-        if part.removed == Some(Removed::WorkTreeAndGitDirectory) && !has_work_tree {
-            return Some(format!("another worktree now has the name of {name}"));
-        }
-        return None;
-    }
-
-    let git_directory = repository.git_path();
-    let is_brought_back = |(outer, steps): &(&Part, Steps)| {
-        steps.revives && git_directory.starts_with(outer.repository.git_path())
-    };
-    let is_own = repository.common_directory == repository.git_directory;
-    let has_copy = part.git_files.contains_key("HEAD") && (is_own || repository.exists());
-
-    if has_work_tree {
-        Some(format!("{name} is now another repository"))
-    } else if has_copy
-        || earlier.iter().any(is_brought_back)
-        || part.removed == Some(Removed::Version1Worktree)
-    {
-        None
-    } else {
-        is_gone
-    }
-}
-
-fn capture_overwritten(
-    store: &Store,
-    git: &Launch,
-    plans: &[(&Part, Steps)],
-    origin: Origin,
-) -> Result<Capture> {
-    let mut targets = Targets::new(git);
-    for (part, steps) in plans {
-        let root = part.repository.root();
-        if steps.revives {
-            let is_covered = targets.add_path(None, &root, Fate::Unlinked)?;
-            let is_empty = Tree::new(root.clone()).children("")?.is_empty() && !root.is_file();
-            if !is_covered && !is_empty {
-                let cause = format!("something else is now at {}", root.display());
-                return Err(Failure::failed(cause).fix("move it elsewhere first"));
-            }
-            continue;
+        let trees = self.trees(&chosen.steps)?;
+        let plan = Plan::make(self, &trees, terms).map_err(|failure| {
+            failure.fix(format!("{} writes out the saved files", into(chosen)))
+        })?;
+        let objections = plan.objections(&chosen.shown);
+        if !objections.is_empty() && request.force == Force::No {
+            return Err(stopped(chosen, &objections));
         }
 
-        let touches_work_tree =
-            !(steps.files.is_empty() && steps.index.is_empty() && steps.git_files.is_empty());
-        let scope = Scope {
-            extent: if touches_work_tree {
-                Extent::Named
+        let mut outcome = plan.outcome(&chosen.shown);
+        if !request.is_dry_run {
+            self.carry_out(chosen, &plan, &mut outcome)?;
+        }
+        Ok(outcome)
+    }
+
+    fn trees<'a>(&self, steps: &'a [Step]) -> Result<Vec<Tree<'a>>> {
+        let mut parts: Vec<Recorded> = Vec::new();
+        for step in steps {
+            parts.extend(step.parts.iter().map(|part| Recorded {
+                part,
+                directory: &step.directory,
+            }));
+        }
+        parts.sort_by_key(|it| (it.part.root.len(), &it.part.root, it.part.order));
+
+        let tree = |parts: &[Recorded<'a>]| {
+            Ok(Tree {
+                root: parts[0].part.root_path(),
+                preview: Preview::of(self.git, parts)?,
+                parts: parts.to_vec(),
+            })
+        };
+        parts
+            .chunk_by(|one, other| one.part.root == other.part.root)
+            .map(tree)
+            .collect()
+    }
+
+    fn carry_out(&self, chosen: &Chosen, plan: &Plan, outcome: &mut Outcome) -> Result<()> {
+        let origin = Origin {
+            undoes: Some(chosen.name.clone()),
+            ..self.new_origin(&format!("agent-system undo {}", chosen.name))?
+        };
+        let id = origin.id.clone();
+        let with_ways_out = |failure: Failure| {
+            let into = format!("{} writes its files elsewhere", into(chosen));
+            failure
+                .hint("instead", into)
+                .hint("or", "`agent-system snapshots --delete ID` makes room")
+        };
+
+        let begun = self
+            .begin(Role::Command, &id, origin, self.reach_of(plan))
+            .map_err(with_ways_out)?;
+        if let Some(unsaved) = begun.unsaved() {
+            self.cancel(begun);
+            return Err(with_ways_out(Failure::refused(format!(
+                "what the undo would overwrite must be saved first, but {unsaved}"
+            ))));
+        }
+
+        let applied = apply::apply(self, plan, &chosen.shown, outcome);
+        let overwritten = self.finish(
+            begun,
+            if applied.is_ok() {
+                Ending::Succeeded
             } else {
-                Extent::Nothing
+                Ending::Killed
             },
-            changes_tracking_refs: true,
-            changes_history: true,
-            ..Scope::default()
-        };
-        let target = targets.add(part.repository.clone(), scope);
-
-        let mut tree = Tree::new(root);
-        for (path, content) in &steps.files {
-            // Such a directory is at most removed if it is empty, so what is in it need not be saved.
-            let leaves_directory = matches!(content, Content::Absent | Content::Directory { .. });
-            if !(leaves_directory && tree.look(path)?.is_directory()) {
-                target.named.insert(path.clone(), Fate::Unlinked);
-            }
-        }
-        for path in steps.index.keys() {
-            target.named.insert(path.clone(), Fate::Unlinked);
-        }
-    }
-
-    let capture = Capture::take(store, git, targets, origin, Timing::AtOnce)?;
-    if let Some(unsaved) = capture.unsaved() {
-        capture.discard();
-        let cause = format!("what the undo would overwrite must be saved first, but {unsaved}");
-        return Err(Failure::refused(cause));
-    }
-    Ok(capture)
-}
-
-/// Version 1 leaves it to git to make a removed worktree or submodule again, after which it is like any other.
-fn revive_version_1(git: &Launch, snapshot: &mut Snapshot) -> Result<()> {
-    for part in &mut snapshot.parts {
-        let is_old = matches!(
-            part.removed,
-            Some(Removed::Version1Worktree | Removed::Version1Submodule)
         );
-        if !is_old || !part.repository.exists() {
-            continue;
-        }
+        let way_back = format!("`agent-system undo {id}` returns to the state before this undo");
+        outcome.overwritten = applied
+            .and(overwritten)
+            .map_err(|failure| failure.hint("note", way_back))?
+            .map(Step::net);
+        self.tidy_if_due();
+        Ok(())
+    }
 
-        if !part.repository.root().join(".git").exists() {
-            preview::unpack_all(&part.repository.git(git), &snapshot.directory, part)?;
-            if let Some(repository) = version1::check_out_again(git, part)? {
-                part.repository = repository;
+    /// All that the plan changes.
+    fn reach_of(&self, plan: &Plan) -> Reach {
+        let (mut reach, start) = (Reach::default(), self.start());
+        let root_of = |tree: &Tree, planned: &TreePlan| match (
+            &planned.repository,
+            planned.revived.is_some(),
+        ) {
+            (Some(repository), false) => Some(Root::of(repository)),
+            (_, true) => Some(Root::at(&tree.root)),
+            (None, false) => None,
+        };
+
+        for (tree, planned) in &plan.trees {
+            let Some(root) = root_of(tree, planned) else {
+                continue;
+            };
+            let scope = reach.scope(root);
+            scope.checks_out = true;
+            scope.refs.extend(
+                planned
+                    .refs
+                    .keys()
+                    .cloned()
+                    .chain(planned.stash.as_ref().map(|_| STASH.to_owned())),
+            );
+            if planned.revived.is_some() {
+                scope.doom(".git", Fate::Deleted);
             }
         }
-        part.removed = None;
+        for (path, entry) in plan
+            .files
+            .changes()
+            .filter(|(_, entry)| entry.replaces_something())
+        {
+            match plan
+                .trees
+                .get(entry.tree)
+                .and_then(|(tree, planned)| root_of(tree, planned))
+            {
+                Some(root) => reach.scope(root).doom(&entry.path, Fate::Deleted),
+                None => reach.add_path(&self.surroundings(start.as_deref()), path, Fate::Deleted),
+            }
+        }
+        reach
     }
-    Ok(())
 }
 
-impl Outcome {
-    fn of(snapshot: &Snapshot, plans: &[(&Part, Steps)]) -> Self {
-        let mut outcome = Self::default();
-        for (part, steps) in plans {
-            let files = steps.files.iter().filter(|(_, it)| !it.is_directory());
-            let paths: BTreeSet<&String> =
-                files.map(|(it, _)| it).chain(steps.index.keys()).collect();
-            let shown = |path: &String| snapshot.shown_path(part, path);
-            outcome.paths.extend(paths.into_iter().map(shown));
+fn into(chosen: &Chosen) -> String {
+    format!("`agent-system undo {} --into DIRECTORY`", chosen.name)
+}
 
-            let others = &mut outcome.others;
-            others.extend(steps.refs.keys().map(|name| summary::of_ref(name)));
-            if steps.head.is_some() {
-                others.push("HEAD".to_owned());
-            }
-            if steps.stash.is_some() {
-                others.push("the stash".to_owned());
-            }
-            if steps.revives {
-                others.push(format!("the work tree {}", part.repository.name()));
-            }
+fn stopped(chosen: &Chosen, objections: &[String]) -> Failure {
+    let name = &chosen.name;
+    Failure::failed(format!(
+        "nothing was changed: the undo would {}",
+        objections.join("; and ")
+    ))
+    .hint(
+        "instead",
+        format!("{} writes the old files elsewhere", into(chosen)),
+    )
+    .hint(
+        "or",
+        format!("`agent-system undo {name} -- PATH…` puts back only those files"),
+    )
+    .hint(
+        "or",
+        format!("`agent-system undo {name} --force` goes ahead, and saves what it replaces"),
+    )
+}
 
+impl<'a> Plan<'a> {
+    fn make(keeper: &'a Keeper, trees: &'a [Tree<'a>], terms: Terms) -> Result<Self> {
+        let mut planned: Vec<(&Tree, TreePlan)> = Vec::new();
+        for tree in trees {
+            let plan = TreePlan::make(tree, terms, &planned)?;
+            planned.push((tree, plan));
+        }
+
+        let files = FilePlan::make(&keeper.store, &planned, terms)?;
+        for (number, (_, plan)) in planned.iter_mut().enumerate() {
+            plan.follow_files(number, &files);
+        }
+        Ok(Self {
+            trees: planned,
+            files,
+        })
+    }
+
+    fn objections(&self, shown: &Step) -> Vec<String> {
+        let mut in_the_way: BTreeSet<String> = self
+            .files
+            .in_the_way
+            .iter()
+            .map(|path| shown.shown(path))
+            .collect();
+        for (tree, plan) in &self.trees {
+            in_the_way.extend(
+                plan.staged_in_the_way
+                    .iter()
+                    .map(|path| shown.shown(&tree.root.join(text::to_path(path)))),
+            );
+        }
+
+        let files = (!in_the_way.is_empty()).then(|| {
+            format!(
+                "overwrite later changes to {}",
+                text::some_of(&Vec::from_iter(in_the_way))
+            )
+        });
+        files
+            .into_iter()
+            .chain(
+                self.trees
+                    .iter()
+                    .flat_map(|(_, plan)| plan.objections.clone()),
+            )
+            .collect()
+    }
+
+    fn outcome(&self, shown: &Step) -> Outcome {
+        let is_file = |content: &Content| content.is_file_or_link();
+        let files = self
+            .files
+            .changes()
+            .filter(|(_, entry)| is_file(&entry.now) || is_file(&entry.wanted.content));
+        let mut paths: BTreeSet<String> = files.map(|(path, _)| shown.shown(path)).collect();
+        let mut outcome = Outcome {
+            merged: self.files.merged().map(|path| shown.shown(path)).collect(),
+            left_alone: self
+                .files
+                .left_alone
+                .iter()
+                .map(|path| shown.shown(path))
+                .collect(),
+            ..Outcome::default()
+        };
+
+        for (tree, plan) in &self.trees {
+            paths.extend(
+                plan.index
+                    .keys()
+                    .map(|path| shown.shown(&tree.root.join(text::to_path(path)))),
+            );
+            outcome
+                .others
+                .extend(plan.refs.keys().map(|name| summary::of_ref(name)));
+            outcome
+                .others
+                .extend(plan.head.as_ref().map(|_| "HEAD".to_owned()));
+            outcome
+                .others
+                .extend(plan.stash.as_ref().map(|_| "the stash".to_owned()));
+            outcome.others.extend(
+                plan.revived
+                    .map(|_| format!("the work tree {}", tree.root.display())),
+            );
             outcome
                 .left_alone
-                .extend(steps.left_alone.iter().map(shown));
-            outcome.detaches |= steps.detaches;
-            outcome.lacks_history |= steps.lacks_history;
+                .extend(plan.left_alone.iter().map(|name| summary::of_ref(name)));
+            outcome.lacks_history |= plan.lacks_history;
         }
+        outcome.paths = paths.into_iter().collect();
         outcome
     }
 }

@@ -1,0 +1,176 @@
+//! Finding a repository. This reads the files that git reads, since most calls can afford no process for it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Repo;
+use crate::context::Context;
+use crate::failure::Result;
+use crate::launch::Launch;
+use crate::model::Location;
+use crate::state::{Links, read_user_bytes};
+use crate::{argv, text};
+
+/// A repository, by its absolute paths.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Repository {
+    /// The top of the work tree. `None` for a bare repository.
+    pub top: Option<String>,
+    pub git_directory: String,
+    /// The same as `git_directory`, except in a linked worktree.
+    pub common_directory: String,
+}
+
+/// The path that a file of git's holds, such as `.git` or `commondir`. It is relative to that file's directory.
+fn path_in(file: &Path, prefix: &str) -> Option<PathBuf> {
+    let content = text::from_bytes(&read_user_bytes(file, 8192, Links::Follow).ok()?);
+    let path = content.strip_prefix(prefix)?.trim_end_matches(['\n', '\r']);
+    file.with_file_name("")
+        .join(text::to_path(path))
+        .canonicalize()
+        .ok()
+}
+
+impl Repository {
+    /// The repository whose top is `directory`, or which is that very directory.
+    pub fn at(directory: &Path) -> Option<Self> {
+        let dot_git = directory.join(".git");
+        let git_directory = match dot_git.symlink_metadata() {
+            Ok(found) if found.is_dir() => dot_git,
+            Ok(_) if dot_git.is_dir() => dot_git.canonicalize().ok()?,
+            Ok(_) => path_in(&dot_git, "gitdir: ")?,
+            // In a `.git`, the search goes on to its work tree.
+            Err(_) if directory.ends_with(".git") => return None,
+            Err(_) => return Self::with_git_directory(None, directory),
+        };
+        Self::with_git_directory(Some(directory), &git_directory)
+    }
+
+    fn with_git_directory(top: Option<&Path>, git_directory: &Path) -> Option<Self> {
+        git_directory.join("HEAD").symlink_metadata().ok()?;
+        let common = path_in(&git_directory.join("commondir"), "");
+        let repository = Self {
+            top: top.map(text::from_os),
+            git_directory: text::from_os(git_directory),
+            common_directory: text::from_os(common.as_deref().unwrap_or(git_directory)),
+        };
+        repository.has_objects().then_some(repository)
+    }
+
+    /// The nearest one at or above `directory`, which has no link in it.
+    pub fn around(directory: &Path) -> Option<Self> {
+        directory.ancestors().find_map(Self::at)
+    }
+
+    /// The one that git would use at `location`.
+    pub fn find(context: &Context, git: &Launch, location: &Location) -> Result<Option<Self>> {
+        let globals = argv::git::globals(&location.globals).options;
+        let by_option = globals
+            .iter()
+            .any(|(name, _)| matches!(*name, "--git-dir" | "--work-tree" | "--bare"));
+        let by_variable = ["GIT_DIR", "GIT_WORK_TREE"]
+            .iter()
+            .any(|name| location.variable(name).or(context.variable(name)).is_some());
+        if by_option || by_variable {
+            return Self::as_git_says(&Repo::new(git, location));
+        }
+
+        let directory = context
+            .absolute(&location.effective_folder())
+            .canonicalize();
+        Ok(directory
+            .ok()
+            .and_then(|directory| Self::around(&directory)))
+    }
+
+    /// Each path is asked for by itself, since it may hold a line break.
+    fn as_git_says(repo: &Repo) -> Result<Option<Self>> {
+        let Some(git_directory) = repo.path(&["--git-dir"])? else {
+            return Ok(None);
+        };
+        let top = repo.path(&["--show-toplevel"])?;
+        Ok(Self::with_git_directory(top.as_deref(), &git_directory))
+    }
+
+    /// The top of the work tree, or the directory of a bare repository.
+    pub fn name(&self) -> &str {
+        self.top.as_deref().unwrap_or(&self.git_directory)
+    }
+
+    pub fn git_path(&self) -> PathBuf {
+        text::to_path(&self.git_directory)
+    }
+
+    pub fn common_path(&self) -> PathBuf {
+        text::to_path(&self.common_directory)
+    }
+
+    pub fn objects_path(&self) -> PathBuf {
+        self.common_path().join("objects")
+    }
+
+    pub fn is_linked(&self) -> bool {
+        self.git_directory != self.common_directory
+    }
+
+    /// Whether its refs are shared with another worktree.
+    pub fn has_siblings(&self) -> bool {
+        let linked = fs::read_dir(self.common_path().join("worktrees"));
+        linked.is_ok_and(|mut entries| entries.next().is_some())
+    }
+
+    /// The top of the main work tree, for a linked one that it lists in turn. Otherwise any `.git` file could lay claim
+    /// to any repository.
+    pub fn main_top(&self) -> Option<PathBuf> {
+        let listed = path_in(&self.git_path().join("gitdir"), "")?;
+        let is_listed = listed == text::to_path(self.top.as_ref()?).join(".git");
+        (is_listed && self.is_linked()).then(|| self.common_path())
+    }
+
+    pub fn has_git_directory(&self) -> bool {
+        self.git_path().join("HEAD").symlink_metadata().is_ok() && self.has_objects()
+    }
+
+    pub fn has_objects(&self) -> bool {
+        let common = self.common_path();
+        common.join("objects").is_dir() && common.join("refs").is_dir()
+    }
+
+    /// Git for this repository, whatever the caller's variables say. What is left of a removed worktree or submodule
+    /// still answers about refs and objects.
+    pub fn git(&self, git: &Launch) -> Repo {
+        let git_directory = match self.has_git_directory() {
+            true => &self.git_directory,
+            false => &self.common_directory,
+        };
+        let directory = match &self.top {
+            Some(top) if text::to_path(top).is_dir() => top,
+            _ => git_directory,
+        };
+
+        let mut globals = vec![format!("--git-dir={git_directory}")];
+        globals.extend(
+            self.top
+                .as_ref()
+                .map(|_| format!("--work-tree={directory}")),
+        );
+        let location = Location {
+            globals,
+            ..Location::at(text::to_path(directory))
+        };
+        Repo::new(&neutral(git), &location)
+    }
+}
+
+/// `git` without the caller's variables that would change what our questions mean.
+pub fn neutral(git: &Launch) -> Launch {
+    let mut git = super::unlocated(git);
+    for kind in ["LITERAL", "GLOB", "NOGLOB", "ICASE"] {
+        git.unset(&format!("GIT_{kind}_PATHSPECS"));
+    }
+    git.set("GIT_FLUSH", "0");
+    git.set("GIT_NO_REPLACE_OBJECTS", "1");
+    git
+}

@@ -1,0 +1,585 @@
+//! A checkpoint: a work tree's files, index, HEAD and refs, with what no commit holds in the store.
+//!
+//! Only the last one of each work tree is kept. The next starts from it, reads just what has changed, and yields those
+//! changes as a [`Part`]. Whose they are is not decided here.
+//!
+//! | In `runtime/checkpoints/KEY/` | Holds |
+//! |---|---|
+//! | `notes` | the repository, HEAD and the stash |
+//! | `files`, `index` | the tree of files, and the index that it was read with |
+//! | `git/`, `common/` | the mirror of the git directory; for a linked worktree, that of the shared one too |
+//!
+//! It is only a starting point. If it is missing or cannot be read, the next checkpoint is a first one.
+
+mod history;
+pub mod mirror;
+mod read;
+mod settings;
+pub mod tree;
+mod walk;
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::path::PathBuf;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use self::history::{Compared, History};
+use self::mirror::Mirror;
+use self::read::Reader;
+pub use self::settings::GitSettings;
+use self::tree::{Kind, Node};
+use self::walk::Walk;
+use super::content::Bytes;
+use super::hidden::Hidden;
+use super::keeper::Keeper;
+use super::scope::{Root, Scope};
+use super::stamp::{self, Stamp};
+use super::step::{Change, Part};
+use super::store::Writer;
+use crate::failure::{AtPath, Result};
+use crate::git::{Head, Index, Refs, Repo, Repository, Staging};
+use crate::state::{self, State};
+use crate::text;
+
+pub const DIRECTORY: &str = "runtime/checkpoints";
+/// Begins each of its files. A checkpoint with another is passed over, so this changes with any of the types in it.
+const FORMAT: &[u8] = b"checkpoint 1\n";
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Notes {
+    root: String,
+    repository: Option<Repository>,
+    own: mirror::Notes,
+    common: Option<mirror::Notes>,
+    refs: Refs,
+    settings: GitSettings,
+    hidden: Hidden,
+    /// That of the last part that it has yielded.
+    order: u64,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Files {
+    top: Node,
+    index: Stamp,
+    /// The paths whose index entries were not those of `commit`.
+    staged: BTreeSet<String>,
+    commit: Option<String>,
+}
+
+pub fn load<T: DeserializeOwned>(state: &State, name: &str) -> Option<T> {
+    postcard::from_bytes(state.read_bytes(name).ok()??.strip_prefix(FORMAT)?).ok()
+}
+
+pub fn save(state: &State, name: &str, value: &impl Serialize) -> Result<()> {
+    let bytes = postcard::to_extend(value, FORMAT.to_vec());
+    state.write_bytes(
+        name,
+        &bytes
+            .map_err(std::io::Error::other)
+            .at("write", &state.path(name))?,
+    )
+}
+
+/// The root of the checkpoint in `runtime/checkpoints/KEY`, and the digests that it has in the store.
+pub fn holdings(state: &State, key: &str) -> Option<(PathBuf, Vec<String>)> {
+    let notes: Notes = load(state, &format!("{DIRECTORY}/{key}/notes"))?;
+    let files: Option<Files> = load(state, &format!("{DIRECTORY}/{key}/files"));
+    let stored = files
+        .iter()
+        .flat_map(|files| files.top.all(|node| node.bytes() == Some(&Bytes::Stored)));
+    let digests = stored.filter_map(|(_, node)| node.digest().map(str::to_owned));
+    Some((text::to_path(&notes.root), digests.collect()))
+}
+
+/// Keeps other checkpoints of a root out, until it is dropped.
+pub struct Lock {
+    /// The checkpoint's directory, relative to the state.
+    pub name: String,
+    _file: File,
+}
+
+impl Lock {
+    pub fn on(state: &State, root: &Root) -> Result<Self> {
+        let name = format!("{DIRECTORY}/{}", root.key());
+        Ok(Self {
+            _file: state.lock(&format!("{name}/lock"))?,
+            name,
+        })
+    }
+}
+
+/// One that has been taken, and has yet to be [saved](Self::save) in the place of the last.
+pub struct Checkpoint<'a> {
+    keeper: &'a Keeper<'a>,
+    root: &'a Root,
+    name: &'a str,
+    started: i64,
+    last: Option<Notes>,
+    notes: Notes,
+    /// The git directory, and then the shared one if that is another.
+    compared: Vec<Compared>,
+    last_files: Option<Files>,
+    files: Option<Files>,
+    index: Option<Index>,
+    has_index_changed: bool,
+    /// The git directory has been deleted, broken or replaced.
+    is_lost: bool,
+    /// What has changed since the last one. It is empty for a first.
+    pub changes: Part,
+}
+
+impl<'a> Checkpoint<'a> {
+    /// `scope` says how far to look. The content of new files is left in `writer`.
+    pub fn take(
+        keeper: &'a Keeper,
+        root: &'a Root,
+        lock: &'a Lock,
+        scope: &Scope,
+        writer: &mut Writer,
+    ) -> Result<Self> {
+        let last: Option<Notes> = load(keeper.state, &format!("{}/notes", lock.name));
+        let mut checkpoint = Self {
+            keeper,
+            root,
+            name: &lock.name,
+            started: stamp::now(),
+            notes: last.clone().unwrap_or_default(),
+            last,
+            compared: Vec::new(),
+            last_files: None,
+            files: None,
+            index: None,
+            has_index_changed: false,
+            is_lost: false,
+            changes: Part::default(),
+        };
+        checkpoint.notes.root.clone_from(&root.path);
+        if let Some(hidden) = &keeper.hidden {
+            checkpoint.notes.hidden.clone_from(hidden);
+        }
+
+        checkpoint.find_repository()?;
+        checkpoint.look_at_history(scope, writer)?;
+        let is_bare = checkpoint
+            .notes
+            .repository
+            .as_ref()
+            .is_some_and(|it| it.top.is_none());
+        if (scope.changes_files() || checkpoint.is_lost) && !is_bare {
+            checkpoint.look_at_files(writer)?;
+        }
+
+        let changes = &mut checkpoint.changes;
+        changes.root.clone_from(&root.path);
+        changes.repository.clone_from(&checkpoint.notes.repository);
+        changes.order = (checkpoint.started as u64 / 1000).max(checkpoint.notes.order + 2);
+        Ok(checkpoint)
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.keeper.state.path(self.name).join(name)
+    }
+
+    fn mirror(&self, name: &str, real: PathBuf) -> Mirror {
+        Mirror {
+            real,
+            copy: self.path(name),
+        }
+    }
+
+    fn find_repository(&mut self) -> Result<()> {
+        let was = self.notes.repository.clone();
+        // A submodule's git directory stays when its work tree goes.
+        let is = self
+            .root
+            .repository()
+            .or(was.clone().filter(Repository::has_git_directory));
+        let is_same = is
+            .as_ref()
+            .is_some_and(|is| self.notes.own.is_of(&is.git_path()));
+
+        match (was, is) {
+            (Some(_), is) if is_same => self.notes.repository = is,
+            (Some(_), _) => self.is_lost = true,
+            (None, Some(is)) => {
+                let own = self.mirror("git", is.git_path());
+                self.notes.own = own.start().at("read", &own.real)?;
+                if is.is_linked() {
+                    let common = self.mirror("common", is.common_path());
+                    self.notes.common = Some(common.start().at("read", &common.real)?);
+                }
+                self.notes.settings = GitSettings::default();
+                self.notes.repository = Some(is);
+            }
+            (None, None) => {}
+        }
+        Ok(())
+    }
+
+    /// Whether the last checkpoint was of this same repository.
+    fn knows_history(&self) -> bool {
+        self.last
+            .as_ref()
+            .is_some_and(|last| last.repository.is_some())
+    }
+
+    fn look_at_history(&mut self, scope: &Scope, writer: &mut Writer) -> Result<()> {
+        let Some(repository) = self.notes.repository.clone().filter(|_| !self.is_lost) else {
+            return Ok(());
+        };
+        let repo = repository.git(self.keeper.git);
+        self.compare_mirrors(&repository, scope);
+        let Some((own, common)) = self.compared.first().zip(self.compared.last()) else {
+            return Ok(());
+        };
+
+        let has_lost_objects = own
+            .differences
+            .files
+            .iter()
+            .any(|(path, is_there)| !is_there && path.starts_with("objects/"));
+        if has_lost_objects && scope.endangers_objects() && !scope.expires && !repo.is_whole()? {
+            self.is_lost = true;
+            return Ok(());
+        }
+        if !self.notes.settings.is_recent() || common.has_changed("config") {
+            self.notes.settings = GitSettings::ask(&repo).unwrap_or(self.notes.settings.clone());
+        }
+
+        let history = History {
+            repository: &repository,
+            repo: &repo,
+            own,
+            common,
+        };
+        let last = self
+            .last
+            .as_ref()
+            .filter(|_| self.knows_history())
+            .map(|last| &last.refs);
+        self.notes.refs = history.refs_now(last)?;
+        if let Some(last) = last {
+            history.compare_refs(last, &self.notes.refs, &mut self.changes);
+            self.changes.settings = history.compare_settings()?;
+            self.changes.git_files = history.compare_files(scope.expires, writer)?;
+        }
+        Ok(())
+    }
+
+    fn compare_mirrors(&mut self, repository: &Repository, scope: &Scope) {
+        let (own, common) = (
+            self.mirror("git", repository.git_path()),
+            self.mirror("common", repository.common_path()),
+        );
+        let mut mirrors = vec![(own, &mut self.notes.own, scope.endangers_objects())];
+        mirrors.extend(
+            self.notes
+                .common
+                .as_mut()
+                .map(|notes| (common, notes, scope.expires)),
+        );
+
+        for (mirror, notes, needs_objects) in mirrors {
+            if needs_objects {
+                notes.deepen();
+            }
+            let differences = mirror.differences(notes, self.started);
+            self.compared.push(Compared {
+                mirror,
+                differences,
+            });
+        }
+    }
+
+    /// `None` if there is no repository to ask.
+    pub fn repo(&self) -> Option<Repo> {
+        let repository = self
+            .notes
+            .repository
+            .as_ref()
+            .filter(|it| !self.is_lost || it.is_linked() && it.has_objects())?;
+        Some(repository.git(self.keeper.git))
+    }
+
+    /// The same, with the objects too that have been pruned since the last checkpoint.
+    pub fn repo_with_old_objects(&self) -> Option<Repo> {
+        Some(
+            self.repo()?
+                .borrowing(&[self.path("git/objects"), self.path("common/objects")]),
+        )
+    }
+
+    fn look_at_files(&mut self, writer: &mut Writer) -> Result<()> {
+        let repo = self.repo().filter(|_| !self.is_lost);
+        // What was committed in no repository, or in another, has to be read again.
+        let is_same_repository = self.knows_history() == self.notes.repository.is_some();
+        let mut last: Option<Files> = load(self.keeper.state, &format!("{}/files", self.name))
+            .filter(|_| self.last.is_some());
+
+        let (index, stamp) =
+            self.look_at_index(repo.as_ref(), last.as_ref().filter(|_| is_same_repository))?;
+        let commit = self.notes.refs.head.commit.clone();
+        let staged = match (&last, &repo) {
+            (Some(last), _) if !self.has_index_changed && last.commit == commit => {
+                last.staged.clone()
+            }
+            (_, Some(repo)) => repo
+                .staged_paths(commit.as_deref())
+                .or_else(|_| repo.staged_paths(None))
+                .unwrap_or_default(),
+            (_, None) => BTreeSet::new(),
+        };
+        if let Some(last) = &mut last {
+            for path in self
+                .changes
+                .index
+                .keys()
+                .chain(staged.symmetric_difference(&last.staged))
+            {
+                if let Some(node) = last.top.find_mut(path) {
+                    node.is_settled = false;
+                }
+            }
+        }
+
+        let (top, context, settings) = (self.root.top(), self.keeper.context, &self.notes.settings);
+        let only_tracked = context
+            .path_variable("HOME")
+            .is_some_and(|home| home.starts_with(&top));
+        let walk = Walk {
+            top: &top,
+            index: &index,
+            excludes: &settings.exclude_files(context, self.notes.repository.as_ref()),
+            settings: self.keeper.settings,
+            limits: &self.keeper.limits,
+            state: &self.keeper.real_state(),
+            only_tracked,
+            started: self.started,
+            measured: Default::default(),
+        };
+        let mut tree = walk.run(last.as_ref().map(|last| &last.top));
+        self.forget_what_is_hidden(&mut tree);
+        let reader = Reader {
+            top: &top,
+            repo: repo.as_ref(),
+            index: &index,
+            index_written: stamp.modified,
+            staged: &staged,
+            filters: &settings.filters,
+            hash: settings.hash,
+            limits: &self.keeper.limits,
+            hidden: &self.notes.hidden,
+            only_tracked,
+        };
+        reader.run(&mut tree, writer)?;
+
+        if let Some(last) = &last {
+            tree::compare(
+                "",
+                last.top.children(),
+                tree.children(),
+                &mut self.changes.files,
+            );
+        }
+        for (path, file) in &mut self.changes.files {
+            let staging = self
+                .changes
+                .index
+                .get(path)
+                .map(|change| change.before.clone());
+            file.base = staging
+                .unwrap_or_else(|| index.staging(path))
+                .blob()
+                .filter(|_| !file.was_committed);
+        }
+        self.note_staged_content_of_lost_worktree(&index, last.as_ref());
+
+        self.files = Some(Files {
+            top: tree,
+            index: if stamp.is_settled(self.started) {
+                stamp
+            } else {
+                Stamp::default()
+            },
+            staged,
+            commit,
+        });
+        (self.last_files, self.index) = (last, Some(index));
+        Ok(())
+    }
+
+    /// Returns the index and its stamp, and notes how it has changed. One that is lost or cannot be read counts as unchanged.
+    fn look_at_index(
+        &mut self,
+        repo: Option<&Repo>,
+        last: Option<&Files>,
+    ) -> Result<(Index, Stamp)> {
+        let (hash, kept) = (self.notes.settings.hash, self.path("index"));
+        let read_kept = || Index::read(&kept, hash).unwrap_or_else(|_| Index::empty(hash));
+        let (Some(repo), Some(repository)) = (repo, &self.notes.repository) else {
+            return Ok((read_kept(), Stamp::default()));
+        };
+
+        let file = repository.git_path().join("index");
+        let stamp = file.metadata().map(|it| Stamp::of(&it)).unwrap_or_default();
+        // The mirror's hard link changes the other time.
+        let stamp = Stamp {
+            changed: stamp.modified,
+            ..stamp
+        };
+        let Ok(index) = Index::read(&file, hash) else {
+            return Ok((read_kept(), Stamp::default()));
+        };
+        let index = index.expanded(repo)?;
+
+        match last {
+            None => self.has_index_changed = true,
+            Some(last) if last.index == stamp && stamp != Stamp::default() => {}
+            Some(_) => {
+                let old = read_kept();
+                for path in old.differences(&index) {
+                    let change = Change::new(old.staging(&path), index.staging(&path));
+                    self.changes.index.insert(path, change);
+                }
+                self.has_index_changed = !self.changes.index.is_empty();
+            }
+        }
+        Ok((index, stamp))
+    }
+
+    /// Takes what is hidden now out of the store, if an earlier checkpoint has put it there.
+    fn forget_what_is_hidden(&self, tree: &mut Node) {
+        if self
+            .last
+            .as_ref()
+            .is_none_or(|last| last.hidden == self.notes.hidden)
+        {
+            return;
+        }
+
+        let stored = tree
+            .all(|node| node.bytes() == Some(&Bytes::Stored))
+            .into_iter()
+            .map(|(path, _)| path);
+        let hidden = stored.filter(|path| {
+            self.notes
+                .hidden
+                .covers(&self.root.top().join(text::to_path(path)))
+        });
+        for path in hidden.collect::<Vec<_>>() {
+            if let Some(node) = tree.find_mut(&path) {
+                node.digest()
+                    .into_iter()
+                    .for_each(|digest| self.keeper.store.forget(digest));
+                node.kind = Kind::Unread;
+            }
+        }
+    }
+
+    /// A linked worktree's index goes with it, but its blobs are in the shared directory, where nothing holds them then.
+    fn note_staged_content_of_lost_worktree(&mut self, index: &Index, last: Option<&Files>) {
+        if self.is_lost && self.repo().is_some() {
+            for path in last.iter().flat_map(|last| &last.staged) {
+                self.changes.index.insert(
+                    path.clone(),
+                    Change::new(index.staging(path), Staging::default()),
+                );
+            }
+        }
+    }
+
+    /// The tree of files. `None` if only the history was looked at.
+    pub fn tree(&self) -> Option<&Node> {
+        Some(&self.files.as_ref()?.top)
+    }
+
+    pub fn last_tree(&self) -> Option<&Node> {
+        Some(&self.last_files.as_ref()?.top)
+    }
+
+    pub fn index(&self) -> Option<&Index> {
+        self.index.as_ref()
+    }
+
+    pub fn hidden(&self) -> &Hidden {
+        &self.notes.hidden
+    }
+
+    /// Whether the index had something at `path` that no commit held, at the last checkpoint.
+    pub fn was_staged(&self, path: &str) -> bool {
+        self.last_files
+            .as_ref()
+            .is_some_and(|last| last.staged.contains(path))
+    }
+
+    /// The commit that was checked out when the files were last looked at.
+    pub fn last_commit(&self) -> Option<&str> {
+        self.last_files.as_ref()?.commit.as_deref()
+    }
+
+    /// Whether the git directory could be put back whole.
+    pub fn has_whole_mirror(&self) -> bool {
+        let is_linked = self
+            .notes
+            .repository
+            .as_ref()
+            .is_some_and(Repository::is_linked);
+        is_linked || (self.notes.own.is_deep && !self.notes.own.lacks_files)
+    }
+
+    /// For a git directory that is lost: its mirror, and the HEAD that it had.
+    pub fn lost_git_directory(&self) -> Option<(PathBuf, Head)> {
+        self.is_lost
+            .then(|| (self.path("git"), self.notes.refs.head.clone()))
+    }
+
+    /// Makes it the last checkpoint. After a lost git directory there is none, and the next is a first one.
+    pub fn save(&mut self) -> Result<()> {
+        let state = self.keeper.state;
+        if self.is_lost {
+            for name in ["notes", "files", "index"] {
+                state.remove(&format!("{}/{name}", self.name));
+            }
+            let _ = fs::remove_dir_all(self.path("git"));
+            let _ = fs::remove_dir_all(self.path("common"));
+            return Ok(());
+        }
+
+        let all_notes = [Some(&mut self.notes.own), self.notes.common.as_mut()];
+        for (
+            Compared {
+                mirror,
+                differences,
+            },
+            notes,
+        ) in self.compared.drain(..).zip(all_notes.into_iter().flatten())
+        {
+            let updated = mirror.update(notes, differences, self.keeper.limits.total / 4);
+            updated.map_err(|error| state::unusable("write", &mirror.copy, &error))?;
+        }
+        if let Some(index) = self.index.as_ref().filter(|_| self.has_index_changed) {
+            state.write_bytes(
+                &format!("{}/index", self.name),
+                &index.to_bytes().at("write", &self.path("index"))?,
+            )?;
+        }
+        if let Some(files) = self
+            .files
+            .as_ref()
+            .filter(|_| self.files != self.last_files)
+        {
+            save(state, &format!("{}/files", self.name), files)?;
+        }
+
+        if !self.changes.is_empty() {
+            self.notes.order = self.changes.order;
+        }
+        match self.last.as_ref() == Some(&self.notes) {
+            true => Ok(()),
+            false => save(state, &format!("{}/notes", self.name), &self.notes),
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! The step around a call of the shim.
+
+use super::keeper::Keeper;
+use super::open::Role;
+use super::running::Begun;
+use super::scope::Reach;
+use super::step::{Ending, Step, Weight};
+use super::summary;
+use crate::failure::Result;
+use crate::text;
+
+/// What a step has lost, and how to tell of it.
+pub struct Kept {
+    /// `None` if all that is gone had not been saved.
+    pub id: Option<String>,
+    pub notice: String,
+}
+
+impl Keeper<'_> {
+    /// `command` has its secrets masked.
+    pub fn begin_command(&self, command: &str, reach: Reach) -> Result<Begun> {
+        let origin = self.new_origin(command)?;
+        self.begin(Role::Command, &origin.id.clone(), origin, reach)
+    }
+
+    /// `None` if nothing is gone.
+    pub fn end_command(&self, begun: Begun, ending: Ending) -> Option<Kept> {
+        let (id, began) = (begun.id().to_owned(), begun.step.began);
+        let step = self.finish(begun, ending);
+        let evicted = self.tidy_if_due();
+
+        // The command has run, so a failure can stop nothing. The step stays open, and the next look ends it.
+        let mut step = match step {
+            Ok(step) => step?,
+            Err(failure) => {
+                let notice = format!(
+                    "cannot tell what was lost ({}); `agent-system undo {id}` puts back whatever was",
+                    failure.cause
+                );
+                return Some(Kept {
+                    id: Some(id),
+                    notice,
+                });
+            }
+        };
+        // In a tool call, the earlier parts are not this command's.
+        step.parts.retain(|part| part.order >= began);
+        let step = step.net();
+
+        let is_saved = step.weight() >= Weight::Output;
+        let mut said: Vec<String> = is_saved.then(|| way_back(&step)).into_iter().collect();
+        let left_out = step.left_out();
+        said.extend(
+            (!left_out.is_empty()).then(|| format!("not saved: {}", text::some_of(&left_out))),
+        );
+        said.extend(eviction_notice(evicted));
+        (!said.is_empty()).then(|| Kept {
+            id: is_saved.then_some(id),
+            notice: said.join("; "),
+        })
+    }
+}
+
+pub(super) fn way_back(step: &Step) -> String {
+    let (summary, undo) = (
+        summary::of_step(step),
+        format!("agent-system undo {}", step.id()),
+    );
+    match step.remote_commands().first() {
+        Some(push) => format!("saved {summary}; to put it back, `{undo}`, then `{push}`"),
+        None => format!("saved {summary}; `{undo}` puts it back"),
+    }
+}
+
+pub(super) fn eviction_notice(evicted: usize) -> Option<String> {
+    let count = text::counted(evicted, "older snapshot");
+    (evicted > 0).then(|| format!("removed {count} to stay within git.snapshots.max-total-size"))
+}

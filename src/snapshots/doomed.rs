@@ -1,0 +1,99 @@
+//! What a step is about to delete or replace, and no checkpoint holds.
+
+use super::checkpoint::Checkpoint;
+use super::checkpoint::tree::{Kind, Node};
+use super::content::Bytes;
+use super::scope::Scope;
+use super::step::is_within;
+use crate::failure::Result;
+use crate::model::Fate;
+
+/// How many places of bulk are looked for in the commits that a step checks out.
+const MAX_LOOKED_FOR: usize = 1000;
+
+#[derive(Default)]
+pub struct Endangered {
+    /// Relative to the root.
+    pub paths: Vec<(String, Fate)>,
+    /// The repositories inside it that go whole.
+    pub repositories: Vec<String>,
+}
+
+fn is_not_held(node: &Node) -> bool {
+    matches!(node.kind, Kind::Bulk | Kind::Regenerable | Kind::Repository)
+        || node.bytes() == Some(&Bytes::NotKept)
+}
+
+pub fn endangered(checkpoint: &Checkpoint, scope: &Scope) -> Result<Endangered> {
+    let mut found = Endangered::default();
+    let Some((tree, index)) = checkpoint.tree().zip(checkpoint.index()) else {
+        return Ok(found);
+    };
+    if scope.doomed.is_empty() && !scope.checks_out {
+        return Ok(found);
+    }
+
+    let mut untouched = Vec::new();
+    for (path, node) in tree.all(is_not_held) {
+        let is_tracked = index.has(&path);
+        let reaching = scope
+            .doomed
+            .iter()
+            .filter(|it| it.with_ignored || !node.is_ignored);
+        let (mut whole, mut inside) = (None, Vec::new());
+        for doomed in reaching.filter(|it| !(it.takes_directory && is_tracked)) {
+            if is_within(&path, &doomed.path)
+                || (doomed.takes_directory && is_within(&doomed.path, &path))
+            {
+                whole = Some(doomed.fate);
+            } else if is_within(&doomed.path, &path) && node.kind == Kind::Bulk {
+                inside.push((doomed.path.clone(), doomed.fate));
+            }
+        }
+
+        match (whole, &node.kind) {
+            (Some(_), Kind::Repository) => found.repositories.push(path),
+            (Some(fate), _) => found.paths.push((path, fate)),
+            (None, Kind::Repository | Kind::Regenerable) => {}
+            (None, _) if scope.checks_out && is_tracked => found.paths.push((path, Fate::Deleted)),
+            (None, _) => {
+                found.paths.append(&mut inside);
+                untouched.push(path);
+            }
+        }
+    }
+
+    let in_the_way = in_the_way(checkpoint, scope, untouched)?;
+    found
+        .paths
+        .extend(in_the_way.into_iter().map(|path| (path, Fate::Deleted)));
+    Ok(found)
+}
+
+/// Those of `paths` where a revision that the step may check out has something.
+fn in_the_way(
+    checkpoint: &Checkpoint,
+    scope: &Scope,
+    mut paths: Vec<String>,
+) -> Result<Vec<String>> {
+    let Some(repo) = checkpoint.repo() else {
+        return Ok(Vec::new());
+    };
+    paths.truncate(MAX_LOOKED_FOR);
+
+    // git gives up at a name such as `@{upstream}` if there is none, so those come last.
+    let mut revisions: Vec<&String> = scope.revisions.iter().take(20).collect();
+    revisions.sort_by_key(|revision| revision.contains("@{"));
+    let names: Vec<String> = revisions
+        .iter()
+        .flat_map(|it| paths.iter().map(move |path| format!("{it}:{path}")))
+        .collect();
+
+    let found = repo.objects(&names)?.into_iter().zip(paths.iter().cycle());
+    let mut in_the_way: Vec<String> = found
+        .filter_map(|(object, path)| object.map(|_| path.clone()))
+        .collect();
+    in_the_way.sort();
+    in_the_way.dedup();
+    Ok(in_the_way)
+}

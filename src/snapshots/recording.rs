@@ -1,0 +1,284 @@
+//! Giving a checkpoint's changes to the step that they belong to, and writing them down.
+
+use std::fs;
+
+use super::authors::Authors;
+use super::checkpoint::tree::Kind;
+use super::checkpoint::{Checkpoint, Lock};
+use super::content::Content;
+use super::keeper::Keeper;
+use super::open::{self, OpenStep, Role};
+use super::scope::{Root, Scope};
+use super::slot::Slot;
+use super::step::{Ending, LostGitDirectory, Origin, Part, Weight, is_within};
+use super::store::Writer;
+use super::weigh::Scales;
+use crate::context;
+use crate::failure::{AtPath, Result};
+use crate::git::{RefFiles, Repository};
+use crate::text;
+
+/// A step, as far as its record goes.
+pub struct Recipient<'a> {
+    pub step: &'a OpenStep,
+    pub scope: &'a Scope,
+    /// The step's own, or new ones for what lies between a session's commands.
+    origin: Origin,
+    slot: Slot,
+}
+
+impl<'a> Recipient<'a> {
+    pub fn new(step: &'a OpenStep, scope: &'a Scope, order: u64) -> Result<Self> {
+        let (mut origin, mut slot) = (step.origin.clone(), step.slot.clone());
+        if step.role == Role::Between {
+            (origin.id, origin.time) = (context::random_hex(4)?, context::now());
+            slot = Slot::new(&origin.id, &slot.agent, order);
+        }
+        Ok(Self {
+            step,
+            scope,
+            origin,
+            slot,
+        })
+    }
+}
+
+/// What a caller gets out of one checkpoint.
+pub struct Taken<T> {
+    pub found: T,
+    /// Where it was recorded, if it was.
+    pub recorded: Option<Slot>,
+    /// The repositories inside it that are gone.
+    pub vanished: Vec<Root>,
+    pub order: u64,
+}
+
+impl Keeper<'_> {
+    /// Takes a checkpoint of `root`, records its changes, and lets `look` see it. `asking` is as for [`OpenStep::owner`].
+    pub(super) fn checkpoint<T>(
+        &self,
+        root: &Root,
+        scope: &Scope,
+        asking: Asking,
+        writer: &mut Writer,
+        look: impl FnOnce(&Checkpoint) -> Result<T>,
+    ) -> Result<Taken<T>> {
+        let lock = Lock::on(self.state, root)?;
+        let all_open = OpenStep::all(self.state);
+        let owner = match asking {
+            Asking::For(asking) => OpenStep::owner(&all_open, root, asking),
+            Asking::OnlyFor(step) => Some(step),
+        };
+        let owners_scope = owner
+            .and_then(|owner| owner.scope_in(root))
+            .unwrap_or(scope);
+        let widest = Scope {
+            expires: scope.expires || owners_scope.expires,
+            ..scope.clone()
+        };
+
+        let mut checkpoint = Checkpoint::take(self, root, &lock, &widest, writer)?;
+        writer.seal()?;
+        let mut part = checkpoint.changes.clone();
+        let vanished = vanished_repositories(&checkpoint, root);
+
+        let mut recorded = None;
+        let is_lost = checkpoint.lost_git_directory().is_some();
+        if !part.is_empty() || is_lost {
+            let known = Authors::load(self.state, &lock.name);
+            let mut authors = known.clone();
+            part.files
+                .retain(|path, file| !authors.has_recorded(path, file));
+            match owner {
+                Some(owner) => {
+                    let recipient = Recipient::new(owner, owners_scope, part.order)?;
+                    self.prepare(&checkpoint, &recipient, &mut part)?;
+                    recorded = self.record(&recipient, part, Some(&checkpoint), &mut authors)?;
+                }
+                None => authors.note_others(&part),
+            }
+            if let Some(tree) = checkpoint.tree() {
+                authors.retain(|path| tree.find(path).is_none_or(|node| !node.is_committed()));
+            }
+            if authors != known {
+                authors.save(self.state, &lock)?;
+            }
+        }
+        checkpoint.save()?;
+
+        let order = checkpoint.changes.order;
+        // What the old repository held has to be stored now, or is another's to hold.
+        if is_lost && root.top().exists() {
+            checkpoint = Checkpoint::take(self, root, &lock, scope, writer)?;
+            writer.seal()?;
+            checkpoint.save()?;
+        }
+        Ok(Taken {
+            found: look(&checkpoint)?,
+            recorded,
+            vanished,
+            order,
+        })
+    }
+
+    /// Leaves in `part` what is the recipient's and can be undone.
+    fn prepare(
+        &self,
+        checkpoint: &Checkpoint,
+        recipient: &Recipient,
+        part: &mut Part,
+    ) -> Result<()> {
+        open::leave_out_others_history(part, recipient.scope);
+        if !recipient.scope.changes_files() {
+            part.files.clear();
+            part.index.clear();
+        }
+        leave_out_what_was_not_kept(checkpoint, recipient.step, part);
+
+        let Some((mirror, head)) = checkpoint.lost_git_directory() else {
+            return Ok(());
+        };
+        let is_linked = part.repository.as_ref().is_some_and(Repository::is_linked);
+        if !checkpoint.has_whole_mirror() {
+            part.left_out.push(".git".to_owned());
+        }
+
+        let saved = format!("git-{}", context::random_hex(4)?);
+        let target = self.state.folder(&recipient.slot.name())?.join(&saved);
+        move_directory(&mirror, &target).at("write", &target)?;
+        if let Some(repository) = part.repository.as_ref().filter(|_| is_linked) {
+            // It names the shared directory by a relative path, which holds only in its old place.
+            let common = text::to_bytes(&format!("{}\n", repository.common_directory));
+            crate::state::replace_file(&target.join("commondir"), &common, 0o644)
+                .at("write", &target)?;
+        }
+        self.count_added(super::retention::bytes_only_in(&target));
+
+        let now = Repository::at(&part.root_path())
+            .filter(|it| it.git(self.git).is_whole().unwrap_or(false));
+        part.lost_git_directory = Some(LostGitDirectory {
+            saved,
+            head,
+            replaced_by: now.map(|repository| RefFiles::of(&repository).head()),
+            weight: match recipient.origin.place.as_ref() {
+                _ if is_linked => Weight::Routine,
+                Some(place) if *place == part.root => Weight::Gone,
+                _ => Weight::Loss,
+            },
+        });
+        Ok(())
+    }
+
+    /// Weighs `part`, packs the objects that it needs, and adds it to the recipient's record.
+    pub(super) fn record(
+        &self,
+        recipient: &Recipient,
+        mut part: Part,
+        checkpoint: Option<&Checkpoint>,
+        authors: &mut Authors,
+    ) -> Result<Option<Slot>> {
+        if part.is_empty() {
+            return Ok(None);
+        }
+
+        let Recipient {
+            step,
+            scope,
+            origin,
+            slot,
+        } = recipient;
+        let directory = slot.directory(self.state);
+        let scales = Scales {
+            store: &self.store,
+            repo: match checkpoint {
+                Some(checkpoint) => checkpoint.repo_with_old_objects(),
+                None => part
+                    .repository
+                    .as_ref()
+                    .filter(|it| it.has_objects())
+                    .map(|it| it.git(self.git)),
+            },
+            checkpoint,
+            scope,
+            session: origin.session.as_deref(),
+            directory: &directory,
+            new_objects: Default::default(),
+        };
+        let objects = scales.weigh(&mut part, authors)?;
+        if let Some(repo) = scales.repo.as_ref().filter(|_| !objects.is_empty()) {
+            let name = format!("{}.pack", context::random_hex(8)?);
+            let pack = self
+                .state
+                .open_for_locking(&format!("{}/{name}", slot.name()))?;
+            repo.write_pack(objects.iter(), &pack)?;
+            self.count_added(pack.metadata().map_or(0, |it| it.len()));
+            part.objects.push(name);
+        }
+
+        part.was_told = step.role == Role::Command;
+        self.count_added(slot.add_part(self.state, origin, &part)?);
+        if step.role == Role::Between {
+            slot.end(self.state, Ending::Succeeded)?;
+        }
+        Ok(Some(slot.clone()))
+    }
+}
+
+/// Whose a checkpoint's changes may be.
+#[derive(Clone, Copy)]
+pub enum Asking<'a> {
+    /// Any open step's. On a tie they go to this step, or to one of this session.
+    For(&'a str),
+    OnlyFor(&'a OpenStep),
+}
+
+/// A change to a file that had not been saved cannot be undone. If the file is gone, that is said.
+fn leave_out_what_was_not_kept(checkpoint: &Checkpoint, step: &OpenStep, part: &mut Part) {
+    let is_bulk = |path: &str| {
+        checkpoint
+            .last_tree()
+            .and_then(|tree| tree.find(path))
+            .is_some_and(|it| it.kind == Kind::Bulk)
+    };
+    let unsaved = part
+        .files
+        .iter()
+        .filter(|(path, file)| !file.before().is_kept() || is_bulk(path));
+    let unsaved: Vec<String> = unsaved.map(|(path, _)| path.clone()).collect();
+
+    for path in unsaved {
+        let Some(file) = part.files.remove(&path) else {
+            continue;
+        };
+        let whole = format!("{}/{path}", part.root);
+        let was_kept_by_itself = step.kept.iter().any(|kept| is_within(&whole, kept));
+        let has_moved = part.files.values().any(|other| {
+            *other.before() == Content::Absent && other.after().is_same_as(file.before())
+        });
+        let only_grew = file.is_ignored && file.after().is_file_or_link() && !file.is_committed;
+        let is_hidden = checkpoint.hidden().covers(&text::to_path(&whole));
+        if !(was_kept_by_itself || has_moved || only_grew || is_hidden) {
+            part.left_out.push(path);
+        }
+    }
+}
+
+fn vanished_repositories(checkpoint: &Checkpoint, root: &Root) -> Vec<Root> {
+    let Some((old, new)) = checkpoint.last_tree().zip(checkpoint.tree()) else {
+        return Vec::new();
+    };
+    let mut repositories = old.all(|node| node.kind == Kind::Repository);
+    repositories.retain(|(path, _)| {
+        new.find(path)
+            .is_none_or(|node| node.kind != Kind::Repository)
+    });
+    repositories
+        .iter()
+        .map(|(path, _)| Root::at(&root.top().join(text::to_path(path))))
+        .collect()
+}
+
+/// In a sandbox, each of our directories is a mount of its own, and nothing can be renamed from one to another.
+fn move_directory(source: &std::path::Path, target: &std::path::Path) -> std::io::Result<()> {
+    fs::rename(source, target).or_else(|_| super::checkpoint::mirror::lay_over(source, target))
+}

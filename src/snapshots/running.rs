@@ -1,0 +1,448 @@
+//! Beginning and ending a step: a checkpoint before, and one after.
+
+use std::path::{Path, PathBuf};
+
+use shim::ProcessId;
+
+use super::authors::Authors;
+use super::checkpoint::tree::Kind;
+use super::checkpoint::{self, Checkpoint, Lock};
+use super::doomed;
+use super::keeper::Keeper;
+use super::kept::{Before, Keeping, Look};
+use super::open::{self, OpenStep, Role};
+use super::recording::{Asking, Recipient};
+use super::scope::{Reach, Root, Scope};
+use super::slot::Slot;
+use super::stamp;
+use super::step::{Ending, Origin, Part, Step};
+use super::store::Writer;
+use crate::agent::session;
+use crate::failure::Result;
+use crate::git::{Range, Repository};
+use crate::model::Fate;
+use crate::text;
+
+/// Besides its submodules, a step looks into this many repositories inside a work tree. Any more are looked at only when
+/// a command runs in them, or is known to delete them.
+const MAX_NESTED: usize = 4;
+
+/// A step that has begun.
+pub struct Begun {
+    pub(super) step: OpenStep,
+    /// Each with the reason.
+    unsaved: Vec<(PathBuf, &'static str)>,
+    has_synced: bool,
+}
+
+impl Begun {
+    pub fn id(&self) -> &str {
+        &self.step.origin.id
+    }
+
+    /// What it is about to delete or replace although that could not be saved, and why.
+    pub fn unsaved(&self) -> Option<String> {
+        let (_, reason) = self.unsaved.first()?;
+        let shown = |path: &PathBuf| {
+            let inside = self
+                .step
+                .roots
+                .iter()
+                .find_map(|(root, _)| path.strip_prefix(root.top()).ok());
+            text::from_os(inside.unwrap_or(path))
+        };
+        let paths: Vec<String> = self.unsaved.iter().map(|(path, _)| shown(path)).collect();
+        Some(format!("{} cannot be: {reason}", text::some_of(&paths)))
+    }
+
+    pub(super) fn again(step: OpenStep) -> Self {
+        Self {
+            step,
+            unsaved: Vec::new(),
+            has_synced: false,
+        }
+    }
+}
+
+/// What the first checkpoints of a step have found.
+#[derive(Default)]
+struct Found {
+    /// Each path with the root that holds it.
+    to_keep: Vec<(PathBuf, PathBuf, Fate)>,
+    unsaved: Vec<(PathBuf, &'static str)>,
+    order: u64,
+}
+
+impl Keeper<'_> {
+    /// `name` tells it from the other open steps of its session.
+    pub(super) fn begin(
+        &self,
+        role: Role,
+        name: &str,
+        origin: Origin,
+        reach: Reach,
+    ) -> Result<Begun> {
+        let bound_session = self.bound_session().map(str::to_owned);
+        let all_open = OpenStep::all(self.state);
+        self.close_the_dead(&all_open, &reach);
+
+        let _store = self.use_store()?;
+        let mut writer = self.writer();
+        let mut step = OpenStep {
+            key: open::key(origin.session.as_deref(), name),
+            role,
+            slot: Slot::new(&origin.id, &self.agent.key(), 0),
+            origin,
+            is_inside_another: false,
+            process: match role {
+                Role::Command => ProcessId::current().map(session::process_key),
+                Role::ToolCall | Role::Between => bound_session.clone(),
+            },
+            bound_session,
+            began: 0,
+            roots: reach.roots,
+            kept: Vec::new(),
+            remote_tips: reach.remote_tips,
+        };
+
+        let mut found = self.first_checkpoints(&mut step, &mut writer)?;
+        step.began = (found.order + 1).max(stamp::now() as u64 / 1000);
+        step.slot.order = step.began;
+        if let Some(around) = tool_call_around(&all_open, &step) {
+            (step.origin, step.slot, step.is_inside_another) =
+                (around.origin.clone(), around.slot.clone(), true);
+        }
+
+        for (path, fate) in reach.files {
+            found.to_keep.push((self.root_of_file(&path), path, fate));
+        }
+        let mut keeping = Keeping::new(
+            self,
+            writer,
+            &step.slot,
+            self.hidden.clone().unwrap_or_default(),
+        );
+        for (root, path, fate) in &found.to_keep {
+            keeping.keep(root, path, *fate)?;
+            step.kept.push(text::from_os(path));
+        }
+        keeping.writer.seal()?;
+        if !step.kept.is_empty() {
+            checkpoint::save(self.state, &step.kept_file(), &keeping.before)?;
+        }
+        step.register(self.state)?;
+
+        // A host does not sync an edit, so neither does the step.
+        let has_synced =
+            keeping.writer.has_unsynced() && !(role == Role::ToolCall && step.roots.is_empty());
+        if has_synced {
+            keeping.writer.sync()?;
+        }
+        self.count_added(keeping.writer.added);
+        found.unsaved.append(&mut keeping.unsaved);
+        drop(keeping);
+        Ok(Begun {
+            step,
+            unsaved: found.unsaved,
+            has_synced,
+        })
+    }
+
+    fn root_of_file(&self, path: &Path) -> PathBuf {
+        let existing = path
+            .ancestors()
+            .skip(1)
+            .find(|above| above.is_dir())
+            .unwrap_or(path);
+        let start = self.start();
+        let root = self.surroundings(start.as_deref()).root_around(existing);
+        root.map_or(existing.to_owned(), |root| root.top())
+    }
+
+    /// Takes one of each root, and of the repositories inside those. The step gains the latter as roots.
+    fn first_checkpoints(&self, step: &mut OpenStep, writer: &mut Writer) -> Result<Found> {
+        let mut found = Found::default();
+        let asking = step.bound_session.clone().unwrap_or_default();
+        // These are looked at again only if they do go, since other agents may be at work in them.
+        let mut only_before: Vec<(Root, Scope)> = Vec::new();
+
+        let mut next = 0;
+        while let Some((root, scope)) = step
+            .roots
+            .get(next)
+            .cloned()
+            .inspect(|_| next += 1)
+            .or_else(|| only_before.pop())
+        {
+            let top = root.top();
+            let taken =
+                self.checkpoint(&root, &scope, Asking::For(&asking), writer, |checkpoint| {
+                    let is_git_doomed = !scope.doomed.is_empty()
+                        && Scope {
+                            doomed: scope.doomed.clone(),
+                            ..Scope::default()
+                        }
+                        .endangers_objects();
+                    if is_git_doomed
+                        && checkpoint.changes.repository.is_some()
+                        && !checkpoint.has_whole_mirror()
+                    {
+                        found.unsaved.push((
+                            top.join(".git"),
+                            "it is too large to copy to the state's file system",
+                        ));
+                    }
+                    Ok((
+                        doomed::endangered(checkpoint, &scope)?,
+                        nested_repositories(checkpoint, &top),
+                    ))
+                })?;
+            let (endangered, nested) = taken.found;
+            found.order = found.order.max(taken.order);
+
+            let inside = |path: &str| top.join(text::to_path(path));
+            found.to_keep.extend(
+                endangered
+                    .paths
+                    .iter()
+                    .map(|(path, fate)| (top.clone(), inside(path), *fate)),
+            );
+            for path in &endangered.repositories {
+                let mut whole = Scope::default();
+                whole.doom("", Fate::Deleted);
+                only_before.push((Root::at(&inside(path)), whole));
+            }
+            for nested in nested
+                .into_iter()
+                .filter(|_| scope.is_anything || scope.checks_out)
+            {
+                if step.scope_in(&nested).is_none() {
+                    step.roots.push((nested, scope.for_nested()));
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// Ends the steps in reach whose processes are gone, so that they take nothing of the one that begins.
+    fn close_the_dead(&self, all_open: &[OpenStep], reach: &Reach) {
+        for step in all_open {
+            let is_in_reach = reach
+                .roots
+                .iter()
+                .any(|(root, _)| step.scope_in(root).is_some());
+            if is_in_reach && step.is_dead() {
+                // One that cannot be closed is dropped, since it would otherwise be in every later step's way.
+                if self
+                    .end(Begun::again(step.clone()), Ending::Killed)
+                    .is_err()
+                {
+                    step.unregister(self.state);
+                }
+            }
+        }
+    }
+
+    /// For a step whose command does not run after all.
+    pub fn cancel(&self, begun: Begun) {
+        begun.step.unregister(self.state);
+        if !begun.step.is_inside_another {
+            begun.step.slot.remove(self.state);
+        }
+    }
+
+    /// Ends a step, and returns its record if it has one.
+    pub(super) fn finish(&self, begun: Begun, ending: Ending) -> Result<Option<Step>> {
+        let slot = begun.step.slot.clone();
+        self.end(begun, ending)?;
+        slot.read(self.state)
+    }
+
+    /// Brings the records of open steps up to date, and ends those whose processes are gone. A session looks only at its
+    /// own place, since a sandbox may hide the others.
+    pub(super) fn settle(&self) {
+        let place = self.place();
+        let is_visible = |step: &OpenStep| {
+            let is_here = place
+                .as_ref()
+                .is_some_and(|place| step.scope_in(place).is_some());
+            self.bound_session().is_none()
+                || step.bound_session.as_deref() == self.bound_session()
+                || is_here
+        };
+
+        // One that cannot be settled now hides no other.
+        for step in OpenStep::all(self.state).into_iter().filter(is_visible) {
+            if step.is_dead() {
+                let _ = self.end(Begun::again(step), Ending::Killed);
+            } else if step.role != Role::Command {
+                let _ = self.use_store().and_then(|_store| {
+                    let mut writer = self.writer();
+                    self.look_again(&step, &mut writer)?;
+                    self.record_kept_files(&step, &mut writer, Look::ForNow)?;
+                    writer.sync()
+                });
+            }
+        }
+    }
+
+    /// Returns where it was recorded, if it changed anything. If this fails, it stays open for a later look.
+    pub(super) fn end(&self, begun: Begun, ending: Ending) -> Result<Vec<Slot>> {
+        let step = &begun.step;
+        let store = self.use_store()?;
+        let mut writer = self.writer();
+        let mut recorded = self.look_again(step, &mut writer)?;
+        recorded.extend(self.record_kept_files(step, &mut writer, Look::Last)?);
+        if ending != Ending::Failed {
+            recorded.extend(self.record_remote_tips(step)?);
+        }
+
+        if !step.is_inside_another {
+            step.slot.end(self.state, ending)?;
+            // It may have held links to files that did not go after all.
+            let _ = std::fs::remove_dir(step.slot.directory(self.state));
+        }
+        step.unregister(self.state);
+        if !begun.has_synced {
+            writer.sync()?;
+        }
+        self.count_added(writer.added);
+        drop(store);
+        Ok(recorded)
+    }
+
+    /// Takes a checkpoint of each of a step's roots.
+    pub(super) fn look_again(&self, step: &OpenStep, writer: &mut Writer) -> Result<Vec<Slot>> {
+        let (mut recorded, mut vanished) = (Vec::new(), Vec::new());
+        for (root, scope) in &step.roots {
+            let taken = self.checkpoint(root, scope, Asking::For(&step.key), writer, |_| Ok(()))?;
+            recorded.extend(taken.recorded);
+            vanished.extend(taken.vanished);
+        }
+
+        while let Some(root) = vanished.pop() {
+            if step.scope_in(&root).is_none() {
+                let taken = self.checkpoint(
+                    &root,
+                    &Scope::anything(),
+                    Asking::OnlyFor(step),
+                    writer,
+                    |_| Ok(()),
+                )?;
+                recorded.extend(taken.recorded);
+                vanished.extend(taken.vanished);
+            }
+        }
+        Ok(recorded)
+    }
+
+    /// Records the files that were kept by themselves and have changed. They are not looked at again.
+    pub(super) fn record_kept_files(
+        &self,
+        step: &OpenStep,
+        writer: &mut Writer,
+        look: Look,
+    ) -> Result<Vec<Slot>> {
+        let mut kept: Option<Vec<Before>> = (!step.kept.is_empty())
+            .then(|| checkpoint::load(self.state, &step.kept_file()))
+            .flatten();
+        let (mut recorded, anything) = (Vec::new(), Scope::anything());
+        for before in kept.iter_mut().flatten() {
+            let mut part = before.take_changes(self, &step.slot, writer, look)?;
+            if part.is_empty() {
+                continue;
+            }
+            part.order = (stamp::now() as u64 / 1000).max(step.began + 1);
+
+            let root = Root::at(&part.root_path());
+            let lock = Lock::on(self.state, &root)?;
+            let mut authors = Authors::load(self.state, &lock.name);
+            let recipient =
+                Recipient::new(step, step.scope_in(&root).unwrap_or(&anything), part.order)?;
+            recorded.extend(self.record(&recipient, part, None, &mut authors)?);
+            authors.save(self.state, &lock)?;
+        }
+        if let Some(rest) = kept.filter(|_| look == Look::ForNow) {
+            checkpoint::save(self.state, &step.kept_file(), &rest)?;
+        }
+        Ok(recorded)
+    }
+
+    /// Records the remotes' tips that a push has deleted, or replaced by something that lacks them.
+    fn record_remote_tips(&self, step: &OpenStep) -> Result<Option<Slot>> {
+        let mut part = Part {
+            order: step.began + 1,
+            ..Part::default()
+        };
+        for (repository, tip, target) in &step.remote_tips {
+            let is_kept = match target {
+                Some(target) => {
+                    Range::between(target, &tip.object).is_empty(&repository.git(self.git))?
+                }
+                None => false,
+            };
+            if !is_kept
+                && part
+                    .repository
+                    .as_ref()
+                    .is_none_or(|first| first == repository)
+            {
+                (part.root, part.repository) =
+                    (repository.name().to_owned(), Some(repository.clone()));
+                part.remote_tips.push(tip.clone());
+            }
+        }
+        let scope = Scope::default();
+        self.record(
+            &Recipient::new(step, &scope, part.order)?,
+            part,
+            None,
+            &mut Authors::default(),
+        )
+    }
+}
+
+/// The tool call that a command is a part of.
+fn tool_call_around<'a>(all_open: &'a [OpenStep], command: &OpenStep) -> Option<&'a OpenStep> {
+    if command.role != Role::Command || command.origin.undoes.is_some() {
+        return None;
+    }
+
+    let is_around = |call: &&OpenStep| {
+        let shares_root = command
+            .roots
+            .iter()
+            .any(|(root, _)| call.scope_in(root).is_some());
+        let is_same_session = call.bound_session == command.bound_session
+            && (shares_root || call.bound_session.is_some());
+        call.role == Role::ToolCall && !call.roots.is_empty() && is_same_session && !call.is_dead()
+    };
+    all_open
+        .iter()
+        .filter(is_around)
+        .max_by_key(|call| call.began)
+}
+
+/// The submodules of a work tree, and its other repositories if they are few. A linked worktree is another's desk.
+fn nested_repositories(checkpoint: &Checkpoint, top: &Path) -> Vec<Root> {
+    let Some((tree, index)) = checkpoint.tree().zip(checkpoint.index()) else {
+        return Vec::new();
+    };
+    let nested = tree
+        .all(|node| node.kind == Kind::Repository)
+        .into_iter()
+        .map(|(path, _)| path);
+    let (mut paths, mut others): (Vec<String>, Vec<String>) =
+        nested.partition(|path| index.has(path));
+
+    others.retain(|path| {
+        Repository::at(&top.join(text::to_path(path))).is_some_and(|it| !it.is_linked())
+    });
+    if others.len() <= MAX_NESTED {
+        paths.append(&mut others);
+    }
+    paths
+        .iter()
+        .map(|path| Root::at(&top.join(text::to_path(path))))
+        .collect()
+}

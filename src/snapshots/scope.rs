@@ -1,0 +1,359 @@
+//! From the footprints of commands to what a step has to look at.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
+
+use super::step::RemoteTip;
+use crate::argv::DYNAMIC;
+use crate::context::Context;
+use crate::failure::Result;
+use crate::git::{Repository, STASH};
+use crate::launch::Launch;
+use crate::model::{Fate, Footprint, Location};
+use crate::text;
+
+/// A directory that has checkpoints: the top of a work tree, a bare repository, or where a session began.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Root {
+    pub path: String,
+    /// Set if git was told of a git directory that it would not have found there.
+    told: Option<Repository>,
+}
+
+impl Root {
+    pub fn at(path: &Path) -> Self {
+        Self {
+            path: text::from_os(path),
+            told: None,
+        }
+    }
+
+    pub fn of(repository: &Repository) -> Self {
+        let is_usual =
+            Repository::at(&text::to_path(repository.name())).as_ref() == Some(repository);
+        Self {
+            path: repository.name().to_owned(),
+            told: (!is_usual).then(|| repository.clone()),
+        }
+    }
+
+    pub fn top(&self) -> PathBuf {
+        text::to_path(&self.path)
+    }
+
+    pub fn repository(&self) -> Option<Repository> {
+        match &self.told {
+            Some(told) => told.has_git_directory().then(|| told.clone()),
+            None => Repository::at(&self.top()),
+        }
+    }
+
+    /// Its name among the checkpoints.
+    pub fn key(&self) -> String {
+        let told = self.told.as_ref().map_or("", |told| &told.git_directory);
+        text::digest([&self.path, told])[..24].to_owned()
+    }
+}
+
+/// What a step can change in one root.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Scope {
+    /// It runs programs that are not known.
+    pub is_anything: bool,
+    pub checks_out: bool,
+    pub expires: bool,
+    /// The refs that it names, or patterns of them.
+    pub refs: Vec<String>,
+    /// Whose files it may check out.
+    pub revisions: Vec<String>,
+    pub doomed: Vec<Doomed>,
+}
+
+/// A place where a step is known to delete or replace files.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Doomed {
+    /// Relative to the root. Empty for all of it.
+    pub path: String,
+    pub fate: Fate,
+    pub with_ignored: bool,
+    /// `git clean` takes a whole ignored directory if it is given a file in it.
+    pub takes_directory: bool,
+}
+
+impl Scope {
+    pub fn anything() -> Self {
+        Self {
+            is_anything: true,
+            ..Self::default()
+        }
+    }
+
+    pub fn changes_files(&self) -> bool {
+        self.is_anything || self.checks_out || !self.doomed.is_empty()
+    }
+
+    /// Whether it changes no file but those that git tracks, and those in their way.
+    pub fn only_checks_out(&self) -> bool {
+        !self.is_anything && self.doomed.is_empty()
+    }
+
+    /// Whether it may delete objects, or the git directory itself.
+    pub fn endangers_objects(&self) -> bool {
+        let is_git_doomed = |it: &Doomed| {
+            !it.takes_directory && (it.path.is_empty() || super::step::is_within(&it.path, ".git"))
+        };
+        self.is_anything || self.expires || self.doomed.iter().any(is_git_doomed)
+    }
+
+    pub fn names_ref(&self, name: &str) -> bool {
+        let matches =
+            |it: &String| it == name || (it.contains('*') && WildMatch::new(it).matches(name));
+        self.refs.iter().any(matches)
+    }
+
+    pub fn moves_head(&self) -> bool {
+        self.is_anything || self.checks_out || self.names_ref("HEAD")
+    }
+
+    pub fn moves_stash(&self) -> bool {
+        self.expires || self.names_ref(STASH)
+    }
+
+    /// What it means for a submodule or another repository inside.
+    pub fn for_nested(&self) -> Self {
+        Self {
+            is_anything: self.is_anything,
+            checks_out: self.checks_out,
+            ..Self::default()
+        }
+    }
+
+    pub fn doom(&mut self, path: &str, fate: Fate) {
+        self.doomed.push(Doomed {
+            path: path.to_owned(),
+            fate,
+            with_ignored: true,
+            takes_directory: false,
+        });
+    }
+}
+
+/// All that a step may change.
+#[derive(Default)]
+pub struct Reach {
+    pub roots: Vec<(Root, Scope)>,
+    /// The files that are looked at by themselves: those of an edit, and those in no root.
+    pub files: Vec<(PathBuf, Fate)>,
+    /// The tips that a push may replace, each with what takes its place.
+    pub remote_tips: Vec<(Repository, RemoteTip, Option<String>)>,
+}
+
+/// Where footprints are looked up.
+pub struct Surroundings<'a> {
+    pub context: &'a Context,
+    pub git: &'a Launch,
+    /// Where the session began, which is a root even if it is no repository.
+    pub start: Option<&'a Path>,
+}
+
+impl Surroundings<'_> {
+    /// The root that holds `path`, which has no link in it.
+    pub fn root_around(&self, path: &Path) -> Option<Root> {
+        let start = self.start.filter(|start| path.starts_with(start));
+        match Repository::around(path) {
+            // A repository of dotfiles says nothing of the projects below it.
+            Some(repository) if !self.is_home_or_above(&repository) => Some(Root::of(&repository)),
+            _ => start.map(Root::at),
+        }
+    }
+
+    fn is_home_or_above(&self, repository: &Repository) -> bool {
+        let home = self.context.path_variable("HOME");
+        home.is_some_and(|home| home.starts_with(text::to_path(repository.name())))
+    }
+}
+
+/// `path` with no link above its last name. With `follows`, that is followed too.
+pub fn real_path(path: &Path, follows: bool) -> PathBuf {
+    if (follows || path.file_name().is_none() || !path.is_symlink())
+        && let Ok(real) = path.canonicalize()
+    {
+        return real;
+    }
+    match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => real_path(parent, true).join(name),
+        // It ends in `..`.
+        (Some(parent), None) => real_path(parent, true)
+            .parent()
+            .unwrap_or(parent)
+            .to_owned(),
+        _ => path.to_owned(),
+    }
+}
+
+impl Reach {
+    pub fn is_empty(&self) -> bool {
+        self.roots.is_empty() && self.files.is_empty() && self.remote_tips.is_empty()
+    }
+
+    pub fn scope(&mut self, root: Root) -> &mut Scope {
+        let at = self
+            .roots
+            .iter()
+            .position(|(known, _)| *known == root)
+            .unwrap_or_else(|| {
+                self.roots.push((root, Scope::default()));
+                self.roots.len() - 1
+            });
+        &mut self.roots[at].1
+    }
+
+    /// Takes in one footprint of a command at `location`.
+    pub fn add(
+        &mut self,
+        around: &Surroundings,
+        location: &Location,
+        footprint: &Footprint,
+    ) -> Result<()> {
+        if location.is_computed() {
+            return Ok(());
+        }
+        let directory = real_path(&around.context.absolute(&location.effective_folder()), true);
+        if let Footprint::Paths(fate, paths) = footprint {
+            for path in paths.iter().filter(|path| !path.contains(DYNAMIC)) {
+                self.add_path(around, &directory.join(text::to_path(path)), *fate);
+            }
+            return Ok(());
+        }
+
+        let Some(repository) = Repository::find(around.context, around.git, location)? else {
+            if let (Footprint::Everything, Some(root)) = (footprint, around.root_around(&directory))
+            {
+                self.scope(root).is_anything = true;
+            }
+            return Ok(());
+        };
+        if let Footprint::RemoteRef {
+            remote,
+            name,
+            target,
+        } = footprint
+        {
+            return self.add_remote_tip(around.git, repository, remote, name, target);
+        }
+
+        let inside = directory
+            .strip_prefix(text::to_path(repository.name()))
+            .unwrap_or(Path::new(""));
+        let scope = self.scope(Root::of(&repository));
+        match footprint {
+            // A word that the shell has yet to compute could be any.
+            Footprint::Refs(names) => scope
+                .refs
+                .extend(names.iter().map(|name| name.replace(DYNAMIC, "*"))),
+            Footprint::WorkTree(revisions) => {
+                scope.checks_out = true;
+                scope
+                    .revisions
+                    .extend(revisions.iter().filter(|it| !it.contains(DYNAMIC)).cloned());
+            }
+            Footprint::Untracked {
+                with_ignored,
+                pathspecs,
+            } => {
+                scope.doomed.extend(
+                    covered_by(inside, pathspecs)
+                        .into_iter()
+                        .map(|path| Doomed {
+                            path,
+                            fate: Fate::Deleted,
+                            with_ignored: *with_ignored,
+                            takes_directory: true,
+                        }),
+                );
+            }
+            Footprint::Reflogs => scope.expires = true,
+            Footprint::Everything | Footprint::Paths(..) | Footprint::RemoteRef { .. } => {
+                scope.is_anything = true
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn add_path(&mut self, around: &Surroundings, path: &Path, fate: Fate) {
+        let path = real_path(path, fate == Fate::Overwritten);
+        let within = if path.is_symlink() {
+            path.parent().unwrap_or(&path)
+        } else {
+            &path
+        };
+        match around.root_around(within) {
+            Some(root) => {
+                let inside = text::from_os(path.strip_prefix(root.top()).unwrap_or(&path));
+                self.scope(root).doom(&inside, fate);
+            }
+            None => self.files.push((path, fate)),
+        }
+    }
+
+    /// A remote's ref is known by its remote-tracking branch, or by the tag of the same name.
+    fn add_remote_tip(
+        &mut self,
+        git: &Launch,
+        repository: Repository,
+        remote: &str,
+        name: &str,
+        target: &Option<String>,
+    ) -> Result<()> {
+        let known_as = match name.strip_prefix("refs/heads/") {
+            Some(branch) => format!("refs/remotes/{remote}/{branch}"),
+            None => name.to_owned(),
+        };
+        let object = match repository.has_reftable() {
+            true => repository.git(git).resolve(&known_as)?,
+            false => crate::git::RefFiles::of(&repository).object(&known_as),
+        };
+        if let Some(object) = object {
+            let tip = RemoteTip {
+                remote: remote.to_owned(),
+                name: name.to_owned(),
+                object,
+            };
+            self.remote_tips.push((repository, tip, target.clone()));
+        }
+        Ok(())
+    }
+}
+
+/// The paths below which these pathspecs, given in the directory `inside`, can match.
+fn covered_by(inside: &Path, pathspecs: &[String]) -> Vec<String> {
+    let is_plain = |it: &String| {
+        !it.starts_with([':', '/'])
+            && !it.contains(['*', '?', '[', '\\', DYNAMIC])
+            && !it.contains("..")
+    };
+    if !pathspecs.iter().all(is_plain) {
+        return vec![String::new()];
+    }
+
+    let here = [".".to_owned()];
+    let given = if pathspecs.is_empty() {
+        &here
+    } else {
+        pathspecs
+    };
+    let whole = |path: &String| {
+        Path::new("/")
+            .join(inside)
+            .join(text::to_path(path))
+            .components()
+            .skip(1)
+            .collect::<PathBuf>()
+    };
+    given
+        .iter()
+        .map(|path| text::from_os(whole(path)))
+        .collect()
+}

@@ -1,0 +1,197 @@
+//! The steps of a session: its host's tool calls, or else whatever it does between its commands.
+
+use super::caller::Caller;
+use super::commands::eviction_notice;
+use super::keeper::Keeper;
+use super::open::{self, OpenStep, Role};
+use super::recording::Asking;
+use super::running::Begun;
+use super::scope::{Reach, Scope};
+use super::step::{Ending, Origin, Weight};
+use crate::failure::Result;
+use crate::text;
+
+/// The name of a session's one step of the role `Between`.
+const BETWEEN: &str = "between";
+/// Ends the name of a file that is there once a session's host has been seen to report more than the start of a call.
+const REPORTS_ENDS: &str = ".reports";
+
+pub struct ToolCall<'a> {
+    /// The host's own name for its session. It is empty if the host gives none.
+    pub host_session: &'a str,
+    /// The same before the call and after it.
+    pub id: &'a str,
+}
+
+impl Keeper<'_> {
+    /// Takes the first checkpoint of a session of ours. From now on, what changes in its directory is its doing.
+    pub fn begin_session(&self, command: &str) -> Result<()> {
+        let Some(root) = self.place() else {
+            return Ok(());
+        };
+        let mut reach = Reach::default();
+        *reach.scope(root) = Scope::anything();
+
+        let origin = self.origin_of_tool(command, "")?;
+        self.begin(Role::Between, BETWEEN, origin, reach)?;
+        self.tidy_if_due();
+        Ok(())
+    }
+
+    /// Takes its last one. Returns a line for the operator if the session has lost something that nobody was told of.
+    pub fn end_session(&self) -> Result<Option<String>> {
+        self.end_tool_calls("")?;
+        let said = self.end_between()?;
+        Ok(with_evicted(said, self.tidy_if_due()))
+    }
+
+    /// For a host that says that its session has begun. The first checkpoint is the costly one, so it is taken now.
+    pub fn host_has_started(&self, host_session: &str) -> Result<()> {
+        self.note_that_host_reports_ends(host_session)?;
+        self.end_between()?;
+        let Some(root) = self.place() else {
+            return Ok(());
+        };
+
+        let store = self.use_store()?;
+        let mut writer = self.writer();
+        self.checkpoint(
+            &root,
+            &Scope::anything(),
+            Asking::For(""),
+            &mut writer,
+            |_| Ok(()),
+        )?;
+        writer.sync()?;
+        self.count_added(writer.added);
+        drop(store);
+        self.tidy_if_due();
+        Ok(())
+    }
+
+    /// `shown` is the line or the edit, with its secrets masked. For a call that only reads, do not call this.
+    pub fn before_tool_call(&self, call: &ToolCall, shown: &str, reach: Reach) -> Result<Begun> {
+        let origin = self.origin_of_tool(shown, call.host_session)?;
+        self.end_between()?;
+        // Calls run side by side, so one may be ended here only if nothing else will.
+        if !self.does_host_report_ends(call.host_session) {
+            self.end_tool_calls(call.host_session)?;
+            self.tidy_if_due();
+        } else if let Some(same) = self.open_tool_call(call) {
+            self.end(Begun::again(same), Ending::Doubtful)?;
+        }
+        self.begin(Role::ToolCall, call.id, origin, reach)
+    }
+
+    /// Returns a line for the model if someone's file or edit is gone altogether. It is cheap for a call that was not begun.
+    pub fn after_tool_call(&self, call: &ToolCall, ending: Ending) -> Result<Option<String>> {
+        self.note_that_host_reports_ends(call.host_session)?;
+        let Some(open) = self.open_tool_call(call) else {
+            return Ok(None);
+        };
+        let said = self
+            .finish(Begun::again(open), ending)?
+            .and_then(untold_loss);
+        Ok(with_evicted(said, self.tidy_if_due()))
+    }
+
+    /// For the end of a turn or of a host's session: no call is running any longer.
+    pub fn end_tool_calls(&self, host_session: &str) -> Result<()> {
+        let session = self.session_of(host_session);
+        let mut open = OpenStep::all(self.state);
+        open.retain(|step| step.role == Role::ToolCall && step.origin.session == session);
+
+        let ending = if self.does_host_report_ends(host_session) {
+            Ending::Doubtful
+        } else {
+            Ending::Unreported
+        };
+        open.into_iter()
+            .try_for_each(|step| self.end(Begun::again(step), ending).map(drop))
+    }
+
+    fn end_between(&self) -> Result<Option<String>> {
+        let open = OpenStep::find(self.state, &open::key(self.bound_session(), BETWEEN));
+        let Some(open) = open else { return Ok(None) };
+
+        let recorded = self.end(Begun::again(open), Ending::Succeeded)?;
+        let steps = recorded
+            .iter()
+            .filter_map(|slot| slot.read(self.state).ok()?);
+        Ok(steps.filter_map(untold_loss).next())
+    }
+
+    fn open_tool_call(&self, call: &ToolCall) -> Option<OpenStep> {
+        OpenStep::find(
+            self.state,
+            &open::key(self.session_of(call.host_session).as_deref(), call.id),
+        )
+    }
+
+    /// Our own session. Without one, the host's stands in.
+    fn session_of(&self, host_session: &str) -> Option<String> {
+        let hosts = || {
+            (!host_session.is_empty()).then(|| {
+                format!(
+                    "{}{}",
+                    open::HOST_SESSION,
+                    &text::digest([host_session])[..12]
+                )
+            })
+        };
+        self.bound_session().map(str::to_owned).or_else(hosts)
+    }
+
+    fn origin_of_tool(&self, shown: &str, host_session: &str) -> Result<Origin> {
+        Ok(Origin {
+            session: self.session_of(host_session),
+            caller: Caller::Shell,
+            ..self.new_origin(shown)?
+        })
+    }
+
+    fn marker(&self, host_session: &str) -> String {
+        format!(
+            "{}/{}{REPORTS_ENDS}",
+            open::DIRECTORY,
+            open::key(self.session_of(host_session).as_deref(), "")
+        )
+    }
+
+    fn does_host_report_ends(&self, host_session: &str) -> bool {
+        self.state.path(&self.marker(host_session)).exists()
+    }
+
+    fn note_that_host_reports_ends(&self, host_session: &str) -> Result<()> {
+        match self.does_host_report_ends(host_session) {
+            true => Ok(()),
+            false => self.state.write_bytes(&self.marker(host_session), b""),
+        }
+    }
+}
+
+/// One line on what is gone altogether, unless the shim has named it.
+fn untold_loss(step: super::Step) -> Option<String> {
+    let is_untold = step
+        .parts
+        .iter()
+        .any(|part| !part.was_told && (part.weight() == Weight::Gone || !part.left_out.is_empty()));
+    let step = Some(step).filter(|_| is_untold)?.net();
+
+    let left_out = step.left_out();
+    let saved = (step.weight() == Weight::Gone).then(|| super::commands::way_back(&step));
+    let unsaved =
+        (!left_out.is_empty()).then(|| format!("not saved: {}", text::some_of(&left_out)));
+    joined([saved, unsaved])
+}
+
+fn with_evicted(said: Option<String>, evicted: usize) -> Option<String> {
+    joined([said, eviction_notice(evicted)])
+}
+
+fn joined(pieces: [Option<String>; 2]) -> Option<String> {
+    pieces
+        .into_iter()
+        .flatten()
+        .reduce(|first, second| format!("{first}; {second}"))
+}

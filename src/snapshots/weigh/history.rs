@@ -1,0 +1,236 @@
+//! The weights of changes to refs, HEAD and the stash.
+
+use std::collections::BTreeSet;
+
+use super::Scales;
+use crate::failure::Result;
+use crate::git::{Range, Repo, STASH, is_per_worktree};
+use crate::snapshots::step::{Part, Weight};
+
+/// Each takes a process to look at. Any more are taken to be lost.
+const MAX_LOOKED_AT: usize = 8;
+/// These go too soon for anything to lean on them.
+const FLEETING: [&str; 2] = [STASH, "refs/bisect/*"];
+
+/// The history of `tips` that no lasting ref holds.
+fn unheld<'a>(part: &'a Part, tips: Vec<&'a str>) -> Range<'a> {
+    let head = part.head.as_ref().and_then(|head| head.after.as_ref());
+    Range {
+        from: tips,
+        without: head
+            .and_then(|head| head.commit.as_deref())
+            .into_iter()
+            .collect(),
+        without_refs_but: Some(FLEETING.into()),
+        ..Range::default()
+    }
+}
+
+impl Scales<'_> {
+    /// Returns the objects to keep.
+    pub(super) fn weigh_history(&self, part: &mut Part) -> Result<Vec<String>> {
+        let Some(repo) = &self.repo else {
+            return Ok(Vec::new());
+        };
+        let dropped_refs = dropped_refs(repo, part)?;
+        self.weigh_stash(repo, part)?;
+        self.find_expired(repo, part)?;
+
+        let left_head = part.moved_head().map(|head| &head.before);
+        let left_head = left_head.or(part.lost_git_directory.as_ref().map(|lost| &lost.head));
+        let detached = left_head
+            .and_then(|head| head.detached_commit())
+            .map(str::to_owned);
+        let mut tips: Vec<String> = dropped_refs
+            .iter()
+            .filter_map(|name| part.refs[name].before.clone())
+            .collect();
+        tips.extend(detached.clone());
+
+        let others = self.other_objects(part);
+        let all = tips.iter().chain(&others).map(String::as_str).collect();
+        let mut range = unheld(part, all);
+        // A broken ref keeps git from listing. Then more is kept than has to be.
+        let objects = range.objects(repo).or_else(|_| {
+            range.without_refs_but = None;
+            range.objects(repo)
+        })?;
+        let stranded: BTreeSet<String> = match others.is_empty() {
+            true => objects
+                .iter()
+                .filter(|(_, is_commit)| **is_commit)
+                .map(|(id, _)| id.clone())
+                .collect(),
+            false => unheld(part, tips.iter().map(String::as_str).collect())
+                .commits(repo)
+                .unwrap_or_default(),
+        };
+
+        part.stranded_commits = stranded.len();
+        for (name, change) in part
+            .refs
+            .iter_mut()
+            .filter(|(name, _)| dropped_refs.contains(name))
+        {
+            let is_stranded = change
+                .before
+                .as_ref()
+                .is_some_and(|tip| objects.contains_key(tip));
+            // A merged branch holds nothing of its own, but a tag is a name worth keeping.
+            change.weight = if is_stranded || name.starts_with("refs/tags/") {
+                Weight::Loss
+            } else {
+                Weight::Name
+            };
+        }
+        if detached.is_some_and(|commit| stranded.contains(&commit)) {
+            match (&mut part.lost_git_directory, &mut part.head) {
+                (Some(lost), _) => lost.weight = Weight::Loss,
+                (None, Some(head)) => head.weight = Weight::Loss,
+                (None, None) => {}
+            }
+        }
+        Ok(objects.into_keys().collect())
+    }
+
+    /// What an undo needs besides the old tips of refs.
+    fn other_objects(&self, part: &Part) -> Vec<String> {
+        let mut objects: Vec<String> = part
+            .stash_dropped
+            .iter()
+            .map(|it| it.entry.commit.clone())
+            .collect();
+        objects.extend(part.remote_tips.iter().map(|tip| tip.object.clone()));
+        objects.extend(part.expired.iter().cloned());
+        for (name, change) in part
+            .git_files
+            .iter()
+            .filter(|(name, _)| !is_expirable(name))
+        {
+            objects.extend(self.commits_in(name, Some(&change.before)));
+        }
+        let in_progress = part
+            .refs
+            .iter()
+            .filter(|(name, _)| !name.starts_with("refs/"));
+        objects.extend(in_progress.filter_map(|(_, change)| change.before.clone()));
+
+        for (path, change) in &part.index {
+            let is_in_new_commit = |object: &&str| {
+                self.new_objects
+                    .get()
+                    .is_some_and(|new| new.contains_key(*object))
+            };
+            if self.checkpoint.is_some_and(|it| it.was_staged(path)) {
+                objects.extend(
+                    change
+                        .before
+                        .objects()
+                        .filter(|it| !is_in_new_commit(it))
+                        .map(str::to_owned),
+                );
+            }
+        }
+        objects
+    }
+
+    fn weigh_stash(&self, repo: &Repo, part: &mut Part) -> Result<()> {
+        let mut were_applied = Vec::new();
+        for dropped in part.stash_dropped.iter().take(MAX_LOOKED_AT) {
+            were_applied.push(self.was_applied(repo, part, &dropped.entry.commit)?);
+        }
+        for (dropped, was_applied) in part.stash_dropped.iter_mut().zip(were_applied) {
+            dropped.is_loss = !was_applied;
+        }
+
+        // It is a file, or in a reftable a ref.
+        let is_autostash = |name: &String| name.to_lowercase().ends_with("autostash");
+        let in_files = part.git_files.iter().filter(|(name, _)| is_autostash(name));
+        let mut autostashes: Vec<String> = in_files
+            .flat_map(|(name, it)| self.commits_in(name, Some(&it.before)))
+            .collect();
+        autostashes.extend(
+            part.refs
+                .iter()
+                .filter(|(name, _)| is_autostash(name))
+                .filter_map(|(_, it)| it.before.clone()),
+        );
+        for commit in autostashes {
+            let is_stashed = part.stash_added.iter().any(|entry| entry.commit == commit);
+            part.loses_autostash |= !is_stashed && !self.was_applied(repo, part, &commit)?;
+        }
+        Ok(())
+    }
+
+    /// Whether all that a stash entry holds is in the work tree now, as it was or merged with other changes.
+    fn was_applied(&self, repo: &Repo, part: &Part, commit: &str) -> Result<bool> {
+        let Some((tree, index)) = self.checkpoint.and_then(|it| it.tree().zip(it.index())) else {
+            return Ok(false);
+        };
+        let stashed = repo.stashed(commit)?;
+
+        let is_on_disk = |(path, blob): &(String, String)| {
+            let is_merged_in = part
+                .files
+                .get(path)
+                .is_some_and(|file| file.after().is_file_or_link() && !file.is_committed);
+            is_merged_in || tree.find(path).and_then(|node| node.digest()) == Some(blob)
+        };
+        let is_staged = |entry: &(String, String)| {
+            stashed.files.contains(entry)
+                || index.staging(&entry.0).objects().any(|it| it == entry.1)
+        };
+        let has_changed_files = !part.files.is_empty();
+        Ok(has_changed_files
+            && stashed.files.iter().all(is_on_disk)
+            && stashed.staged.iter().all(is_staged))
+    }
+
+    /// The commits that only a reflog or a stale worktree held.
+    fn find_expired(&self, repo: &Repo, part: &mut Part) -> Result<()> {
+        let cut_down = part.git_files.iter().filter(|(name, _)| is_expirable(name));
+        let commits: Vec<String> = cut_down
+            .flat_map(|(name, change)| self.commits_in(name, Some(&change.before)))
+            .collect();
+        let range = Range {
+            without_reflogs: true,
+            ..unheld(part, commits.iter().map(String::as_str).collect())
+        };
+        part.expired = range.commits(repo)?;
+        Ok(())
+    }
+}
+
+fn is_expirable(git_file: &str) -> bool {
+    git_file.starts_with("logs/") || git_file.starts_with("worktrees/")
+}
+
+/// The refs that were deleted or overwritten, and not merely made, renamed or moved forward.
+fn dropped_refs(repo: &Repo, part: &Part) -> Result<Vec<String>> {
+    let created: BTreeSet<&String> = part
+        .refs
+        .values()
+        .filter(|it| it.before.is_none())
+        .filter_map(|it| it.after.as_ref()?.as_ref())
+        .collect();
+
+    let (mut dropped, mut looked_at) = (Vec::new(), 0);
+    for (name, change) in part.refs.iter().filter(|(name, _)| !is_per_worktree(name)) {
+        let is_dropped = match (
+            &change.before,
+            change.after.as_ref().and_then(Option::as_ref),
+        ) {
+            (None, _) => false,
+            (Some(old), None) => !created.contains(old),
+            (Some(_), Some(_)) if name.starts_with("refs/tags/") || looked_at >= MAX_LOOKED_AT => {
+                true
+            }
+            (Some(old), Some(new)) => {
+                looked_at += 1;
+                !Range::between(new, old).is_empty(repo)?
+            }
+        };
+        dropped.extend(is_dropped.then(|| name.clone()));
+    }
+    Ok(dropped)
+}
