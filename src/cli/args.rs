@@ -20,15 +20,11 @@ pub struct Cli {
     #[arg(long, global = true, value_name = "ID")]
     pub agent: Option<String>,
     /// Use the account that $AGENT_HOME/github-accounts.json binds to this name
-    #[arg(
-        id = "session",
-        long = "account",
-        alias = "session",
-        global = true,
-        value_name = "NAME",
-        conflicts_with = "agent"
-    )]
+    #[arg(long, global = true, value_name = "NAME", conflicts_with = "agent")]
     pub account: Option<String>,
+    /// The older name of `--account`. To `undo` and `approve` it means something else.
+    #[arg(long, global = true, hide = true, conflicts_with_all = ["agent", "account"])]
+    session: Option<String>,
     /// Report as JSON
     #[arg(long, global = true)]
     pub json: bool,
@@ -36,7 +32,9 @@ pub struct Cli {
 
 impl Cli {
     pub fn choice(&self) -> Choice {
-        match (&self.agent, &self.account) {
+        let is_account = !matches!(self.command, Command::Undo(_) | Command::Approve(_));
+        let by_older_name = self.session.as_ref().filter(|_| is_account);
+        match (&self.agent, self.account.as_ref().or(by_older_name)) {
             (Some(id), _) => Choice::Agent(id.clone()),
             (_, Some(name)) => Choice::Account(name.clone()),
             _ => Choice::Implicit,
@@ -222,7 +220,7 @@ pub struct InitOptions {
 #[derive(Args)]
 pub struct RunOptions {
     /// Use your own gh login and commit identity
-    #[arg(long, conflicts_with = "session")]
+    #[arg(long, conflicts_with_all = ["account", "session"])]
     pub as_me: bool,
     /// The name on this session's commits
     #[arg(long, requires = "email")]
@@ -231,10 +229,10 @@ pub struct RunOptions {
     #[arg(long, requires = "name")]
     pub email: Option<Line>,
     /// Use this manifest for this session, without installing it
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["agent", "session"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["agent", "account", "session"])]
     pub manifest: Option<String>,
     /// The embedded agent's policy [default: solo]
-    #[arg(long, conflicts_with_all = ["manifest", "session"])]
+    #[arg(long, conflicts_with_all = ["manifest", "account", "session"])]
     pub preset: Option<Preset>,
     /// Let what the policy would stop run, and log it
     #[arg(long)]
@@ -369,8 +367,8 @@ pub struct UndoOptions {
     /// [default: the latest loss in this work tree; with paths, the latest step that changed each]
     pub id: Option<String>,
     /// Take back a whole session: the one of this name or with this step, or else the latest here
-    #[arg(long)]
-    pub session: bool,
+    #[arg(long, num_args = 0, default_missing_value = "whole")]
+    pub session: Option<String>,
     /// Say what would change, and change nothing
     #[arg(long)]
     pub dry_run: bool,

@@ -82,7 +82,7 @@ pub(super) fn undo(
 }
 
 fn choose(catalog: &Catalog, options: &UndoOptions) -> Result<Chosen> {
-    let chosen = match (&options.id, options.session) {
+    let chosen = match (&options.id, options.session.is_some()) {
         (name, true) => catalog.session(name.as_deref())?,
         (Some(id), false) => catalog.find(id)?,
         (None, false) if options.paths.is_empty() => catalog.latest()?,
