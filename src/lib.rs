@@ -39,6 +39,7 @@ use model::Tool;
 /// Dispatches on the name that the binary was called by. A shim never reaches clap.
 #[doc(hidden)]
 pub fn main() -> ExitCode {
+    shim::keep_exit_statuses();
     let args: Vec<String> = std::env::args_os().map(text::from_os).collect();
     let result = match args
         .split_first()

@@ -17,5 +17,5 @@ pub use find::{
 pub use process::{
     ProcessId, end_group, forbid_inspection, process_scope, terminal_session, user_id,
 };
-pub use run::{exec, exit_like, run_in_foreground, started_as};
+pub use run::{exec, exit_like, keep_exit_statuses, run_in_foreground, started_as};
 pub use terminal::{discard_typed_input, is_stdout_closed};

@@ -1,22 +1,18 @@
-//! Handing over to the real tool.
+//! Handing over to the real tool: by becoming it, or by standing in for it as its parent.
 
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 
 use nix::libc;
+use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::{
     SaFlags, SigAction, SigHandler, SigSet, SigmaskHow, Signal, raise, sigaction,
 };
 
-/// Replaces this process, and returns only if that fails. Unlike a raw `execv`, this restores SIGPIPE.
-pub fn exec(command: &mut Command) -> io::Error {
-    command.exec()
-}
-
-/// The signals that would end us, and that are meant for the tool.
-const FORWARDED: [Signal; 7] = [
+/// The signals that are meant for the tool.
+const FORWARDED: [Signal; 12] = [
     Signal::SIGINT,
     Signal::SIGQUIT,
     Signal::SIGTERM,
@@ -24,27 +20,72 @@ const FORWARDED: [Signal; 7] = [
     Signal::SIGUSR1,
     Signal::SIGUSR2,
     Signal::SIGALRM,
+    Signal::SIGTSTP,
+    Signal::SIGTTIN,
+    Signal::SIGTTOU,
+    Signal::SIGCONT,
+    Signal::SIGWINCH,
 ];
 
 static CHILD: AtomicI32 = AtomicI32::new(0);
+static WAS_SIGCHLD_IGNORED: AtomicBool = AtomicBool::new(false);
+
+/// Makes sure that this process can wait for its children. Where a parent has left SIGCHLD ignored, the system discards
+/// their exit statuses. The tool that we hand over to still finds it ignored.
+pub fn keep_exit_statuses() {
+    let previous = set_disposition(Signal::SIGCHLD, SigHandler::SigDfl);
+    let was_ignored = previous.is_ok_and(|it| matches!(it.handler(), SigHandler::SigIgn));
+    WAS_SIGCHLD_IGNORED.store(was_ignored, Ordering::Relaxed);
+}
+
+fn restore_sigchld() {
+    if WAS_SIGCHLD_IGNORED.load(Ordering::Relaxed) {
+        let _ = set_disposition(Signal::SIGCHLD, SigHandler::SigIgn);
+    }
+}
+
+/// `handler` is the default, or to ignore it. Returns the action that was in force.
+fn set_disposition(signal: Signal, handler: SigHandler) -> nix::Result<SigAction> {
+    let action = SigAction::new(handler, SaFlags::empty(), SigSet::empty());
+    // SAFETY: neither disposition installs any code.
+    unsafe { sigaction(signal, &action) }
+}
+
+/// Replaces this process, and returns only if that fails. Unlike a raw `execv`, this restores SIGPIPE.
+pub fn exec(command: &mut Command) -> io::Error {
+    restore_sigchld();
+    command.exec()
+}
 
 extern "C" fn forward(signal: libc::c_int, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
     // SAFETY: with `SA_SIGINFO`, the system passes a valid `siginfo_t`.
-    let has_sender = unsafe { (*info).si_pid() } != 0;
-    // What is typed at the terminal reaches the child by itself, and must not reach it twice.
-    let is_typed = !has_sender && matches!(signal, libc::SIGINT | libc::SIGQUIT) && is_foreground();
-
+    let sender = unsafe { (*info).si_pid() };
     let child = CHILD.load(Ordering::Relaxed);
-    if child > 0 && !is_typed {
+
+    // A terminal signals the whole process group, and so does a child that suspends its job. Neither must reach it twice.
+    let has_reached_child = match signal {
+        libc::SIGINT | libc::SIGQUIT => sender == 0 && is_foreground(),
+        libc::SIGTSTP | libc::SIGTTIN | libc::SIGTTOU | libc::SIGWINCH => {
+            sender == 0 || sender == child
+        }
+        _ => false,
+    };
+    if child > 0 && !has_reached_child {
         // SAFETY: `kill` is async-signal-safe and takes no pointer.
         unsafe { libc::kill(child, signal) };
     }
 }
 
+/// A standard stream that is our controlling terminal, and the process group that has that terminal.
+fn foreground() -> Option<(libc::c_int, libc::pid_t)> {
+    // SAFETY: the call is async-signal-safe, takes no pointer, and fails harmlessly on a closed descriptor.
+    let mut groups = (0..=2).map(|descriptor| (descriptor, unsafe { libc::tcgetpgrp(descriptor) }));
+    groups.find(|(_, group)| *group > 0)
+}
+
 /// Whether our process group has the terminal. A signal from outside a container has no sender either.
 fn is_foreground() -> bool {
-    // SAFETY: both calls are async-signal-safe, take no pointer, and fail harmlessly on a closed descriptor.
-    (0..=2).any(|descriptor| unsafe { libc::tcgetpgrp(descriptor) == libc::getpgrp() })
+    foreground().is_some_and(|(_, group)| group == nix::unistd::getpgrp().as_raw())
 }
 
 /// Runs `command` as if it were this process, for a caller that has more to do after it.
@@ -59,13 +100,15 @@ pub fn run_in_foreground(command: &mut Command) -> io::Result<ExitStatus> {
             // Nothing can forward SIGKILL, so the system has to.
             #[cfg(target_os = "linux")]
             nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?;
+            restore_sigchld();
             Ok(mask.thread_set_mask()?)
         });
     }
-    let mut child = command.spawn().inspect_err(|_| {
+    let child = command.spawn().inspect_err(|_| {
         let _ = mask.thread_set_mask();
     })?;
-    CHILD.store(child.id().try_into().unwrap_or(0), Ordering::Relaxed);
+    let child = child.id().cast_signed();
+    CHILD.store(child, Ordering::Relaxed);
 
     let handler = SigHandler::SigAction(forward);
     let action = SigAction::new(handler, SaFlags::SA_RESTART, SigSet::empty());
@@ -76,7 +119,7 @@ pub fn run_in_foreground(command: &mut Command) -> io::Result<ExitStatus> {
     }
     mask.thread_set_mask()?;
 
-    let status = child.wait();
+    let status = wait_for_end(child);
     CHILD.store(0, Ordering::Relaxed);
     for (signal, action) in previous {
         // SAFETY: this puts back the action that was in force before.
@@ -85,19 +128,62 @@ pub fn run_in_foreground(command: &mut Command) -> io::Result<ExitStatus> {
     status
 }
 
+fn wait_for_end(child: libc::pid_t) -> io::Result<ExitStatus> {
+    loop {
+        let mut status = 0;
+        // SAFETY: `status` is valid for the write.
+        if unsafe { libc::waitpid(child, &mut status, libc::WUNTRACED) } < 0 {
+            match io::Error::last_os_error() {
+                error if error.kind() == io::ErrorKind::Interrupted => continue,
+                error => return Err(error),
+            }
+        }
+
+        let status = ExitStatus::from_raw(status);
+        match status.stopped_signal() {
+            Some(signal) => stop_like(child, Signal::try_from(signal)?)?,
+            None => return Ok(status),
+        }
+    }
+}
+
+/// Stops this process as `child` has stopped, since a shell watches only us. Returns once we are continued.
+fn stop_like(child: libc::pid_t, signal: Signal) -> io::Result<()> {
+    let terminal = foreground();
+    // With no terminal this is no job control. Whoever has stopped the child will continue it, and not us.
+    if signal == Signal::SIGSTOP && terminal.is_none() {
+        return Ok(());
+    }
+
+    // The child is to continue only once it has its terminal back.
+    let mask = SigSet::from(Signal::SIGCONT).thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+    let forwarding = set_disposition(signal, SigHandler::SigDfl);
+    raise(signal)?;
+    if let Ok(action) = forwarding {
+        // SAFETY: this puts back the action that was in force before.
+        unsafe { sigaction(signal, &action) }?;
+    }
+
+    // An interactive shell leads a process group of its own, and `fg` gives the terminal to ours.
+    if let Some((descriptor, group)) = terminal
+        && group == child
+        && is_foreground()
+    {
+        // SAFETY: the call takes no pointer.
+        unsafe { libc::tcsetpgrp(descriptor, group) };
+    }
+    Ok(mask.thread_set_mask()?)
+}
+
 /// Ends this process the way a child ended: with its code, or by its signal.
 pub fn exit_like(status: ExitStatus) -> ! {
     if let Some(signal) = status
         .signal()
         .and_then(|signal| Signal::try_from(signal).ok())
     {
-        // SAFETY: restoring the default action installs no code of ours.
-        let _ = unsafe {
-            sigaction(
-                signal,
-                &SigAction::new(SigHandler::SigDfl, SaFlags::empty(), SigSet::empty()),
-            )
-        };
+        // A core file of ours would replace the child's.
+        let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
+        let _ = set_disposition(signal, SigHandler::SigDfl);
         let _ = raise(signal);
     }
     std::process::exit(

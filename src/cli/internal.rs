@@ -1,6 +1,6 @@
 //! The commands that only programs call: git, a host, the installer, and we ourselves. Their arguments are not ours to parse.
 
-use super::{print, removal};
+use super::{print, removal, run};
 use crate::agent::Choice;
 use crate::context::Context;
 use crate::credentials::broker;
@@ -20,6 +20,7 @@ pub(super) fn run(context: &Context, args: &[String]) -> Option<Result<()>> {
             let host = Host::all().find(|it| it.name() == host)?;
             hook::answer(context, &Choice::Implicit, host).and_then(|answer| print(&answer))
         }
+        (run::LEAD, [program, args @ ..]) => run::lead(context, program, args),
         ("credential-helper", [action]) => print(&callbacks::credential(context, action)),
         ("ssh-helper", args) => callbacks::ssh(context, args),
         ("guarded-shell", [shell, args @ ..]) => hook::guarded_shell(context, shell, args),

@@ -15,14 +15,19 @@ use crate::credentials::environment::Environment;
 use crate::credentials::operator;
 use crate::failure::{AtPath, Failure, Result};
 use crate::hosts::{self, Host, mcp};
-use crate::launch::PreparedCommand;
+use crate::launch::{Launch, PreparedCommand};
 use crate::model::Person;
 use crate::secrets::{self, Masker};
+use crate::sessions::checkpoints::Checkpoints;
 use crate::sessions::{self, Bound, Start, shells};
 use crate::text;
 
+/// The hidden command that `run` becomes.
+pub(super) const LEAD: &str = "lead-session";
+
 pub(super) fn run(context: &Context, choice: &Choice, options: &RunOptions) -> Result<()> {
     let (agent, choices) = chosen_agent(context, choice, options)?;
+    let is_new = agent.session.is_none();
     let start = Start {
         binding: Binding::ProcessTree,
         approvals: options.approvals,
@@ -58,7 +63,30 @@ pub(super) fn run(context: &Context, choice: &Choice, options: &RunOptions) -> R
 
     let output = Output::for_stream(context, &io::stderr());
     banner::show(context, &agent, warnings, output);
+    if is_new {
+        let leader = launch.for_program(context::own_path()?);
+        launch = leader.with_args(&[LEAD, program]).with_args(&launch.args);
+    }
     Err(PreparedCommand::from(launch).hand_over())
+}
+
+/// Runs a new session's program as our child, between the session's two checkpoints.
+///
+/// `run` executes this rather than calling it. Its own environment has the operator's tokens, which the session could
+/// read in `/proc` for as long as that process lived.
+pub(super) fn lead(context: &Context, program: &str, args: &[String]) -> Result<()> {
+    let checkpoints = Checkpoints {
+        context,
+        agent: &Agent::find_or_default(context, &Choice::Implicit)?,
+        hidden: None,
+    };
+    checkpoints.begin(program, args)?;
+
+    // It gets the environment as it came, with the fence still up.
+    let launch = Launch::program(text::to_path(program)).with_args(args);
+    let status = PreparedCommand::from(launch).run();
+    checkpoints.end();
+    shim::exit_like(status?)
 }
 
 /// The agent, and what the flags choose for its session.
@@ -127,6 +155,7 @@ pub(super) fn shellenv(context: &Context, choice: &Choice) -> Result<()> {
 
 pub(super) fn mcp(context: &Context, choice: &Choice) -> Result<()> {
     let agent = Agent::find_or_default(context, choice)?;
+    let is_new = agent.session.is_none();
     let start = Start::plain(Binding::ProcessTree);
     let Bound { agent, mut launch } = sessions::bind(context, agent, start, context::own_path()?)?;
     // There is no terminal, so an editor would only wait for the timeout.
@@ -136,12 +165,25 @@ pub(super) fn mcp(context: &Context, choice: &Choice) -> Result<()> {
         Some(workspace) => workspace,
         None => context.folder()?.to_owned(),
     };
-    mcp::serve(mcp::Server {
+    let server = mcp::Server {
         masker: output_masker(context, &agent),
-        agent,
+        agent: agent.clone(),
         own: launch,
-        workspace,
-    })
+        workspace: workspace.clone(),
+    };
+    if !is_new {
+        return mcp::serve(server);
+    }
+
+    let checkpoints = Checkpoints {
+        context: &context.moved_to(workspace),
+        agent: &agent,
+        hidden: None,
+    };
+    checkpoints.begin("agent-system", &["mcp".to_owned()])?;
+    let served = mcp::serve(server);
+    checkpoints.end();
+    served
 }
 
 /// For the secrets that a tool's output may hold. One that cannot be read here cannot reach a tool either.

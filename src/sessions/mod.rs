@@ -2,6 +2,7 @@
 //!
 //! `run`, `shellenv` and `mcp` all start one. Inside a session they join the one that is there.
 
+pub mod checkpoints;
 pub mod shells;
 
 use std::collections::BTreeMap;
