@@ -109,6 +109,10 @@ impl Facts for Imagined {
     fn resets(&self, _: &Location) -> Result<Vec<Reset>> {
         Ok(Vec::new())
     }
+    fn may_run_hooks(&self, _: &Location) -> bool {
+        false
+    }
+
     fn hooks(&self, _: &Location, _: &[&str]) -> Result<Vec<Hook>> {
         Ok(Vec::new())
     }
@@ -195,7 +199,8 @@ pub fn shell(data: &[u8]) {
         &Classifier::new(&Imagined::default()),
         &Location::default(),
         &text::from_bytes(data),
-    );
+    )
+    .commands;
     assert!(
         commands
             .iter()

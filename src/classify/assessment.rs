@@ -1,12 +1,11 @@
-//! What classifying a command yields: findings for the policy, needs for the identity, losses for the snapshots.
+//! What classifying a command yields: findings for the policy, needs for the identity, footprints for the snapshots.
 
 use manifest_schema::Class;
 
 use super::api::nodes::Mutation;
 use super::outgoing::Outgoing;
 use super::{Finding, Rule, narrower};
-use crate::argv::DYNAMIC;
-use crate::model::{Direction, EarlierChanges, Location, Repository, Stakes};
+use crate::model::{Direction, EarlierChanges, Footprint, Location, Repository, Stakes};
 
 /// A command with aliases, abbreviations and leading options out of the way.
 #[derive(Debug, Clone)]
@@ -139,39 +138,6 @@ pub struct Needs {
     pub masked_output: bool,
 }
 
-/// What a command can lose that a snapshot would not find by comparing the repository where it runs.
-#[derive(Debug, Clone)]
-pub enum Loss {
-    /// These files or directories, even if they are ignored.
-    Files(Vec<String>),
-    /// A submodule's whole work tree.
-    WorkTree,
-    /// `target` is what takes its place, if anything does.
-    RemoteRef {
-        remote: String,
-        name: String,
-        target: Option<String>,
-    },
-}
-
-impl Loss {
-    /// Whether it can be saved only once the shell has computed its words.
-    pub(super) fn is_unknown_yet(&self) -> bool {
-        let Self::RemoteRef {
-            remote,
-            name,
-            target,
-        } = self
-        else {
-            return false;
-        };
-        [remote, name]
-            .into_iter()
-            .chain(target)
-            .any(|word| word.contains(DYNAMIC))
-    }
-}
-
 #[derive(Debug, Clone, Default)]
 pub struct Assessment {
     pub findings: Vec<Finding>,
@@ -182,7 +148,8 @@ pub struct Assessment {
     /// Arguments that are secret by their position, and the secrets that were found in what it would send.
     pub secret_values: Vec<String>,
     pub outgoing: Vec<Outgoing>,
-    pub losses: Vec<(Location, Loss)>,
+    /// What it can change on this machine.
+    pub(super) footprints: Vec<(Location, Footprint)>,
     pub needs: Needs,
     pub remote_branches: Vec<RemoteBranch>,
     pub transfer_commands: Vec<TransferCommand>,
@@ -285,7 +252,7 @@ impl Assessment {
         self.evidence.extend(inner.evidence);
         self.secret_values.extend(inner.secret_values);
         self.outgoing.extend(inner.outgoing);
-        self.losses.extend(inner.losses);
+        self.footprints.extend(inner.footprints);
         self.changes_for_later.extend(inner.changes_for_later);
         self.writes_elsewhere |= inner.writes_elsewhere;
         self.can_be_hazardous |= inner.can_be_hazardous;

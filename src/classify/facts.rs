@@ -137,6 +137,8 @@ pub trait Facts {
     fn resets(&self, location: &Location) -> Result<Vec<Reset>>;
     /// Those of `names` that the repository would run for a command with no configuration of its own.
     fn hooks(&self, location: &Location, names: &[&str]) -> Result<Vec<Hook>>;
+    /// Whether the repository has any hook. It errs towards yes, and seldom needs to start git.
+    fn may_run_hooks(&self, location: &Location) -> bool;
     /// Whether the installed tool is known to have no option or subcommand `word` for `command`, such as `stash drop`.
     fn rejects(&self, tool: Tool, location: &Location, command: &str, word: &str) -> bool;
 

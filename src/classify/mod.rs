@@ -23,6 +23,7 @@ use std::cell::{Cell, RefCell};
 pub use assessment::*;
 pub use facts::*;
 pub use finding::Finding;
+use manifest_schema::Class;
 pub use rule::{Effect, Rule};
 
 use crate::failure::{Failure, Result};
@@ -88,6 +89,11 @@ impl<'a> Classifier<'a> {
                 .commands
                 .push(Canonical::new(tool.name(), args, location));
         }
+        if assessment.class() == Class::Read {
+            // A pager is a program, and still leaves a read a read.
+            assessment.footprints.clear();
+        }
+        assessment.derive_saved();
         if tool == Tool::Git {
             self.recognise_scratch(&mut assessment);
         }

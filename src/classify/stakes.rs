@@ -8,88 +8,39 @@
 use manifest_schema::Class;
 
 use super::git::rules as git;
-use super::{Assessment, Canonical, Classifier, Commit, Finding, Transfer, narrower};
-use crate::model::{Direction, Repository, Stakes, Tool};
+use super::{Assessment, Canonical, Classifier, Commit, Effect, Finding, Transfer, narrower};
+use crate::model::{Direction, Footprint, Location, Repository, Stakes, Tool};
 use crate::{text, url};
 
 /// How many commits a description names.
 const NAMED_COMMITS: usize = 3;
 
 impl Assessment {
-    /// TEMPORARY: the classifiers are to give these themselves.
-    pub fn footprints(&self) -> Vec<(crate::model::Location, crate::model::Footprint)> {
-        use crate::model::{Fate, Footprint};
-        let mut all = Vec::new();
-        for command in self
-            .commands
-            .iter()
-            .filter(|it| self.class() > Class::Read && it.family.starts_with("git "))
-        {
-            let mut add = |footprint| all.push((command.location.clone(), footprint));
-            let name = command.family.split(' ').nth(1).unwrap_or("");
-            if ["add", "init", "clone", "config", "fetch", "push"].contains(&name)
-                && self.class() == Class::Write
-            {
-                continue;
-            }
-            add(Footprint::Everything);
-            add(Footprint::Refs(vec!["*".to_owned()]));
-            add(Footprint::WorkTree(
-                command
-                    .words
-                    .iter()
-                    .filter(|it| !it.starts_with('-'))
-                    .cloned()
-                    .collect(),
-            ));
-            if ["gc", "prune", "reflog", "repack"].contains(&name)
-                || command.family == "git worktree prune"
-            {
-                add(Footprint::Reflogs);
-            }
-            if name == "clean" {
-                add(Footprint::Untracked {
-                    with_ignored: true,
-                    pathspecs: Vec::new(),
-                });
-            }
-            if command.family == "git worktree remove" {
-                add(Footprint::Paths(
-                    Fate::Deleted,
-                    command
-                        .words
-                        .iter()
-                        .filter(|it| !it.starts_with('-'))
-                        .cloned()
-                        .collect(),
-                ));
-            }
+    /// What it can change on this machine, and where. Empty if it only reads or only adds.
+    pub fn footprints(&self) -> Vec<(Location, Footprint)> {
+        self.footprints.clone()
+    }
+
+    pub(super) fn may_change(&mut self, location: &Location, footprint: Footprint) {
+        if !matches!(&footprint, Footprint::Paths(_, paths) if paths.is_empty()) {
+            self.footprints.push((location.clone(), footprint));
         }
-        for (location, loss) in &self.losses {
-            all.push((
-                location.clone(),
-                match loss.clone() {
-                    super::Loss::Files(paths) => Footprint::Paths(Fate::Deleted, paths),
-                    super::Loss::WorkTree => Footprint::Paths(Fate::Deleted, vec![".".to_owned()]),
-                    super::Loss::RemoteRef {
-                        remote,
-                        name,
-                        target,
-                    } => Footprint::RemoteRef {
-                        remote,
-                        name,
-                        target,
-                    },
-                },
-            ));
-        }
-        all
     }
 
     /// For a command whose losses no snapshot will hold.
     pub fn goes_unsaved(&mut self) {
+        self.footprints.clear();
+        self.derive_saved();
+    }
+
+    /// A finding is `saved` only if a footprint has a step keep what it loses.
+    pub(super) fn derive_saved(&mut self) {
+        let is_remote = |footprint: &Footprint| matches!(footprint, Footprint::RemoteRef { .. });
         for finding in &mut self.findings {
-            if finding.stakes == Some(Stakes::Saved) {
+            let loses_remotely = finding.rule.effects.contains(&Effect::ForcePush);
+            let mut footprints = self.footprints.iter();
+            let is_kept = footprints.any(|(_, footprint)| is_remote(footprint) == loses_remotely);
+            if finding.stakes == Some(Stakes::Saved) && !is_kept {
                 finding.stakes = Some(Stakes::Lost);
             }
         }
@@ -146,7 +97,8 @@ impl Classifier<'_> {
             return;
         }
 
-        let mut losses = assessment.losses.iter();
+        let footprints = assessment.footprints.iter();
+        let mut with_paths = footprints.filter(|(_, it)| matches!(it, Footprint::Paths(..)));
         if assessment
             .commands
             .iter()
@@ -156,7 +108,7 @@ impl Classifier<'_> {
                 .transfers
                 .iter()
                 .all(|it| self.stays_in_scratch(it))
-            && losses.all(|(location, _)| self.facts.is_scratch(location))
+            && with_paths.all(|(location, _)| self.facts.is_scratch(location))
         {
             assessment.touches_only_scratch = true;
             assessment.stake_only_scratch();

@@ -431,6 +431,10 @@ impl Facts for RealFacts<'_> {
         self.usual_hooks(location, names)
     }
 
+    fn may_run_hooks(&self, location: &Location) -> bool {
+        self.has_any_hook(&super::Hints::at(self.context, location), location)
+    }
+
     fn rejects(&self, tool: Tool, location: &Location, command: &str, word: &str) -> bool {
         let answer = match tool {
             _ if word.contains(crate::argv::DYNAMIC) => return false,

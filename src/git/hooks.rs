@@ -3,11 +3,11 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::RealFacts;
 use super::contents::resolved;
+use super::{Hints, RealFacts};
 use crate::classify::{Facts, Hook};
 use crate::failure::Result;
-use crate::model::{Config, Location};
+use crate::model::{Config, ConfigEntry, Location};
 use crate::state::{Links, read_user_file};
 use crate::text;
 
@@ -33,7 +33,27 @@ fn script(directory: &Path, name: &str) -> Option<String> {
     Some(format!("{}\n{content}", text::from_os(file)))
 }
 
+/// Our own questions come with a `core.hooksPath` of /dev/null.
+fn names_hooks(entry: &ConfigEntry) -> bool {
+    entry.key.starts_with("hook.")
+        || (entry.key == "core.hookspath" && entry.value.as_deref() != Some("/dev/null"))
+}
+
 impl RealFacts<'_> {
+    /// Git is asked only if the files mention hooks, or include others that may.
+    pub fn has_any_hook(&self, hints: &Hints, location: &Location) -> bool {
+        if hints.has_hook_files() {
+            return true;
+        }
+        if !hints.may_configure_hooks(self.context, location) {
+            return false;
+        }
+        match self.config(location) {
+            Ok(config) => config.0.iter().any(names_hooks),
+            Err(_) => true,
+        }
+    }
+
     pub(super) fn usual_hooks(&self, location: &Location, names: &[&str]) -> Result<Vec<Hook>> {
         let Some(common) = self.path(location, &["--git-common-dir"])? else {
             return Ok(Vec::new());

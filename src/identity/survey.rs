@@ -18,7 +18,7 @@ use crate::credentials::Credentials;
 use crate::failure::Result;
 use crate::git::{self, Hints};
 use crate::launch::PreparedCommand;
-use crate::model::{Config, ConfigEntry};
+use crate::model::Config;
 use crate::state::State;
 use crate::text;
 
@@ -70,18 +70,8 @@ impl Setting<'_> {
     }
 
     fn runs_programs(&self, hints: &Hints) -> bool {
-        if self.assessment.needs.runs_programs || hints.has_hook_files() {
-            return true;
-        }
-
-        let location = &self.assessment.needs.location;
-        if !hints.may_configure_hooks(self.context, location) {
-            return false;
-        }
-        match self.facts.config(location) {
-            Ok(config) => config.0.iter().any(names_hooks),
-            Err(_) => true,
-        }
+        let needs = &self.assessment.needs;
+        needs.runs_programs || self.facts.has_any_hook(hints, &needs.location)
     }
 
     /// Where the files for git's programs are kept. `None` if they can have none.
@@ -247,12 +237,6 @@ impl Setting<'_> {
         self.is_in_workspace()
             .then(|| repository.canonicalize().unwrap_or(repository))
     }
-}
-
-/// Our own questions come with a `core.hooksPath` of /dev/null.
-fn names_hooks(entry: &ConfigEntry) -> bool {
-    entry.key.starts_with("hook.")
-        || (entry.key == "core.hookspath" && entry.value.as_deref() != Some("/dev/null"))
 }
 
 fn is_one_of(family: &str, families: &[&str]) -> bool {

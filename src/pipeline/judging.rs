@@ -113,7 +113,7 @@ impl<'a> Caller<'a> {
     }
 
     pub fn judge_line(self: Rc<Self>, directory: &Path, text: &str) -> Vec<Call<'a>> {
-        let mut commands = shell::line(&self.classifier(), &Location::at(directory), text);
+        let mut commands = shell::line(&self.classifier(), &Location::at(directory), text).commands;
         let mut verdicts = Vec::new();
         for command in &mut commands {
             self.write_out_alias_in_line(command);

@@ -2,6 +2,7 @@
 
 mod api;
 mod commands;
+mod footprints;
 mod host;
 pub mod jq;
 pub(super) mod repository;
@@ -16,7 +17,7 @@ use super::{
     Assessment, BranchChange, Canonical, Classifier, Finding, RemoteBranch, Rule, option_name,
 };
 use crate::argv::{self, DYNAMIC, Parsed};
-use crate::model::{Location, Repository, Stakes, Tool};
+use crate::model::{Footprint, Location, Repository, Stakes, Tool};
 use crate::url;
 
 /// One gh command on its way through a classifier.
@@ -127,6 +128,7 @@ impl Gh<'_> {
         self.name_repository();
         self.record_replaced_branches();
         sent::record(self);
+        footprints::record(self);
 
         let mut deciding = self.parsed.unrecognised.clone();
         for flag in ["jq", "method", "header", "hostname"] {
@@ -155,6 +157,8 @@ impl Gh<'_> {
         }
 
         self.assessment.push(finding);
+        self.assessment
+            .may_change(self.location, Footprint::Everything);
         sent::record_arguments(self);
     }
 

@@ -5,13 +5,15 @@ use super::{
     Git, config, fetch, history, lfs, maintenance, programs, push, refs, submodule, transfer,
     work_tree,
 };
-use crate::classify::{Authorship, Loss, Rule, owned};
-use crate::model::Direction;
+use crate::classify::{Authorship, Rule, owned};
+use crate::model::{Direction, Fate, Footprint};
 
 pub(super) enum Handling {
     /// A read that touches no file's content, so that even a partial clone stays off the network.
     Inert,
     Always(&'static Rule),
+    /// It replaces nothing on this machine, unless its classifier says so.
+    Adds(fn(&mut Git)),
     Depends(fn(&mut Git)),
 }
 
@@ -39,23 +41,14 @@ pub(super) fn handling(name: &str) -> Option<Handling> {
         | "format-rev" => Always(&READ),
         "log" | "show" | "diff" | "whatchanged" | "shortlog" | "rev-list" | "blame"
         | "annotate" | "pickaxe" | "range-diff" | "diff-files" | "diff-index" | "diff-tree"
-        | "diff-pairs" | "fast-export" => Depends(walk),
-        "add" | "stage" | "update-index" => Depends(work_tree::add),
-        "write-tree"
-        | "mktree"
-        | "mktag"
-        | "update-server-info"
-        | "pack-refs"
-        | "pack-objects"
-        | "index-pack"
-        | "unpack-objects"
-        | "unpack-file"
-        | "prune-packed"
-        | "mailinfo"
+        | "diff-pairs" | "fast-export" => Adds(walk),
+        "add" | "stage" => Adds(work_tree::add),
+        "update-index" => Depends(work_tree::update_index),
+        "write-tree" | "mktree" | "mktag" | "update-server-info" | "pack-refs" | "pack-objects"
+        | "index-pack" | "unpack-objects" | "unpack-file" | "prune-packed" | "bugreport"
+        | "diagnose" | "backfill" => Adds(|git| git.add(&WRITE)),
+        "mailinfo"
         | "mailsplit"
-        | "bugreport"
-        | "diagnose"
-        | "backfill"
         | "merge-ours"
         | "merge-recursive"
         | "merge-recursive-ours"
@@ -66,14 +59,14 @@ pub(super) fn handling(name: &str) -> Option<Handling> {
         | "add--interactive" => Always(&WRITE),
         "gui" | "citool" | "gui--askpass" | "gui--askyesno" | "instaweb" | "web--browse"
         | "difftool--helper" => Always(&GUI),
-        "init" | "init-db" => Depends(init),
-        "daemon" => Depends(daemon),
+        "init" | "init-db" => Adds(init),
+        "daemon" => Adds(daemon),
         "receive-pack" | "http-backend" | "shell" | "checkout--worker" | "fsmonitor--daemon"
         | "merge-index" | "merge-one-file" | "remote-ext" | "remote-fd" | "remote-http"
         | "remote-https" | "remote-ftp" | "remote-ftps" | "http-fetch" => Always(&UNKNOWN_COMMAND),
         "help" | "-h" | "--help" => Depends(|git| help(git, git.args)),
         "grep" => Depends(grep),
-        "archive" => Depends(archive),
+        "archive" => Adds(archive),
         "difftool" => Depends(difftool),
         "mergetool" => Depends(|git| {
             if git.args == ["--tool-help"] {
@@ -83,18 +76,18 @@ pub(super) fn handling(name: &str) -> Option<Handling> {
             }
         }),
         "var" => Depends(var),
-        "hash-object" => Depends(|git| writes_with(git, "hash-object", "w")),
+        "hash-object" => Adds(|git| writes_with(git, "hash-object", "w")),
         "interpret-trailers" => Depends(|git| writes_with(git, "interpret-trailers", "in-place")),
-        "fsck" | "fsck-objects" => Depends(|git| writes_with(git, "fsck", "lost-found")),
-        "format-patch" => Depends(format_patch),
+        "fsck" | "fsck-objects" => Adds(|git| writes_with(git, "fsck", "lost-found")),
+        "format-patch" => Adds(format_patch),
         "merge-file" => Depends(merge_file),
         "apply" => Depends(apply),
         "rerere" => Depends(|git| reads_with(git, &["status", "diff", "remaining"])),
-        "bundle" => Depends(bundle),
-        "commit-graph" | "multi-pack-index" => Depends(|git| reads_with(git, &["verify"])),
+        "bundle" => Adds(bundle),
+        "commit-graph" | "multi-pack-index" => Adds(|git| reads_with(git, &["verify"])),
         "hook" => Depends(|git| reads_with(git, &["list"])),
         "for-each-repo" => Depends(for_each_repo),
-        "config" => Depends(config::config),
+        "config" => Adds(config::config),
         "checkout" => Depends(work_tree::checkout),
         "switch" => Depends(work_tree::switch),
         "restore" => Depends(work_tree::restore),
@@ -114,7 +107,7 @@ pub(super) fn handling(name: &str) -> Option<Handling> {
         "replace" => Depends(refs::replace),
         "stash" => Depends(refs::stash),
         "commit" => Depends(history::commit),
-        "commit-tree" => Depends(history::commit_tree),
+        "commit-tree" => Adds(history::commit_tree),
         "merge" | "cherry-pick" | "revert" | "am" => Depends(history::merge),
         "rebase" => Depends(history::rebase),
         "replay" => Depends(history::replay),
@@ -128,14 +121,14 @@ pub(super) fn handling(name: &str) -> Option<Handling> {
         "prune" => Depends(maintenance::prune),
         "repack" => Depends(maintenance::repack),
         "reflog" => Depends(maintenance::reflog),
-        "push" | "send-pack" => Depends(push::push),
-        "http-push" => Depends(push::http_push),
-        "fetch" => Depends(fetch::fetch),
+        "push" | "send-pack" => Adds(push::push),
+        "http-push" => Adds(push::http_push),
+        "fetch" => Adds(fetch::fetch),
         "pull" => Depends(fetch::pull),
-        "remote" => Depends(fetch::remote),
-        "clone" => Depends(transfer::clone),
-        "ls-remote" => Depends(transfer::ls_remote),
-        "fetch-pack" | "request-pull" => Depends(transfer::unparsed_fetch),
+        "remote" => Adds(fetch::remote),
+        "clone" => Adds(transfer::clone),
+        "ls-remote" => Adds(transfer::ls_remote),
+        "fetch-pack" | "request-pull" => Adds(transfer::unparsed_fetch),
         "subtree" => Depends(transfer::subtree),
         "submodule" | "submodule--helper" => Depends(submodule::submodule),
         "lfs" => Depends(lfs::lfs),
@@ -196,7 +189,7 @@ fn output_file(git: &mut Git, file: &str) {
         return;
     }
 
-    git.may_lose(Loss::Files(vec![file.to_owned()]));
+    git.changes(Footprint::Paths(Fate::Overwritten, owned(&[file])));
     if !git.files(&[], &[&format!(":(literal){file}")]).is_empty() {
         git.add_for_paths(&OVERWRITE, "overwrite", &[file]);
     }
@@ -328,6 +321,9 @@ fn format_patch(git: &mut Git) {
 fn merge_file(git: &mut Git) {
     if let Some(parsed) = git.parse_harmless("merge-file", git.args) {
         git.write_if(!parsed.on("stdout"));
+        if let Some(file) = parsed.operand(0) {
+            git.changes(Footprint::Paths(Fate::Overwritten, owned(&[file])));
+        }
     }
 }
 

@@ -261,9 +261,7 @@ fn write(git: &mut Git, parsed: &Parsed, action: &str) {
             Key::Credential => credential_setup(git, value),
             Key::Program(_) | Key::Interactive => {
                 // It does not run now, so there is nothing to save; but it would later run unjudged.
-                let losses = git.assessment.losses.len();
                 git.run_here(value.trim_start_matches('!'));
-                git.assessment.losses.truncate(losses);
                 git.assessment.goes_unsaved();
                 git.assessment.runs_after_changes();
             }

@@ -150,8 +150,9 @@ fn judge_destinations(git: &mut Git, mut destinations: Vec<Destination>) {
     if is_bare && !git.answer(git.facts.has_linked_worktrees(&git.location)) {
         destinations.retain(|destination| !destination.pattern.contains('*'));
     }
-    if !destinations.is_empty() {
+    for destination in &destinations {
         git.add(&WRITE);
+        git.changes_ref(&destination.pattern);
     }
 
     destinations.retain(|destination| destination.is_forced || destination.is_pruned);
@@ -199,6 +200,11 @@ pub(super) fn pull(git: &mut Git) {
         return git.add(&READ);
     }
 
+    // What it will fetch is not here yet, so the last fetch stands in for it.
+    let remote = parsed.operand(0).unwrap_or("origin");
+    let tracking = parsed.operand(1).map(|branch| format!("{remote}/{branch}"));
+    git.checks_out(&[tracking.as_deref().unwrap_or("@{upstream}"), "FETCH_HEAD"]);
+
     match rebase_mode(git, &parsed).as_deref() {
         Some("interactive" | "i") => super::history::interactive_rebase(git, "HEAD"),
         Some(mode) if is_true(mode) => git.add(&REBASE),
@@ -227,7 +233,13 @@ pub(super) fn remote(git: &mut Git) {
     transfer::refuse_credentials(git);
     match subcommand {
         "" | "get-url" => return git.inert(),
-        "rename" | "remove" | "rm" | "set-branches" | "set-url" => return git.add(&WRITE),
+        "rename" | "remove" | "rm" => {
+            for remote in args.iter().filter(|arg| !arg.starts_with('-')) {
+                git.changes_ref(&format!("refs/remotes/{remote}/*"));
+            }
+            return git.add(&WRITE);
+        }
+        "set-branches" | "set-url" => return git.add(&WRITE),
         "add" | "update" | "show" | "prune" | "set-head" => {}
         _ => return git.unknown_subcommand(),
     }

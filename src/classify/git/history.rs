@@ -4,7 +4,7 @@ use super::rules::*;
 use super::{Git, hooks, others};
 use crate::argv::Parsed;
 use crate::classify::{Authorship, Finding};
-use crate::model::{Stakes, Target};
+use crate::model::{Footprint, Stakes, Target};
 
 pub(super) fn commit(git: &mut Git) {
     let Some(parsed) = git.parse_harmless("commit", git.args) else {
@@ -18,9 +18,15 @@ pub(super) fn commit(git: &mut Git) {
     }
     if parsed.on("amend") {
         git.add(&AMEND);
+        git.checks_out(&[]);
         others::judge_amend(git);
     } else {
         git.add(&COMMIT);
+        git.changes_ref("HEAD");
+    }
+    // pre-commit puts unstaged edits aside while it runs, and loses them if it is killed.
+    if git.facts.may_run_hooks(&git.location) {
+        git.changes(Footprint::Everything);
     }
     hooks::judge(git, &parsed);
     git.authors(Authorship::Certain, &parsed);
@@ -37,6 +43,7 @@ pub(super) fn commit_tree(git: &mut Git) {
 fn steers(git: &mut Git, parsed: &Parsed) -> bool {
     if parsed.any(&["abort", "skip"]) {
         git.add(&ABORT);
+        git.checks_out(&["ORIG_HEAD"]);
         git.authors(
             if parsed.on("skip") {
                 Authorship::Possible
@@ -63,6 +70,12 @@ pub(super) fn merge(git: &mut Git) {
     }
 
     git.add(&MERGE);
+    match (git.name, &parsed.operands[..]) {
+        ("am", _) => git.checks_out(&[]),
+        ("merge", []) => git.checks_out(&["@{upstream}"]),
+        ("revert", [commit, ..]) => git.checks_out(&[&format!("{commit}^")]),
+        (_, commits) => git.checks_out(commits),
+    }
     hooks::judge(git, &parsed);
     let certain = if git.name == "merge" {
         parsed.setting("ff") == Some(false) || parsed.on("continue")
@@ -90,6 +103,15 @@ pub(super) fn rebase(git: &mut Git) {
         git.add(&REBASE);
     }
 
+    let upstream = parsed.operand(0).unwrap_or("@{upstream}");
+    git.checks_out(&[
+        parsed.value("onto").unwrap_or(upstream),
+        parsed.operand(1).unwrap_or("HEAD"),
+    ]);
+    git.changes_refs("refs/heads/", parsed.operands_from(1));
+    if parsed.on("update-refs") {
+        git.changes_ref("refs/heads/*");
+    }
     hooks::judge(git, &parsed);
 
     // Without an identity it would stop at its first commit, and stay in progress.
@@ -105,6 +127,7 @@ pub(super) fn rebase(git: &mut Git) {
         super::work_tree::ends_on_branch(git, parsed.operand(1));
     }
     for script in parsed.values("exec") {
+        git.changes(Footprint::Everything);
         git.run_script(&git.child_location(git.top_level()), script, &[]);
         git.assessment.runs_after_changes();
     }
@@ -112,6 +135,8 @@ pub(super) fn rebase(git: &mut Git) {
 
 /// The branch is saved first, so whatever the editor drops comes back.
 pub(super) fn interactive_rebase(git: &mut Git, branch: &str) {
+    // The editor may add `exec` lines.
+    git.changes(Footprint::Everything);
     let target = Target::default().with_refs(git.full_name(branch));
     git.report(
         Finding::new(&REBASE_INTERACTIVE)
@@ -137,6 +162,7 @@ fn may_replay(git: &Git, parsed: &Parsed) -> bool {
 pub(super) fn replay(git: &mut Git) {
     if let Some(parsed) = git.parse_harmless("replay", git.args) {
         git.add(&REBASE);
+        git.changes_ref("refs/heads/*");
         git.authors(Authorship::Certain, &parsed);
     }
 }
@@ -147,6 +173,8 @@ pub(super) fn history(git: &mut Git) {
     };
     if let Some(parsed) = git.parse_row(&format!("history {subcommand}"), args) {
         git.add(if parsed.on("dry-run") { &READ } else { &REBASE });
+        git.checks_out(&[]);
+        git.changes_ref("refs/heads/*");
         git.authors(Authorship::Possible, &parsed);
     }
 }
@@ -156,6 +184,7 @@ pub(super) fn notes(git: &mut Git) {
     let parsed = crate::argv::git::parse("notes", git.args);
     let writes = !matches!(parsed.operand(0), None | Some("list" | "show" | "get-ref"));
     git.write_if(writes);
+    git.changes_ref("refs/notes/*");
     git.authors(
         if writes {
             Authorship::Certain
@@ -183,7 +212,10 @@ pub(super) fn bisect(git: &mut Git) {
             git.run_script(&git.child_location(None), "\"$@\"", args);
             git.assessment.runs_after_changes();
         }
-        _ => git.add(&WRITE),
+        _ => {
+            git.add(&WRITE);
+            git.checks_out(&["refs/bisect/bad"]);
+        }
     }
 }
 
@@ -219,12 +251,16 @@ pub(super) fn filter(git: &mut Git) {
 
 pub(super) fn rewrite_everything(git: &mut Git) {
     git.add(&FILTER);
+    git.changes(Footprint::Everything);
+    git.changes(Footprint::Reflogs);
+    git.changes_ref("*");
     git.assessment.needs.authorship = Authorship::Possible;
 }
 
 pub(super) fn fast_import(git: &mut Git) {
     let Some(parsed) = git.parse() else { return };
     git.add(&WRITE);
+    git.changes_ref("*");
     if parsed.on("force") {
         git.add(&REF_OVERWRITE);
     }

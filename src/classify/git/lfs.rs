@@ -12,6 +12,12 @@ pub(super) fn lfs(git: &mut Git) {
     let parsed = parse_with(OPTIONS, Order::Anywhere, args);
     transfer::refuse_credentials(git);
     let scoped = parsed.any(&["local", "worktree"]);
+    if matches!(
+        subcommand,
+        "install" | "fetch" | "clone" | "push" | "pre-push" | "lock" | "unlock"
+    ) {
+        git.only_adds();
+    }
     match subcommand {
         _ if parsed.help => git.inert(),
         "" | "help" | "version" | "env" | "ext" | "ls-files" | "status" | "pointer" | "logs"

@@ -3,6 +3,7 @@
 use super::Git;
 use super::rules::*;
 use crate::argv::Parsed;
+use crate::model::Footprint;
 
 pub(super) fn gc(git: &mut Git) {
     if let Some(parsed) = git.parse() {
@@ -12,6 +13,7 @@ pub(super) fn gc(git: &mut Git) {
 
 fn collect(git: &mut Git, parsed: &Parsed) {
     git.add(&WRITE);
+    git.changes(Footprint::Reflogs);
     let config = git.config();
     let expiry = parsed.value("prune").or(config.get("gc.pruneexpire"));
     if parsed.setting("prune") != Some(false)
@@ -48,6 +50,7 @@ pub(super) fn maintenance(git: &mut Git) {
 }
 
 pub(super) fn prune(git: &mut Git) {
+    git.changes(Footprint::Reflogs);
     match git.parse() {
         Some(parsed) if parsed.on("dry-run") => git.add(&READ),
         Some(parsed)
@@ -64,6 +67,7 @@ pub(super) fn prune(git: &mut Git) {
 
 pub(super) fn repack(git: &mut Git) {
     let Some(parsed) = git.parse() else { return };
+    git.changes(Footprint::Reflogs);
     let expiry = parsed
         .value("cruft-expiration")
         .or(parsed.value("unpack-unreachable"));
@@ -82,6 +86,7 @@ pub(super) fn reflog(git: &mut Git) {
     match git.args.first().map(String::as_str) {
         Some("expire" | "delete" | "drop") => {
             let (subcommand, args) = git.subcommand();
+            git.changes(Footprint::Reflogs);
             match git.parse_row(&format!("reflog {subcommand}"), args) {
                 Some(parsed) if subcommand == "drop" || !parsed.on("dry-run") => {
                     git.add(&REFLOG_EXPIRE)
@@ -89,7 +94,10 @@ pub(super) fn reflog(git: &mut Git) {
                 _ => git.add(&READ),
             }
         }
-        Some("write") => git.add(&WRITE),
+        Some("write") => {
+            git.add(&WRITE);
+            git.only_adds();
+        }
         first => {
             git.assessment.rests_on_computed_word |=
                 first.is_some_and(|first| first.starts_with(crate::argv::DYNAMIC));

@@ -7,6 +7,7 @@
 mod commands;
 mod config;
 mod fetch;
+mod footprints;
 mod history;
 mod hooks;
 mod lfs;
@@ -28,7 +29,7 @@ use commands::Handling;
 pub(super) use hooks::is_hook_switch;
 
 use super::{
-    Assessment, Authorship, Canonical, Classifier, Facts, Finding, Loss, Rule, option_name, shell,
+    Assessment, Authorship, Canonical, Classifier, Facts, Finding, Rule, option_name, shell,
 };
 use crate::argv::{self, DYNAMIC, Parsed};
 use crate::model::{Location, Repository, Stakes, Target, Tool};
@@ -42,6 +43,7 @@ pub(super) struct Git<'a> {
     name: &'a str,
     args: &'a [String],
     assessment: &'a mut Assessment,
+    has_said_what_it_changes: bool,
 }
 
 pub(super) fn assess(
@@ -68,6 +70,7 @@ pub(super) fn assess(
         name,
         args,
         assessment,
+        has_said_what_it_changes: false,
     };
 
     // A credential must be found before any question, which would put it in a process list. The other settings are
@@ -88,6 +91,7 @@ pub(super) fn assess(
     {
         git.add(&rules::PROGRAM);
     }
+    git.complete_footprint();
 
     if git
         .location
@@ -144,6 +148,10 @@ impl<'a> Git<'a> {
             Some(_) if usage_only && self.name != "ls-remote" => self.inert(),
             Some(Handling::Inert) => self.inert(),
             Some(Handling::Always(rule)) => self.add(rule),
+            Some(Handling::Adds(classify)) => {
+                self.only_adds();
+                classify(self);
+            }
             Some(Handling::Depends(classify)) => classify(self),
             None => self.external(),
         }
@@ -237,6 +245,7 @@ impl<'a> Git<'a> {
         self.assessment.needs.inert = inner.needs.inert;
         self.assessment.needs.extra_argument = inner.needs.extra_argument;
         self.assessment.absorb(inner);
+        self.only_adds();
     }
 
     /// Where git's own children run: in `folder`, with the `-c` options handed down.
@@ -260,9 +269,13 @@ impl<'a> Git<'a> {
     fn run_script(&mut self, location: &Location, script: &str, args: &[String]) {
         self.assessment.can_be_hazardous = true;
         self.assessment.needs.runs_programs = true;
-        for command in shell::past_the_shim(self.classifier, location, script, args).commands {
+        let script = shell::past_the_shim(self.classifier, location, script, args);
+        for mut command in script.commands {
+            // The script's own include these.
+            command.assessment.footprints.clear();
             self.assessment.absorb(command.assessment);
         }
+        self.assessment.footprints.extend(script.footprints);
     }
 
     /// Judges a script that git runs with arguments of its own, such as an editor.
@@ -389,10 +402,6 @@ impl<'a> Git<'a> {
         let target = Target::default().with_paths(paths.iter().map(AsRef::as_ref));
         let reason = format!("it would {verb} {}", text::some_of(paths));
         self.report(Finding::new(rule).because(reason).on(target));
-    }
-
-    fn may_lose(&mut self, loss: Loss) {
-        self.assessment.losses.push((self.location.clone(), loss));
     }
 
     fn authors(&mut self, authorship: Authorship, parsed: &Parsed) {

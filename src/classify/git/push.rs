@@ -10,8 +10,8 @@ use super::replaced::Replaced;
 use super::rules::*;
 use super::{Git, transfer};
 use crate::argv::Parsed;
-use crate::classify::{BranchChange, Finding, Loss, RemoteBranch, Rule, owned};
-use crate::model::{Direction, Repository, Stakes, Target, ref_in_words};
+use crate::classify::{BranchChange, Finding, RemoteBranch, Rule, owned};
+use crate::model::{Direction, Footprint, Repository, Stakes, Target, ref_in_words};
 use crate::text;
 
 /// For more refs than this, what a push replaces is not looked at.
@@ -222,7 +222,7 @@ impl Push<'_> {
             self.record_branch(git, update, BranchChange::Replace, &replaced);
             stakes = stakes.max(replaced.stakes);
             finding = finding.describing(replaced.description);
-            git.may_lose(Loss::RemoteRef {
+            git.changes(Footprint::RemoteRef {
                 remote: self.remote.to_owned(),
                 name: update.name.clone(),
                 target: update.source.clone(),

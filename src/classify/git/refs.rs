@@ -4,8 +4,8 @@ use super::rules::*;
 use super::{Git, others};
 use crate::argv::{DYNAMIC, Parsed};
 use crate::classify::stakes::commits_in_words;
-use crate::classify::{Authorship, Finding, Rule};
-use crate::model::{Stakes, Target, ref_in_words};
+use crate::classify::{Authorship, Finding, Rule, owned};
+use crate::model::{Footprint, Stakes, Target, ref_in_words};
 use crate::text;
 
 /// For more refs than this, their commits are not listed.
@@ -29,6 +29,7 @@ pub(super) fn is_null_object(name: &str) -> bool {
 
 /// Reports that the command would `verb` these refs. Their tips are saved first, so at worst it can be undone.
 fn report_loss_of(git: &mut Git, rule: &'static Rule, verb: &str, refs: &[String]) {
+    git.changes_refs("", refs);
     let shown: Vec<String> = refs.iter().map(|name| ref_in_words(name)).collect();
     let mut finding = Finding::new(rule).on(Target::default().with_refs(refs));
     if !refs.is_empty() {
@@ -76,7 +77,8 @@ fn report_loss_of(git: &mut Git, rule: &'static Rule, verb: &str, refs: &[String
     git.report(finding.staking(stakes));
 }
 
-fn delete(git: &mut Git, rule: &'static Rule, prefix: &str, names: &[&str]) {
+/// `names` below `prefix`, with those such as `@{-1}` resolved.
+fn full_names(git: &Git, prefix: &str, names: &[&str]) -> Vec<String> {
     let full_name = |name: &&str| {
         let is_indirect = name.contains("@{") || *name == "HEAD";
         let resolved = if is_indirect {
@@ -86,13 +88,23 @@ fn delete(git: &mut Git, rule: &'static Rule, prefix: &str, names: &[&str]) {
         };
         resolved.unwrap_or_else(|| format!("{prefix}{name}"))
     };
-    let refs: Vec<String> = names.iter().map(full_name).collect();
+    names.iter().map(full_name).collect()
+}
+
+fn delete(git: &mut Git, rule: &'static Rule, prefix: &str, names: &[&str]) {
+    let refs = full_names(git, prefix, names);
     report_loss_of(git, rule, "delete", &refs);
+}
+
+/// For a write to a ref that is no hazard.
+fn write(git: &mut Git, name: &str) {
+    git.add(&WRITE);
+    git.changes_ref(name);
 }
 
 /// Moving a branch forward loses nothing, and neither does creating a ref. `None` replaces the ref outright.
 fn overwrite(git: &mut Git, name: &str, target: Option<&str>) {
-    git.add(&WRITE);
+    write(git, name);
     if git.object(name).is_none() {
         return;
     }
@@ -112,19 +124,24 @@ pub(super) fn branch(git: &mut Git) {
     if parsed.any(&["delete", "D"]) {
         if parsed.on("remotes") {
             git.add(&WRITE);
+            git.changes_refs("refs/remotes/", &parsed.operands);
         } else if force || parsed.on("D") {
             delete(git, &BRANCH_FORCE_DELETE, "refs/heads/", &parsed.operands);
         } else {
             git.add(&BRANCH_DELETE);
+            git.changes_refs("", &full_names(git, "refs/heads/", &parsed.operands));
         }
     } else if parsed.on("delete-merged") {
+        git.changes_ref("refs/heads/*");
         git.add(if parsed.on("dry-run") {
             &READ
         } else {
             &BRANCH_DELETE
         });
     } else if parsed.any(&["move", "M", "copy", "C"]) {
-        git.add(&WRITE);
+        // HEAD follows a branch that is renamed.
+        write(git, "HEAD");
+        git.changes_refs("", &full_names(git, "refs/heads/", &parsed.operands));
         let Some((new, old)) = parsed
             .operands
             .split_last()
@@ -141,6 +158,7 @@ pub(super) fn branch(git: &mut Git) {
         }
     } else if parsed.any(&["set-upstream-to", "unset-upstream", "edit-description"]) {
         git.add(&WRITE);
+        git.only_adds();
     } else if let Some(name) = parsed
         .operand(0)
         .filter(|_| !parsed.any(FILTERS) && !parsed.on("show-current"))
@@ -148,7 +166,7 @@ pub(super) fn branch(git: &mut Git) {
         if force {
             overwrite(git, &head(name), parsed.operand(1).or(Some("HEAD")))
         } else {
-            git.add(&WRITE)
+            write(git, &head(name))
         }
     } else {
         git.inert();
@@ -181,14 +199,15 @@ pub(super) fn tag(git: &mut Git) {
     if parsed.on("force") {
         overwrite(git, &format!("refs/tags/{name}"), None)
     } else {
-        git.add(&WRITE)
+        write(git, &format!("refs/tags/{name}"))
     }
 }
 
 pub(super) fn update_ref(git: &mut Git) {
     let Some(parsed) = git.parse() else { return };
     if parsed.on("stdin") {
-        git.add(&UNSEEN_INPUT)
+        git.add(&UNSEEN_INPUT);
+        git.changes_ref("*");
     } else {
         update(git, &parsed, parsed.on("d"))
     }
@@ -197,7 +216,7 @@ pub(super) fn update_ref(git: &mut Git) {
 fn update(git: &mut Git, parsed: &Parsed, deletes: bool) {
     let (name, target) = (parsed.operand(0).unwrap_or(""), parsed.operand(1));
     if name.starts_with("refs/remotes/") {
-        git.add(&WRITE);
+        write(git, name);
     } else if deletes || target.is_some_and(|target| target.is_empty() || is_null_object(target)) {
         delete(git, &REF_DELETE, "", &[name]);
     } else {
@@ -212,7 +231,7 @@ pub(super) fn symbolic_ref(git: &mut Git) {
         [name, target] if name.starts_with("refs/heads/") || name.starts_with("refs/tags/") => {
             overwrite(git, name, Some(target))
         }
-        [_, _, ..] => git.add(&WRITE),
+        [name, _, ..] => write(git, name),
         _ => git.inert(),
     }
 }
@@ -220,7 +239,10 @@ pub(super) fn symbolic_ref(git: &mut Git) {
 pub(super) fn refs(git: &mut Git) {
     match git.subcommand() {
         ("list" | "exists" | "verify" | "", _) => git.inert(),
-        ("create" | "rename" | "optimize", _) => git.add(&WRITE),
+        ("create" | "rename" | "optimize", args) => {
+            git.add(&WRITE);
+            git.changes_refs("", args);
+        }
         (subcommand @ ("delete" | "update"), args) => {
             if let Some(parsed) = git.parse_row(&format!("refs {subcommand}"), args) {
                 update(git, &parsed, subcommand == "delete");
@@ -228,7 +250,8 @@ pub(super) fn refs(git: &mut Git) {
         }
         ("migrate", args) => match git.parse_row("refs migrate", args) {
             Some(parsed) if parsed.on("no-reflog") && !parsed.on("dry-run") => {
-                git.add(&REFLOG_EXPIRE)
+                git.add(&REFLOG_EXPIRE);
+                git.changes(Footprint::Reflogs);
             }
             Some(_) => git.add(&WRITE),
             None => {}
@@ -239,6 +262,7 @@ pub(super) fn refs(git: &mut Git) {
 
 pub(super) fn replace(git: &mut Git) {
     if let Some(parsed) = git.parse_harmless("replace", git.args) {
+        git.changes_ref("refs/replace/*");
         git.write_if(
             parsed.on("convert-graft-file") || (!parsed.on("list") && !parsed.operands.is_empty()),
         );
@@ -252,6 +276,9 @@ pub(super) fn stash(git: &mut Git) {
     } else {
         git.subcommand()
     };
+    if subcommand != "create" {
+        git.changes_ref("refs/stash");
+    }
     match subcommand {
         "list" | "show" => super::commands::walk(git),
         "drop" | "clear" => {
@@ -265,15 +292,43 @@ pub(super) fn stash(git: &mut Git) {
             if let Some(parsed) = git.parse_harmless("stash push", args) {
                 git.add(&WRITE);
                 git.authors(Authorship::Stash, &parsed);
+                match subcommand {
+                    "push" => sets_aside(git, &parsed, &parsed.operands),
+                    "save" => sets_aside(git, &parsed, &[]),
+                    _ => git.only_adds(),
+                }
             }
         }
         "pop" | "apply" | "branch" => {
             git.add(&WRITE);
             let mut operands = args.iter().filter(|arg| !arg.starts_with('-'));
-            let entry = operands.nth(usize::from(subcommand == "branch"));
-            others::judge_stash(git, Some(entry.map_or("0", String::as_str)));
+            if subcommand == "branch" {
+                git.changes_refs("refs/heads/", operands.next().as_slice());
+            }
+            let entry = operands.next().map_or("0", String::as_str);
+            others::judge_stash(git, Some(entry));
+            applies(git, entry);
         }
         "import" => git.add(&WRITE),
         _ => git.unknown_subcommand(),
     }
+}
+
+fn sets_aside(git: &mut Git, parsed: &Parsed, pathspecs: &[&str]) {
+    git.checks_out(&[]);
+    if parsed.any(&["all", "include-untracked"]) {
+        git.changes(Footprint::Untracked {
+            with_ignored: parsed.on("all"),
+            pathspecs: owned(pathspecs),
+        });
+    }
+}
+
+/// A stash entry's third parent holds its untracked files.
+fn applies(git: &mut Git, entry: &str) {
+    let entry = match entry.parse::<usize>() {
+        Ok(number) => format!("stash@{{{number}}}"),
+        Err(_) => entry.to_owned(),
+    };
+    git.checks_out(&[&entry, &format!("{entry}^3")]);
 }

@@ -2,15 +2,13 @@
 
 use super::rules::*;
 use super::{Git, programs, transfer};
-use crate::classify::Loss;
-use crate::model::{Direction, Location};
+use crate::model::{Direction, Fate, Footprint, Location};
 
 /// For a command that deletes the work trees of the submodules below `pathspecs`.
 pub(super) fn may_lose_work_trees(git: &mut Git, pathspecs: &[&str]) {
     for directory in git.submodules(pathspecs) {
-        git.assessment
-            .losses
-            .push((Location::at(directory), Loss::WorkTree));
+        let whole = Footprint::Paths(Fate::Deleted, vec![".".to_owned()]);
+        git.assessment.may_change(&Location::at(directory), whole);
     }
 }
 
@@ -20,6 +18,10 @@ pub(super) fn submodule(git: &mut Git) {
         "" | "status" | "summary" => return git.add(&READ),
         "init" | "sync" | "set-branch" | "set-url" | "absorbgitdirs" => {
             git.add(&WRITE);
+            // The others edit `.gitmodules`.
+            if !subcommand.starts_with("set-") {
+                git.only_adds();
+            }
             return transfer::refuse_credentials(git);
         }
         "add" | "update" | "deinit" | "foreach" => {}
@@ -29,6 +31,10 @@ pub(super) fn submodule(git: &mut Git) {
         return;
     };
     git.add(&WRITE);
+    match subcommand {
+        "foreach" => git.changes(Footprint::Everything),
+        _ => git.checks_out(&[]),
+    }
     let pathspecs = if parsed.operands.is_empty() {
         &[":/"]
     } else {
@@ -70,13 +76,13 @@ pub(super) fn submodule(git: &mut Git) {
         }
         _ => {
             let mut folders: Vec<_> = git.submodules(&[":/"]).into_iter().map(Some).collect();
-            let (none, losses) = (folders.is_empty(), git.assessment.losses.len());
+            let (none, footprints) = (folders.is_empty(), git.assessment.footprints.len());
             folders.extend(none.then_some(None));
             for folder in folders {
                 git.run_words(&git.child_location(folder), &parsed.operands);
             }
             if none {
-                git.assessment.losses.truncate(losses);
+                git.assessment.footprints.truncate(footprints);
             }
         }
     }

@@ -3,8 +3,8 @@
 use super::Git;
 use super::rules::*;
 use crate::argv::{DYNAMIC, Parsed};
-use crate::classify::{Finding, Loss, Rule, narrower, owned};
-use crate::model::{Location, Target};
+use crate::classify::{Finding, Rule, narrower, owned};
+use crate::model::{Fate, Footprint, Location, Target};
 use crate::text;
 
 const IGNORED: &[&str] = &[
@@ -33,6 +33,8 @@ fn discard_paths(
     };
 
     git.report(Finding::new(rule).on(Target::default().with_paths(paths.iter().copied())));
+    git.checks_out(source.as_slice());
+    git.replaces_tracked(paths);
 }
 
 /// Whether one of `paths` is modified without being in conflict, which is what stage 0 means.
@@ -114,7 +116,17 @@ fn change_branch(git: &mut Git, parsed: &Parsed, target: Option<&str>, reset_bra
     let tracking = target
         .filter(|_| parsed.setting("track").is_some())
         .and_then(without_remote);
-    ends_on_branch(git, created.or(reset_branch).or(tracking).or(target));
+    let named = created.or(reset_branch).or(tracking);
+    ends_on_branch(git, named.or(target));
+
+    git.changes_refs("refs/heads/", named.as_slice());
+    let touches_files = parsed.any(&["force", "discard-changes", "merge", "orphan"]);
+    match target {
+        None if named.is_some() && !touches_files => git.changes_ref("HEAD"),
+        None => git.checks_out(&[]),
+        // git may make the branch from a remote's of that name.
+        Some(name) => git.checks_out(&[name, &format!("origin/{name}")]),
+    }
 }
 
 /// `--track origin/main` makes `main`.
@@ -139,6 +151,11 @@ fn reset_existing_branch(git: &mut Git, branch: Option<&str>) {
     if git.object(&name).is_some() {
         git.report(Finding::new(&REWIND).on(Target::default().with_refs([name])));
     }
+}
+
+pub(super) fn update_index(git: &mut Git) {
+    add(git);
+    git.checks_out(&[]);
 }
 
 /// `git add`, and `git update-index`, which never looks at `.gitignore`.
@@ -183,6 +200,7 @@ pub(super) fn restore(git: &mut Git) {
         discard_paths(git, &parsed, &RESTORE, &parsed.operands, source);
     } else {
         git.add(&WRITE);
+        git.checks_out(&[]);
     }
 }
 
@@ -205,6 +223,11 @@ pub(super) fn reset(git: &mut Git) {
         Some("hard" | "merge") => git.add(&RESET_HARD),
         _ => git.add(&WRITE),
     }
+    match mode {
+        Some("soft") => git.changes_ref("HEAD"),
+        Some("hard" | "merge" | "keep") => git.checks_out(before),
+        _ => git.checks_out(&[]),
+    }
 
     // Moving forward, as pip does in its checkouts, rewrites nothing.
     if paths.is_empty()
@@ -226,6 +249,13 @@ pub(super) fn clean(git: &mut Git) {
     if parsed.on("dry-run") || !armed() {
         return git.add(&READ);
     }
+
+    // An `--exclude` that starts with `!` takes a file out of the ignored ones, and a computed word may be `-x`.
+    let is_computed = git.args.iter().any(|arg| arg.contains(DYNAMIC));
+    git.changes(Footprint::Untracked {
+        with_ignored: is_computed || parsed.any(&["x", "X", "exclude"]),
+        pathspecs: owned(&parsed.operands),
+    });
     git.report(
         Finding::new(&CLEAN).on(Target::default().with_paths(parsed.operands.iter().copied())),
     );
@@ -233,6 +263,7 @@ pub(super) fn clean(git: &mut Git) {
 
 pub(super) fn remove(git: &mut Git) {
     let Some(parsed) = git.parse() else { return };
+    git.checks_out(&[]);
     if parsed.any(&["dry-run", "cached"]) {
         return git.write_if(!parsed.on("dry-run"));
     }
@@ -245,6 +276,7 @@ pub(super) fn remove(git: &mut Git) {
     git.report(
         Finding::new(rule).on(Target::default().with_paths(parsed.operands.iter().copied())),
     );
+    git.replaces_tracked(&parsed.operands);
     // Even without --force, a submodule's ignored files go with it.
     super::submodule::may_lose_work_trees(git, &parsed.operands);
 }
@@ -252,6 +284,7 @@ pub(super) fn remove(git: &mut Git) {
 pub(super) fn rename(git: &mut Git) {
     let Some(parsed) = git.parse() else { return };
     git.write_if(!parsed.on("dry-run"));
+    git.checks_out(&[]);
     let Some((destination, sources)) = parsed
         .operands
         .split_last()
@@ -275,12 +308,13 @@ pub(super) fn rename(git: &mut Git) {
         .collect();
     if !overwritten.is_empty() {
         git.add_for_paths(&OVERWRITE, "overwrite", &overwritten);
-        git.may_lose(Loss::Files(overwritten));
+        git.changes(Footprint::Paths(Fate::Deleted, overwritten));
     }
 }
 
 pub(super) fn read_tree(git: &mut Git) {
     let Some(parsed) = git.parse() else { return };
+    git.checks_out(&parsed.operands);
     if parsed.on("dry-run") {
         git.add(&READ);
     } else if parsed.on("reset") && parsed.on("u") {
@@ -293,6 +327,7 @@ pub(super) fn read_tree(git: &mut Git) {
 pub(super) fn checkout_index(git: &mut Git) {
     let Some(parsed) = git.parse() else { return };
     git.add(&WRITE);
+    git.checks_out(&[]);
     if !parsed.on("force") || parsed.on("temp") {
         return;
     }
@@ -309,7 +344,7 @@ pub(super) fn checkout_index(git: &mut Git) {
         overwritten.retain(|file| git.exists(file));
         if !overwritten.is_empty() {
             git.add_for_paths(&OVERWRITE, "overwrite", &overwritten);
-            git.may_lose(Loss::Files(overwritten));
+            git.changes(Footprint::Paths(Fate::Deleted, overwritten));
         }
     }
 }
@@ -323,49 +358,80 @@ pub(super) fn worktree(git: &mut Git) {
             };
             git.add(&WRITE);
             reset_existing_branch(git, parsed.value("B"));
+            git.changes_refs("refs/heads/", branch_of_new_worktree(&parsed).as_slice());
         }
         ("prune", args) => {
             let Some(parsed) = git.parse_harmless("worktree prune", args) else {
                 return;
             };
             git.write_if(!parsed.on("dry-run"));
+            git.changes(Footprint::Reflogs);
         }
         ("remove", args) => {
             let Some(parsed) = git.parse_row("worktree remove", args) else {
                 return;
             };
-            // Even without --force, git deletes ignored files.
-            let loses_files = parsed.on("force")
-                || parsed
-                    .operand(0)
-                    .is_some_and(|name| has_ignored_files(git, name));
-            let rule = if loses_files {
-                &WORKTREE_REMOVE
-            } else {
-                &WRITE
-            };
-            git.report(Finding::new(rule).on(Target::default().with_paths(parsed.operand(0))));
+            remove_worktree(git, &parsed);
         }
-        ("move" | "lock" | "unlock" | "repair", _) => git.add(&WRITE),
+        ("move" | "lock" | "unlock" | "repair", _) => {
+            git.add(&WRITE);
+            git.only_adds();
+        }
         _ => git.unknown_subcommand(),
     }
 }
 
-fn has_ignored_files(git: &Git, worktree: &str) -> bool {
-    let Some(directory) = git.answer(git.facts.worktree(&git.location, worktree)) else {
-        return false;
+/// Unless it is told of one, git makes a branch from a remote's, or names one after the directory.
+fn branch_of_new_worktree<'a>(parsed: &Parsed<'a>) -> Option<&'a str> {
+    let directory = parsed.operand(0)?.trim_end_matches('/');
+    let named = parsed.value("b").or(parsed.value("B"));
+    let branch = named
+        .or(parsed.operand(1))
+        .unwrap_or(text::last_name(directory));
+    (!parsed.on("detach")).then_some(branch)
+}
+
+fn remove_worktree(git: &mut Git, parsed: &Parsed) {
+    let name = parsed.operand(0);
+    let directory = name.and_then(|name| git.answer(git.facts.worktree(&git.location, name)));
+
+    // Even without --force, git deletes ignored files.
+    let loses_files = parsed.on("force")
+        || directory
+            .as_ref()
+            .is_some_and(|it| has_ignored_files(git, it));
+    let rule = if loses_files {
+        &WORKTREE_REMOVE
+    } else {
+        &WRITE
     };
-    !git.answer(git.facts.files(&Location::at(directory), IGNORED, &[]))
+    git.report(Finding::new(rule).on(Target::default().with_paths(name)));
+
+    if let Some(directory) = directory {
+        git.changes(Footprint::Paths(
+            Fate::Deleted,
+            vec![text::from_os(directory)],
+        ));
+    }
+}
+
+fn has_ignored_files(git: &Git, worktree: &std::path::Path) -> bool {
+    !git.answer(git.facts.files(&Location::at(worktree), IGNORED, &[]))
         .is_empty()
 }
 
 pub(super) fn sparse_checkout(git: &mut Git) {
+    git.checks_out(&["HEAD"]);
     match git.subcommand() {
         ("list" | "check-rules" | "", _) => git.inert(),
         ("add" | "disable", _) => git.add(&WRITE),
         ("clean", args) => match git.parse_row("sparse-checkout clean", args) {
             Some(parsed) if !parsed.on("dry-run") => {
                 git.add(&SPARSE_REMOVE);
+                git.changes(Footprint::Untracked {
+                    with_ignored: true,
+                    pathspecs: owned(&[":/"]),
+                });
             }
             _ => git.add(&READ),
         },
@@ -405,6 +471,6 @@ fn narrow_cone(git: &mut Git, cone: &[String]) {
     lost.retain(leaves);
     if !lost.is_empty() {
         git.add_for_paths(&SPARSE_REMOVE, "delete the ignored", &lost);
-        git.may_lose(Loss::Files(lost));
+        git.changes(Footprint::Paths(Fate::Deleted, lost));
     }
 }

@@ -14,6 +14,7 @@ mod find;
 mod loops;
 mod other;
 pub mod parser;
+mod reads;
 mod removal;
 pub mod rules;
 mod syntax;
@@ -24,10 +25,11 @@ mod variables;
 mod walk;
 mod words;
 mod wrappers;
+mod writes;
 
 use self::walk::Runner;
 use super::{Assessment, Classifier};
-use crate::model::Location;
+use crate::model::{Footprint, Location};
 
 /// One judged command of a line.
 pub struct Command {
@@ -42,15 +44,18 @@ pub struct Command {
 }
 
 /// What was found in a script.
-pub(super) struct Script {
+pub struct Script {
+    /// Those that a rule is about.
     pub commands: Vec<Command>,
-    /// Besides these, it may write a file or run a program that is more than a text filter.
+    /// What all of it can change, whichever program does it. Empty if it is known to only read.
+    pub footprints: Vec<(Location, Footprint)>,
+    /// Besides its commands, it may write a file or run a program that is more than a text filter.
     pub does_more: bool,
 }
 
 /// Judges a line that an agent's own shell is about to run.
-pub fn line(classifier: &Classifier, location: &Location, script: &str) -> Vec<Command> {
-    walk::Walker::run(classifier, location, script, Runner::AgentsShell).commands
+pub fn line(classifier: &Classifier, location: &Location, script: &str) -> Script {
+    walk::Walker::run(classifier, location, script, Runner::AgentsShell)
 }
 
 /// Judges a script that git runs with `args` as its parameters.

@@ -24,7 +24,7 @@ const RUN_ELSEWHERE: &str = "docker kubectl podman ssh";
 /// The options after which runners take a whole script.
 const SCRIPT_OPTIONS: [&str; 3] = ["-c", "--command", "--run"];
 
-fn is_among(list: &str, name: &str) -> bool {
+pub(super) fn is_among(list: &str, name: &str) -> bool {
     list.split(' ').any(|listed| listed == name)
 }
 

@@ -451,7 +451,13 @@ impl<'a> Parser<'a> {
                     body,
                 });
             }
-            _ => simple.targets.push(target),
+            // `>&2` and `>&-` are about a descriptor.
+            ">&" | "<&"
+                if target
+                    .bare()
+                    .is_some_and(|it| it == "-" || it.parse::<u8>().is_ok()) => {}
+            "<" | "<&" => simple.inputs.push(target),
+            _ => simple.outputs.push(target),
         }
         Ok(true)
     }

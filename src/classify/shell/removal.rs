@@ -14,8 +14,8 @@ use super::walk::{Scope, Walker};
 use crate::argv::DYNAMIC;
 use crate::argv::git::{Order, parse_with};
 use crate::classify::stakes::commits_in_words;
-use crate::classify::{Contents, Extent, Finding, Loss};
-use crate::model::{Location, Stakes, Target};
+use crate::classify::{Contents, Extent, Finding};
+use crate::model::{Fate, Footprint, Location, Stakes, Target};
 use crate::text;
 
 /// Past this many, the matches of a pattern are judged by their directory.
@@ -173,9 +173,7 @@ impl Walker<'_> {
         let assessment = self.flag(scope, words, finding.on(target));
         assessment.touches_only_scratch = removal.stakes == Stakes::Scratch;
         for (top, paths) in removal.saved {
-            assessment
-                .losses
-                .push((Location::at(top), Loss::Files(paths)));
+            assessment.may_change(&Location::at(top), Footprint::Paths(Fate::Deleted, paths));
         }
     }
 
@@ -313,7 +311,7 @@ impl Walker<'_> {
     }
 
     /// Whether a path that is partly computed is of no value, whatever the rest of it turns out to be.
-    fn is_throwaway(&self, path: &str) -> bool {
+    pub fn is_throwaway(&self, path: &str) -> bool {
         let Some((start, rest)) = path.split_once(DYNAMIC) else {
             return false;
         };

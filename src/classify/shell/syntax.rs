@@ -64,8 +64,10 @@ pub type Body = Rc<OnceCell<Word>>;
 pub struct Simple {
     pub assignments: Vec<(String, Word)>,
     pub words: Vec<Word>,
-    /// The targets of redirections, which can hold substitutions.
-    pub targets: Vec<Word>,
+    /// The files that redirections read.
+    pub inputs: Vec<Word>,
+    /// The files that redirections write.
+    pub outputs: Vec<Word>,
     /// Here-documents and here-strings. The last is stdin.
     pub bodies: Vec<Body>,
 }

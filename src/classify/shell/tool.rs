@@ -13,7 +13,7 @@ use super::{Command, rules};
 use crate::argv::{self, DYNAMIC};
 use crate::classify::outgoing::Outgoing;
 use crate::classify::{Assessment, Body, BranchChange, Finding, gh, git, narrower};
-use crate::model::{EarlierChanges, Location, Stakes, Tool};
+use crate::model::{EarlierChanges, Footprint, Location, Stakes, Tool};
 use crate::{text, url};
 
 /// Each costs one more judgement of every later hazard. The earliest are kept, since a protected one is most likely there.
@@ -110,9 +110,11 @@ impl Walker<'_> {
         let location = changes.applied_to(&scope.location);
 
         let mut assessment = self.classifier.command(tool, &location, args);
-        assessment
-            .losses
-            .retain(|(location, loss)| !location.is_computed() && !loss.is_unknown_yet());
+        if assessment.rests_on_computed_word
+            || assessment.footprints.iter().any(|(it, _)| it.is_computed())
+        {
+            self.may_change_anything(scope);
+        }
         if shimmed {
             self.expect_scratch(&mut assessment, &repository);
             self.leave_to_shim(&mut assessment, args, scope);
@@ -127,6 +129,7 @@ impl Walker<'_> {
             {
                 assessment.goes_unsaved();
             }
+            assessment.derive_saved();
             if self.has_changed_things() {
                 assessment.runs_after_changes();
             }
@@ -288,6 +291,9 @@ fn report_unreadable(assessment: &mut Assessment) {
         && !command.location.is_computed()
     {
         finding = finding.staking(Stakes::Saved);
+        let location = command.location.clone();
+        assessment.may_change(&location, Footprint::Everything);
+        assessment.may_change(&location, Footprint::Refs(vec!["*".to_owned()]));
     }
     assessment.push(finding);
 }

@@ -15,7 +15,7 @@ use super::tool::{Changes, Made};
 use super::{Command, Script, rules};
 use crate::argv::{DYNAMIC, DYNAMIC_WORD};
 use crate::classify::{Assessment, Canonical, Classifier, Finding};
-use crate::model::{Location, Tool};
+use crate::model::{Fate, Footprint, Location, Tool};
 use crate::text::last_name;
 
 #[derive(Clone)]
@@ -43,6 +43,12 @@ pub(super) struct Scope {
 pub(super) struct Walker<'a> {
     pub classifier: &'a Classifier<'a>,
     pub commands: Vec<Command>,
+    /// Those of the programs that are not among `commands`.
+    pub footprints: Vec<(Location, Footprint)>,
+    /// The directories that have [`Footprint::Everything`] among them.
+    pub changed_directories: BTreeSet<PathBuf>,
+    /// Where the line starts.
+    pub start: PathBuf,
     /// As in [`Script`].
     pub does_more: bool,
     mentions_tool: bool,
@@ -132,6 +138,9 @@ impl<'a> Walker<'a> {
         let mut walker = Self {
             classifier,
             commands: Vec::new(),
+            footprints: Vec::new(),
+            changed_directories: BTreeSet::new(),
+            start: location.effective_folder(),
             does_more: false,
             mentions_tool: mentions_tool(script)
                 || parameters.iter().flatten().any(|word| mentions_tool(word)),
@@ -186,8 +195,14 @@ impl<'a> Walker<'a> {
             );
         }
 
+        let mut footprints = walker.footprints;
+        for command in &walker.commands {
+            footprints.extend(command.assessment.footprints());
+        }
+        footprints.retain(|(location, _)| !location.is_computed());
         Script {
             commands: walker.commands,
+            footprints,
             does_more: walker.does_more,
         }
     }
@@ -195,7 +210,9 @@ impl<'a> Walker<'a> {
     pub fn script(&mut self, script: &str, scope: &mut Scope) {
         let (nodes, problem) = parser::parse(script);
         self.nodes(&nodes, scope);
-        self.does_more |= problem.is_some();
+        if problem.is_some() {
+            self.runs_unknown_code(scope);
+        }
 
         match problem {
             // Whatever the line is, no more of it than this could name a path to the real tool.
@@ -213,8 +230,13 @@ impl<'a> Walker<'a> {
         }
     }
 
-    fn past_limit(&mut self, scope: &Scope) {
+    fn runs_unknown_code(&mut self, scope: &Scope) {
         self.does_more = true;
+        self.may_change_anything(scope);
+    }
+
+    fn past_limit(&mut self, scope: &Scope) {
+        self.runs_unknown_code(scope);
         if self.mentions_tool {
             self.unreadable(
                 scope,
@@ -232,7 +254,7 @@ impl<'a> Walker<'a> {
 
     /// A script or a command name that is only known at run time.
     pub fn computed_code(&mut self, scope: &Scope) {
-        self.does_more = true;
+        self.runs_unknown_code(scope);
         if self.mentions_path || (self.mentions_tool && !self.is_sure_of_shim(scope)) {
             self.unreadable(
                 scope,
@@ -243,7 +265,7 @@ impl<'a> Walker<'a> {
 
     /// A script file is another program, and none of our business, unless this very line supplies its text.
     pub fn script_file(&mut self, file: &str, scope: &mut Scope) {
-        self.does_more = true;
+        self.runs_unknown_code(scope);
         if matches!(file, "-" | "/dev/stdin" | "/dev/fd/0") {
             scope.parameters = None;
             let script = scope.stdin.take();
@@ -389,11 +411,15 @@ impl<'a> Walker<'a> {
     }
 
     fn simple(&mut self, simple: &Simple, scope: &mut Scope) {
-        let targets = self.expand_all(&simple.targets, scope).words;
-        let is_no_file = |target: &String| {
-            matches!(target.as_str(), "/dev/null" | "-") || target.parse::<u8>().is_ok()
-        };
-        let has_file = !targets.iter().all(is_no_file);
+        let inputs = self.expand_all(&simple.inputs, scope).words;
+        let outputs = self.expand_all(&simple.outputs, scope).words;
+        for file in &outputs {
+            self.writes(file, Fate::Overwritten, scope);
+        }
+        let has_file = inputs
+            .iter()
+            .chain(&outputs)
+            .any(|file| file != "/dev/null");
         self.does_more |= has_file;
         if has_file || !simple.bodies.is_empty() {
             // Its input may come from there instead.
@@ -430,6 +456,7 @@ impl<'a> Walker<'a> {
                     "the name of its program is only known at run time, and may be git or gh",
                 );
             }
+            self.may_change_anything(scope);
             return self.other_program(
                 first,
                 &words[1..],

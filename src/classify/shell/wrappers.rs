@@ -77,8 +77,14 @@ impl Walker<'_> {
         }
 
         match name {
-            "rm" => self.rm(words, scope),
-            "mv" => self.note_move(args, scope),
+            "rm" => {
+                self.rm(words, scope);
+                self.may_change_anything(scope);
+            }
+            "mv" => {
+                self.note_move(args, scope);
+                self.note_writes(program, args, scope);
+            }
             "find" => self.find(words, scope),
             "eval" => self.code(&args.join(" "), scope),
             "source" | "." => self.source(args, scope),
@@ -91,7 +97,10 @@ impl Walker<'_> {
                 let git = [program.clone(), name.trim_start_matches("git-").to_owned()];
                 self.tool(Tool::Git, &[&git, args].concat(), scope);
             }
-            _ => self.other_program(name, args, scope),
+            _ => {
+                self.note_writes(program, args, scope);
+                self.other_program(name, args, scope);
+            }
         }
         self.does_more |= matches!(name, "rm" | "mv" | "find");
     }
@@ -181,6 +190,9 @@ impl Walker<'_> {
     pub fn code(&mut self, script: &str, scope: &mut Scope) {
         if script.trim_start().starts_with(DYNAMIC) {
             self.computed_code(scope);
+        }
+        if script.contains(DYNAMIC) {
+            self.may_change_anything(scope);
         }
         self.deeper(scope, |walker, scope| walker.script(script, scope));
     }

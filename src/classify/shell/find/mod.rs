@@ -119,6 +119,14 @@ impl Walker<'_> {
         if words.iter().any(|word| word == "-delete") {
             self.find_delete(words, &search, scope);
         }
+        let may_write = |word: &String| {
+            ["-delete", "-fpr", "-fls", DYNAMIC_WORD]
+                .iter()
+                .any(|it| word.starts_with(it))
+        };
+        if words.iter().any(may_write) {
+            self.may_change_anything(scope);
+        }
 
         let mut rest = words.iter();
         while let Some(action) = rest.find(|arg| RUNS_A_COMMAND.contains(&arg.as_str())) {
