@@ -199,7 +199,7 @@ impl<'a> Catalog<'a> {
         Chosen {
             name: step.id().to_owned(),
             shown: step,
-            steps: steps.into_iter().map(Step::without_later_work).collect(),
+            steps,
             is_resumed,
         }
     }

@@ -3,7 +3,8 @@
 use super::checkpoint::Checkpoint;
 use super::checkpoint::tree::{Kind, Node};
 use super::content::Bytes;
-use super::scope::Scope;
+use super::scope::{Doomed, Scope};
+use super::store::Store;
 use super::step::is_within;
 use crate::failure::Result;
 use crate::model::Fate;
@@ -24,13 +25,22 @@ fn is_not_held(node: &Node) -> bool {
         || node.bytes() == Some(&Bytes::NotKept)
 }
 
-pub fn endangered(checkpoint: &Checkpoint, scope: &Scope) -> Result<Endangered> {
+pub fn endangered(checkpoint: &Checkpoint, scope: &Scope, store: &Store) -> Result<Endangered> {
     let mut found = Endangered::default();
     let Some((tree, index)) = checkpoint.tree().zip(checkpoint.index()) else {
         return Ok(found);
     };
     if scope.doomed.is_empty() && !scope.checks_out {
         return Ok(found);
+    }
+
+    // This is the last moment at which a saved copy that has gone bad can be made again.
+    for (path, node) in tree.all(|node| node.bytes() == Some(&Bytes::Stored)) {
+        let is_doomed = |doomed: &Doomed| is_within(&path, &doomed.path) && (doomed.with_ignored || !node.is_ignored);
+        let is_at_risk = scope.doomed.iter().any(is_doomed) || (scope.checks_out && index.has(&path));
+        if is_at_risk && node.digest().is_some_and(|digest| !store.has(digest)) {
+            found.paths.push((path, Fate::Overwritten));
+        }
     }
 
     let mut untouched = Vec::new();

@@ -52,7 +52,7 @@ impl Begun {
             text::from_os(inside.unwrap_or(path))
         };
         let paths: Vec<String> = self.unsaved.iter().map(|(path, _)| shown(path)).collect();
-        Some(format!("{} cannot be: {reason}", text::some_of(&paths)))
+        Some(format!("{} cannot be saved: {reason}", text::some_of(&paths)))
     }
 
     pub(super) fn again(step: OpenStep) -> Self {
@@ -193,7 +193,7 @@ impl Keeper<'_> {
                         ));
                     }
                     Ok((
-                        doomed::endangered(checkpoint, &scope)?,
+                        doomed::endangered(checkpoint, &scope, &self.store)?,
                         nested_repositories(checkpoint, &top),
                     ))
                 })?;

@@ -25,6 +25,13 @@ fn nanoseconds(seconds: i64, nanoseconds: i64) -> i64 {
     seconds.saturating_mul(SECOND).saturating_add(nanoseconds)
 }
 
+/// Tells a directory from a later one at its path: its inode, and when it was made.
+pub type Identity = (u64, Option<std::time::SystemTime>);
+
+pub fn identity(directory: &Metadata) -> Identity {
+    (directory.ino(), directory.created().ok())
+}
+
 pub fn now() -> i64 {
     let elapsed = UNIX_EPOCH.elapsed().unwrap_or_default();
     elapsed.as_nanos().try_into().unwrap_or(i64::MAX)

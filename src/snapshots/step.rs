@@ -508,38 +508,28 @@ impl Step {
     /// A step that nobody saw the end of may have taken in what others did later. So if it has lost something, this
     /// leaves of it only what it takes to put that back.
     pub fn without_later_work(mut self) -> Self {
-        if matches!(self.ending, Some(Ending::Succeeded | Ending::Failed))
-            || self.weight() < Weight::Name
-            || self.origin.undoes.is_some()
-        {
+        let was_seen_to_end = matches!(self.ending, Some(Ending::Succeeded | Ending::Failed));
+        if was_seen_to_end || self.weight() < Weight::Name || self.origin.undoes.is_some() {
             return self;
         }
-        for part in &mut self.parts {
-            let heads: Vec<String> = part
-                .head
-                .iter()
-                .filter_map(|head| head.before.branch.clone())
-                .collect();
-            part.refs.retain(|name, change| {
-                change.weight >= Weight::Name
-                    || (change.before.is_some() && !name.starts_with("refs/heads/"))
-            });
-            let goes_back = part.moved_head().is_some()
-                || heads.iter().any(|branch| part.refs.contains_key(branch));
 
-            let is_gits = |file: &FileChange| {
-                goes_back
-                    && (file.is_committed
-                        || (file.was_committed && *file.after() == Content::Absent))
-            };
-            part.files.retain(|_, file| {
-                file.change.weight >= Weight::Output
-                    || is_gits(file)
-                    || (*file.after() == Content::Absent && !goes_back)
-            });
-            part.index
-                .retain(|path, change| change.weight.is_loss() || part.files.contains_key(path));
+        for part in &mut self.parts {
+            part.refs.retain(|_, change| change.weight >= Weight::Name);
             part.stash_added.clear();
+            let branch = part.head.as_ref().and_then(|head| head.before.branch.as_ref());
+            if part.lost_head().is_none() && !branch.is_some_and(|branch| part.refs.contains_key(branch)) {
+                part.head = None;
+            }
+
+            let is_rewritten = |file: &FileChange| file.after().is_file_or_link() && !file.is_committed;
+            let has_sure_loss = part.files.values().any(|file| file.is_loss() && !is_rewritten(file));
+            part.files.retain(|path, file| match part.index.contains_key(path) {
+                _ if is_rewritten(file) => file.is_loss() && !has_sure_loss,
+                _ if file.change.weight >= Weight::Output => true,
+                is_gits if *file.after() == Content::Absent => !is_gits || part.head.is_some(),
+                is_gits => is_gits && part.head.is_some(),
+            });
+            part.index.retain(|path, change| change.weight.is_loss() || part.files.contains_key(path));
         }
         self
     }

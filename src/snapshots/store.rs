@@ -22,6 +22,7 @@ use tempfile::NamedTempFile;
 
 use super::content::{Bytes, FileContent};
 use super::digest;
+use super::stamp::{self, Identity};
 use crate::failure::Result;
 use crate::git::{Hash, is_object_id};
 use crate::state::{self, State};
@@ -93,6 +94,16 @@ impl Store {
         }
     }
 
+    /// This reads it, so that it is known to be whole.
+    pub fn has(&self, digest: &str) -> bool {
+        self.copy(digest, io::sink()).is_ok()
+    }
+
+    /// Tells the store from one that has been made since it was deleted. `None` while there is none.
+    pub fn identity(&self) -> Option<Identity> {
+        self.directory.metadata().ok().as_ref().map(stamp::identity)
+    }
+
     pub fn forget(&self, digest: &str) {
         let _ = fs::remove_file(self.directory.join(digest));
     }
@@ -158,7 +169,7 @@ pub fn copy_from_step(file: &FileContent, step: &Path, mut sink: impl Write) -> 
 
     let mut source = open_kept(&step.join(name))?;
     let now = source.metadata()?;
-    let is_as_it_was = (now.len(), super::stamp::modified(&now)) == (file.size, file.modified);
+    let is_as_it_was = (now.len(), stamp::modified(&now)) == (file.size, file.modified);
     if matches!(file.bytes, Bytes::Linked(_)) && !is_as_it_was {
         return Err(io::Error::other(
             "it was kept by a hard link, and has been written to since",
@@ -232,7 +243,7 @@ impl<'a> Writer<'a> {
     fn has(&self, digest: &str) -> bool {
         let mut bundles = self.bundles.iter().flatten();
         bundles.any(|bundle| bundle.table.contains_key(digest))
-            || self.store.copy(digest, io::sink()).is_ok()
+            || self.store.has(digest)
     }
 
     /// Stores the first `size` bytes of a file, and returns their digest. `None` if the file cannot be read, or changes

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::tree::joined;
-use crate::snapshots::stamp::{self, Stamp};
+use crate::snapshots::stamp::{self, Identity, Stamp, identity};
 use crate::snapshots::step::is_within;
 use crate::text;
 
@@ -34,7 +34,7 @@ const ALWAYS_MIRRORED: [&str; 2] = ["logs", "reftable"];
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Notes {
     /// Tells the git directory from a later one at its path.
-    identity: (u64, Option<std::time::SystemTime>),
+    identity: Identity,
     /// It has the objects and the reflogs too.
     pub is_deep: bool,
     /// It is on another file system, and there was more to copy than the limit allows.
@@ -57,10 +57,6 @@ pub struct Differences {
     pub files: BTreeMap<String, bool>,
     gone_directories: Vec<String>,
     stamps: BTreeMap<String, Stamp>,
-}
-
-fn identity(directory: &Metadata) -> (u64, Option<std::time::SystemTime>) {
-    (directory.ino(), directory.created().ok())
 }
 
 fn is_written_into(directory: &str) -> bool {

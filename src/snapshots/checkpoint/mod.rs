@@ -29,7 +29,7 @@ use self::history::{Compared, History};
 use self::mirror::Mirror;
 use self::read::Reader;
 pub use self::settings::GitSettings;
-use self::tree::{Kind, Node};
+use self::tree::Node;
 use self::walk::Walk;
 use super::content::Bytes;
 use super::hidden::Hidden;
@@ -67,6 +67,8 @@ struct Files {
     /// The paths whose index entries were not those of `commit`.
     staged: BTreeSet<String>,
     commit: Option<String>,
+    /// The store that has its content.
+    store: Option<stamp::Identity>,
 }
 
 pub fn load<T: DeserializeOwned>(state: &State, name: &str) -> Option<T> {
@@ -362,6 +364,9 @@ impl<'a> Checkpoint<'a> {
         };
         let mut tree = walk.run(last.as_ref().map(|last| &last.top));
         self.forget_what_is_hidden(&mut tree);
+        if last.as_ref().is_some_and(|last| last.store != self.keeper.store.identity()) {
+            tree.unread(|_, _| true);
+        }
         let reader = Reader {
             top: &top,
             repo: repo.as_ref(),
@@ -406,6 +411,7 @@ impl<'a> Checkpoint<'a> {
             },
             staged,
             commit,
+            store: self.keeper.store.identity(),
         });
         (self.last_files, self.index) = (last, Some(index));
         Ok(())
@@ -460,23 +466,13 @@ impl<'a> Checkpoint<'a> {
             return;
         }
 
-        let stored = tree
-            .all(|node| node.bytes() == Some(&Bytes::Stored))
-            .into_iter()
-            .map(|(path, _)| path);
-        let hidden = stored.filter(|path| {
-            self.notes
-                .hidden
-                .covers(&self.root.top().join(text::to_path(path)))
-        });
-        for path in hidden.collect::<Vec<_>>() {
-            if let Some(node) = tree.find_mut(&path) {
-                node.digest()
-                    .into_iter()
-                    .for_each(|digest| self.keeper.store.forget(digest));
-                node.kind = Kind::Unread;
+        tree.unread(|path, digest| {
+            let is_hidden = self.notes.hidden.covers(&self.root.top().join(text::to_path(path)));
+            if is_hidden {
+                self.keeper.store.forget(digest);
             }
-        }
+            is_hidden
+        });
     }
 
     /// A linked worktree's index goes with it, but its blobs are in the shared directory, where nothing holds them then.

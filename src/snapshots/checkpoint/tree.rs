@@ -142,6 +142,15 @@ impl Node {
         }
     }
 
+    /// Has each stored file below it read again for which `is_stale` holds, given its path and its digest.
+    pub fn unread(&mut self, is_stale: impl Fn(&str, &str) -> bool) {
+        let mut stored = self.all(|node| node.bytes() == Some(&Bytes::Stored));
+        stored.retain(|(path, node)| node.digest().is_some_and(|digest| is_stale(path, digest)));
+        for path in stored.into_iter().map(|(path, _)| path).collect::<Vec<_>>() {
+            self.find_mut(&path).into_iter().for_each(|node| node.kind = Kind::Unread);
+        }
+    }
+
     pub fn all(&self, is_wanted: impl Fn(&Node) -> bool) -> Vec<(String, &Node)> {
         let mut found = Vec::new();
         self.collect("", &is_wanted, &mut found);

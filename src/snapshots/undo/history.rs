@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use super::disk::Disk;
-use super::files::{FilePlan, Source};
+use super::files::FilePlan;
 use super::{Terms, Tree};
 use crate::failure::{Failure, Result};
 use crate::git::{
@@ -557,7 +557,7 @@ impl<'a> TreePlan<'a> {
         self.stash.take_if(|(now, wanted)| now == wanted);
 
         let written = files.changes().filter(|(_, it)| {
-            it.tree == number && it.is_committed && matches!(it.wanted.source, Source::Step(_))
+            it.tree == number && it.wanted.content.file().is_some()
         });
         for (_, entry) in written.filter(|(_, entry)| !self.index.contains_key(&entry.path)) {
             let staging = self

@@ -98,11 +98,12 @@ impl Scales<'_> {
 
     /// Whether a tracked file has taken its place, or that of a directory above it.
     fn is_displaced(&self, part: &Part, path: &str) -> bool {
+        let mut above = path.match_indices('/').map(|(end, _)| &path[..end]);
         // Bulk is kept for a checkout only where it is in the way.
         if self.checkpoint.is_none() {
-            return self.scope.only_checks_out();
+            let is_now_a_file = |above: &str| part.files.get(above).is_some_and(|it| it.after().is_file_or_link());
+            return self.scope.only_checks_out() || above.any(is_now_a_file);
         }
-        let above = path.match_indices('/').map(|(end, _)| &path[..end]);
         above
             .chain([path])
             .any(|path| part.index.contains_key(path))

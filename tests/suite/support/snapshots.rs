@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Finish, Finished, World, files_below, read};
 
 /// A manifest's `git` section that lets every discard through. A test may append keys to it.
-pub const ALLOWED: &str = "git:\n  policy: {destructive: allow}\n";
+pub const ALLOWED: &str = "git:\n  policy: {destructive: allow, rules: {git.others-work: allow}}\n";
 
 /// Every file below `directory` that is not git's own, with its mode and content.
 pub fn files_in(directory: &Path) -> String {

@@ -16,7 +16,7 @@ use self::states::*;
 use crate::support::snapshots::files_in;
 use crate::support::*;
 
-const MANIFEST: &str = "git:\n  policy: {destructive: allow, unknown: allow}\n";
+const MANIFEST: &str = "git:\n  policy: {destructive: allow, unknown: allow, rules: {git.others-work: allow}}\n";
 
 /// Prints what git has in each repository of a case, and after a line of `=` all the content that it holds.
 /// A reflog holds nothing: it expires, and goes with its branch or worktree.
@@ -149,7 +149,7 @@ impl Bench {
     fn set_up(&self, draw: &Draw) {
         let template = self.template(draw.kind);
         let mut script = format!(
-            "rm -rf case state/snapshots; cp -Rp {} case; cd case/work; git update-index -q --refresh\n",
+            "rm -rf case state/snapshots state/runtime/steps state/runtime/checkpoints; cp -Rp {} case; cd case/work; git update-index -q --refresh\n",
             template.display()
         );
         for (at, step) in draw.work.iter().enumerate() {
