@@ -4,8 +4,8 @@ use super::checkpoint::Checkpoint;
 use super::checkpoint::tree::{Kind, Node};
 use super::content::Bytes;
 use super::scope::{Doomed, Scope};
-use super::store::Store;
 use super::step::is_within;
+use super::store::Store;
 use crate::failure::Result;
 use crate::model::Fate;
 
@@ -36,8 +36,11 @@ pub fn endangered(checkpoint: &Checkpoint, scope: &Scope, store: &Store) -> Resu
 
     // This is the last moment at which a saved copy that has gone bad can be made again.
     for (path, node) in tree.all(|node| node.bytes() == Some(&Bytes::Stored)) {
-        let is_doomed = |doomed: &Doomed| is_within(&path, &doomed.path) && (doomed.with_ignored || !node.is_ignored);
-        let is_at_risk = scope.doomed.iter().any(is_doomed) || (scope.checks_out && index.has(&path));
+        let is_doomed = |doomed: &Doomed| {
+            is_within(&path, &doomed.path) && (doomed.with_ignored || !node.is_ignored)
+        };
+        let is_at_risk =
+            scope.doomed.iter().any(is_doomed) || (scope.checks_out && index.has(&path));
         if is_at_risk && node.digest().is_some_and(|digest| !store.has(digest)) {
             found.paths.push((path, Fate::Overwritten));
         }

@@ -52,7 +52,10 @@ impl Begun {
             text::from_os(inside.unwrap_or(path))
         };
         let paths: Vec<String> = self.unsaved.iter().map(|(path, _)| shown(path)).collect();
-        Some(format!("{} cannot be saved: {reason}", text::some_of(&paths)))
+        Some(format!(
+            "{} cannot be saved: {reason}",
+            text::some_of(&paths)
+        ))
     }
 
     pub(super) fn again(step: OpenStep) -> Self {

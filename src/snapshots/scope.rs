@@ -217,8 +217,9 @@ impl Reach {
         location: &Location,
         footprint: &Footprint,
     ) -> Result<()> {
+        // Where the shell has yet to compute the directory, it is most likely in this work tree.
         if location.is_computed() {
-            return Ok(());
+            return self.add(around, &Location::default(), &Footprint::Everything);
         }
         let directory = real_path(&around.context.absolute(&location.effective_folder()), true);
         if let Footprint::Paths(fate, paths) = footprint {
@@ -228,7 +229,12 @@ impl Reach {
             return Ok(());
         }
 
-        let Some(repository) = Repository::find(around.context, around.git, location)? else {
+        // A directory that the line has yet to make will be in the repository around it.
+        let found = match directory.exists() {
+            true => Repository::find(around.context, around.git, location)?,
+            false => Repository::around(&directory),
+        };
+        let Some(repository) = found else {
             if let (Footprint::Everything, Some(root)) = (footprint, around.root_around(&directory))
             {
                 self.scope(root).is_anything = true;

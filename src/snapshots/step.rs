@@ -516,20 +516,31 @@ impl Step {
         for part in &mut self.parts {
             part.refs.retain(|_, change| change.weight >= Weight::Name);
             part.stash_added.clear();
-            let branch = part.head.as_ref().and_then(|head| head.before.branch.as_ref());
-            if part.lost_head().is_none() && !branch.is_some_and(|branch| part.refs.contains_key(branch)) {
+            let branch = part
+                .head
+                .as_ref()
+                .and_then(|head| head.before.branch.as_ref());
+            if part.lost_head().is_none()
+                && !branch.is_some_and(|branch| part.refs.contains_key(branch))
+            {
                 part.head = None;
             }
 
-            let is_rewritten = |file: &FileChange| file.after().is_file_or_link() && !file.is_committed;
-            let has_sure_loss = part.files.values().any(|file| file.is_loss() && !is_rewritten(file));
-            part.files.retain(|path, file| match part.index.contains_key(path) {
-                _ if is_rewritten(file) => file.is_loss() && !has_sure_loss,
-                _ if file.change.weight >= Weight::Output => true,
-                is_gits if *file.after() == Content::Absent => !is_gits || part.head.is_some(),
-                is_gits => is_gits && part.head.is_some(),
-            });
-            part.index.retain(|path, change| change.weight.is_loss() || part.files.contains_key(path));
+            let is_rewritten =
+                |file: &FileChange| file.after().is_file_or_link() && !file.is_committed;
+            let has_sure_loss = part
+                .files
+                .values()
+                .any(|file| file.is_loss() && !is_rewritten(file));
+            part.files
+                .retain(|path, file| match part.index.contains_key(path) {
+                    _ if is_rewritten(file) => file.is_loss() && !has_sure_loss,
+                    _ if file.change.weight >= Weight::Output => true,
+                    is_gits if *file.after() == Content::Absent => !is_gits || part.head.is_some(),
+                    is_gits => is_gits && part.head.is_some(),
+                });
+            part.index
+                .retain(|path, change| change.weight.is_loss() || part.files.contains_key(path));
         }
         self
     }

@@ -242,8 +242,7 @@ impl<'a> Writer<'a> {
 
     fn has(&self, digest: &str) -> bool {
         let mut bundles = self.bundles.iter().flatten();
-        bundles.any(|bundle| bundle.table.contains_key(digest))
-            || self.store.has(digest)
+        bundles.any(|bundle| bundle.table.contains_key(digest)) || self.store.has(digest)
     }
 
     /// Stores the first `size` bytes of a file, and returns their digest. `None` if the file cannot be read, or changes

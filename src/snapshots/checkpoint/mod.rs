@@ -364,7 +364,10 @@ impl<'a> Checkpoint<'a> {
         };
         let mut tree = walk.run(last.as_ref().map(|last| &last.top));
         self.forget_what_is_hidden(&mut tree);
-        if last.as_ref().is_some_and(|last| last.store != self.keeper.store.identity()) {
+        if last
+            .as_ref()
+            .is_some_and(|last| last.store != self.keeper.store.identity())
+        {
             tree.unread(|_, _| true);
         }
         let reader = Reader {
@@ -467,7 +470,10 @@ impl<'a> Checkpoint<'a> {
         }
 
         tree.unread(|path, digest| {
-            let is_hidden = self.notes.hidden.covers(&self.root.top().join(text::to_path(path)));
+            let is_hidden = self
+                .notes
+                .hidden
+                .covers(&self.root.top().join(text::to_path(path)));
             if is_hidden {
                 self.keeper.store.forget(digest);
             }

@@ -147,7 +147,9 @@ impl Node {
         let mut stored = self.all(|node| node.bytes() == Some(&Bytes::Stored));
         stored.retain(|(path, node)| node.digest().is_some_and(|digest| is_stale(path, digest)));
         for path in stored.into_iter().map(|(path, _)| path).collect::<Vec<_>>() {
-            self.find_mut(&path).into_iter().for_each(|node| node.kind = Kind::Unread);
+            self.find_mut(&path)
+                .into_iter()
+                .for_each(|node| node.kind = Kind::Unread);
         }
     }
 

@@ -556,9 +556,9 @@ impl<'a> TreePlan<'a> {
         }
         self.stash.take_if(|(now, wanted)| now == wanted);
 
-        let written = files.changes().filter(|(_, it)| {
-            it.tree == number && it.wanted.content.file().is_some()
-        });
+        let written = files
+            .changes()
+            .filter(|(_, it)| it.tree == number && it.wanted.content.file().is_some());
         for (_, entry) in written.filter(|(_, entry)| !self.index.contains_key(&entry.path)) {
             let staging = self
                 .index_now

@@ -98,7 +98,10 @@ impl Keeper<'_> {
 
     pub fn undo(&self, chosen: &mut Chosen, request: Request) -> Result<Outcome> {
         if request.force == Force::No && !request.has_paths && !chosen.is_session() {
-            chosen.steps = std::mem::take(&mut chosen.steps).into_iter().map(Step::without_later_work).collect();
+            chosen.steps = std::mem::take(&mut chosen.steps)
+                .into_iter()
+                .map(Step::without_later_work)
+                .collect();
         }
         step::forget_history_of_replacements(
             chosen.steps.iter_mut().flat_map(|step| &mut step.parts),

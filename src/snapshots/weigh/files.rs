@@ -101,7 +101,11 @@ impl Scales<'_> {
         let mut above = path.match_indices('/').map(|(end, _)| &path[..end]);
         // Bulk is kept for a checkout only where it is in the way.
         if self.checkpoint.is_none() {
-            let is_now_a_file = |above: &str| part.files.get(above).is_some_and(|it| it.after().is_file_or_link());
+            let is_now_a_file = |above: &str| {
+                part.files
+                    .get(above)
+                    .is_some_and(|it| it.after().is_file_or_link())
+            };
             return self.scope.only_checks_out() || above.any(is_now_a_file);
         }
         above

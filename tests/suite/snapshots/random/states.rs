@@ -66,6 +66,11 @@ pub const KINDS: &[Kind] = &[
         &[],
         "git update-index --split-index --index-version 4",
     ),
+    kind(
+        "split-and-sparse-index",
+        &[],
+        "git config core.splitIndex true; git sparse-checkout set --sparse-index dir",
+    ),
     kind("shallow", &[("CLONE", "--depth=2 --no-single-branch")], ""),
     kind("partial", &[("CLONE", "--filter=blob:none")], ""),
     kind("sha256", &[("INIT", "--object-format=sha256")], ""),
@@ -204,6 +209,7 @@ pub const COMMANDS: &[&str] = &[
     "cherry-pick feature",
     "cherry-pick main..replay",
     "cherry-pick --abort",
+    "cherry-pick --skip",
     "revert --no-edit HEAD",
     "commit --amend -m amended",
     "commit -a --amend -m amended",
@@ -238,4 +244,46 @@ pub const SUBMODULE_COMMANDS: &[&str] = &[
     "reset --hard --recurse-submodules",
     "checkout -f --recurse-submodules plain",
     "rm -f sub",
+];
+
+/// Shell lines besides git's commands. `$M` is a mark, as in [`WORK`].
+pub const PROGRAMS: &[&str] = &[
+    "rm -f a.txt new.txt",
+    "rm -rf dir un",
+    "rm -f .env secret.log cache/x",
+    "rm -rf ./*",
+    "cp b.txt .env",
+    "cp -f a.txt c.txt",
+    "mv -f b.txt a.txt",
+    "mv dir other/",
+    "echo $M >a.txt",
+    "echo $M >>c.txt",
+    "echo $M >made.txt",
+    "mkdir -p made/deep && echo $M >made/deep/file",
+    ": >b.txt",
+    "sed -i.old s/MARK/gone/ a.txt b.txt c.txt",
+    "chmod 755 c.txt",
+    "ln -sfn dir c.txt",
+    "git show HEAD:a.txt >a.txt",
+    "find . -name '*.txt' -delete",
+    "find . -type f | xargs rm -f",
+    "perl -e 'unlink glob q(*.txt), q(.env)'",
+    "perl -e 'use File::Path; rmtree q(.git)'",
+    "perl -e 'use File::Path; rmtree q(.git)'; git init -q; git add -A; git commit -qm anew",
+    "perl -e 'use File::Path; chdir q(..); rmtree q(work)'",
+    "echo $M >>b.txt; git commit -qam agents",
+    "echo $M >made.txt; git add -A; git commit -qm agents; git tag agents",
+    "git switch -qc agents; echo $M >>dir/d.txt; git commit -qam agents",
+    "echo $M >>a.txt; git reset -q --hard",
+    "git stash -q; git clean -fdq; git stash pop -q",
+];
+
+/// What a host's own edit tool writes.
+pub const EDITED: &[&str] = &[
+    "a.txt",
+    "c.txt",
+    ".env",
+    "dir/deep/e.txt",
+    "written/new.txt",
+    "secret.log",
 ];
