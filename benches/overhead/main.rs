@@ -8,6 +8,7 @@ mod pushes;
 mod report;
 mod scene;
 mod snapshots;
+mod steps;
 #[allow(
     dead_code,
     unused_imports,
@@ -31,7 +32,9 @@ const PARTS: &[(&str, fn())] = &[
     ("search", pushes::sizes),
     ("arguments", calls::arguments),
     ("memory", memory::own),
-    ("snapshots", snapshots::tracked),
+    ("steps", steps::generated),
+    ("project", steps::real),
+    ("history", steps::history),
     ("clean", snapshots::untracked),
     ("sizes", snapshots::sizes),
 ];

@@ -17,6 +17,11 @@ pub fn memory_row(work: &str, megabytes: f64, goal: Option<f64>) {
     println!("| peak memory: {work} | | | {megabytes:.1} MB | | {goal} |");
 }
 
+pub fn count_row(work: &str, count: usize, goal: usize) {
+    let goal = verdict(count as f64, Some(goal as f64), "");
+    println!("| {work} | | | {count} | | {goal} |");
+}
+
 fn verdict(figure: f64, goal: Option<f64>, unit: &str) -> String {
     match goal {
         Some(goal) if figure > goal => format!("{goal}{unit}: **missed**"),

@@ -1,4 +1,4 @@
-//! What saving costs: against the number of tracked files, of untracked files, and against a file's size.
+//! What saving costs: against the number of files that go, and against a file's size.
 
 use std::path::Path;
 
@@ -21,30 +21,6 @@ fn compare(
 /// Content that no earlier round has stored.
 fn fresh() -> String {
     format!("{}\n", fastrand::u128(..))
-}
-
-pub fn tracked() {
-    let world = World::new();
-    let work = workspace(&world, 50_000, REMEMBERED);
-    let edit = |offset: usize| {
-        for directory in 0..200 {
-            write(work.join(file_name(directory * 250 + offset)), fresh());
-        }
-    };
-    let report = |line: &str, times| {
-        let work = format!("`{line}`, 200 of 50,000 files changed");
-        row(&work, "direct", times, Some(3.0));
-    };
-
-    for line in ["git reset --hard", "git stash"] {
-        report(line, compare(&world, &work, line, 15, || edit(0)));
-    }
-
-    // The branches differ in 200 files, and 200 others are edited.
-    edit(1);
-    world.sh(&work, "git switch -qc other; git commit -qam other");
-    let times = compare(&world, &work, "git switch -", 15, || edit(0));
-    report("git switch", times);
 }
 
 pub fn untracked() {

@@ -160,8 +160,14 @@ fn describe(chosen: &Chosen, options: &UndoOptions, outcome: &Outcome) -> String
         .into_iter()
         .chain(outcome.others.clone())
         .collect();
-    let is_whole_loss =
-        options.paths.is_empty() && !chosen.is_session() && step.weight() >= Weight::Output;
+    let has_all = step
+        .paths(Weight::Loss)
+        .iter()
+        .all(|path| outcome.paths.iter().any(|it| it.starts_with(path)));
+    let is_whole_loss = has_all
+        && options.paths.is_empty()
+        && !chosen.is_session()
+        && step.weight() >= Weight::Output;
     let what = if is_whole_loss || changes.is_empty() {
         summary::of_step(step)
     } else {

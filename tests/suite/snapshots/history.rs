@@ -33,9 +33,15 @@ fn a_rebase_can_be_undone() {
 }
 
 #[test]
-fn a_stash_pop_can_be_undone() {
+fn a_stash_pop_is_no_loss_and_can_be_undone_by_its_id() {
     let desk = Desk::new("echo mine >a.txt; echo u >u.txt; git stash -qu");
-    desk.assert_undone_exactly("stash pop");
+    let before = desk.state();
+    desk.git("stash pop").ok().hides("agent-system");
+    assert_eq!(desk.count(), 0);
+
+    let steps = desk.cli("snapshots --all --json").ok().json();
+    desk.undo(steps[0]["id"].as_str().unwrap()).ok();
+    assert_eq!(desk.state(), before);
 }
 
 #[test]
@@ -110,4 +116,22 @@ fn a_bare_repository_with_worktrees_is_no_mirror() {
     assert_eq!(world.explain(&bare, line)["class"], "read");
     world.real_git(&bare, "worktree add -q ../linked");
     assert_eq!(world.explain(&bare, line)["class"], "destructive");
+}
+
+#[test]
+fn a_tag_that_a_configured_prune_deletes_comes_back() {
+    let desk = Desk::new(
+        "git clone -q --bare . ../origin.git; git remote add origin ../origin.git; git tag local
+        git config --add remote.origin.fetch '+refs/tags/*:refs/tags/*'",
+    );
+    desk.assert_undone_exactly("remote prune origin");
+}
+
+#[test]
+fn edits_that_a_killed_hook_had_put_aside_come_back() {
+    let desk = Desk::new("echo staged >b.txt; git add b.txt; echo mine >a.txt");
+    let hook = format!("{} checkout -- .; kill -9 $$", real_git().display());
+    script(desk.work.join(".git/hooks/pre-commit"), &hook);
+
+    desk.assert_undone_exactly("commit -m next");
 }

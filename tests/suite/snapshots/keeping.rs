@@ -6,7 +6,7 @@ use crate::support::*;
 const IGNORING: &str = "printf '.env\\n*.iso\\nbuild/\\nnode_modules/\\n' >>.git/info/exclude;";
 
 #[test]
-fn when_nothing_is_lost_nothing_is_kept_or_said() {
+fn when_nothing_is_lost_there_is_no_snapshot_and_no_notice() {
     let desk = Desk::new(
         "git config core.autocrlf true; rm b.txt; git checkout -q b.txt; touch -t 202001010000 a.txt b.txt; echo u >u.txt",
     );
@@ -20,11 +20,11 @@ fn when_nothing_is_lost_nothing_is_kept_or_said() {
     ] {
         assert_eq!(desk.git(line).ok().both(), "", "{line}");
     }
-    assert_eq!(desk.world.snapshot_bytes(), 0);
+    assert_eq!(desk.count(), 0);
 }
 
 #[test]
-fn work_that_only_moves_is_not_kept() {
+fn work_that_only_moves_is_not_lost() {
     let desk = Desk::new(
         "git branch other; echo 1 >>a.txt; echo 2 >>b.txt; git add b.txt; echo 3 >>b.txt; echo u >u.txt",
     );
@@ -37,7 +37,7 @@ fn work_that_only_moves_is_not_kept() {
     ] {
         desk.git(line).ok().hides("agent-system");
     }
-    assert_eq!(desk.world.snapshot_bytes(), 0);
+    assert_eq!(desk.count(), 0);
 }
 
 #[test]
@@ -272,4 +272,14 @@ fn a_line_break_in_the_repositorys_path_changes_nothing() {
     desk.session("cd line*; git reset -q --hard; agent-system undo")
         .ok();
     assert_eq!(desk.read("line\nbreak/a.txt"), "mine\n");
+}
+
+#[test]
+fn large_filtered_files_stay_as_git_knows_them() {
+    let desk = Desk::new(
+        "git config filter.strip.clean 'grep -v output'; echo '*.nb filter=strip' >.git/info/attributes
+        seq 900000 >big.nb; git add big.nb; git commit -qm big; echo 1 >>big.nb; git commit -qam more; sleep 1; git status",
+    );
+    desk.git("reset -q --keep HEAD~1").ok();
+    assert_eq!(desk.sh("git status --porcelain"), "");
 }

@@ -1,4 +1,5 @@
-//! Shell lines that go past the shim. The hook captures, and nothing compares until the snapshot is asked for.
+//! Shell lines that go past the shim. The hook is told only that they begin, as an installation of release 0.2.0 has it,
+//! so a line's step stays open until the next.
 
 use crate::support::snapshots::Desk;
 use crate::support::{BOT, hooks};
@@ -54,10 +55,7 @@ fn work_since_the_line_is_not_taken_for_its_doing() {
     desk.run_past_the_shim("git reset --hard");
     desk.sh("echo 2 >b.txt; git commit -qam later; echo final >notes; echo new >new.txt; git branch later");
 
-    desk.undo("")
-        .ok()
-        .says("put back 1 file: a.txt")
-        .says("left alone, having changed since: notes");
+    desk.undo("").ok().says("put back 1 file: a.txt");
     assert_eq!(
         desk.sh("git log -1 --format=%s main later; cat a.txt b.txt notes new.txt"),
         "later\nmine\n2\nfinal\nnew"
@@ -75,12 +73,11 @@ fn a_branch_that_the_line_deletes_and_prunes_comes_back() {
 }
 
 #[test]
-fn a_rewrite_by_the_line_takes_force_and_is_then_undone_exactly() {
+fn a_rewrite_by_the_line_is_undone_exactly() {
     let desk = Desk::new("echo staged >a.txt; git add a.txt; echo edited >b.txt");
     let before = desk.state();
     desk.run_past_the_shim("git commit -qa --amend -m amended");
 
-    desk.undo("").code(1).says("amended");
     desk.undo("--force").ok();
     assert_eq!(desk.state(), before);
 }
@@ -185,12 +182,12 @@ fn tracked_files_come_back_too_on_another_branch() {
 }
 
 #[test]
-fn a_checkout_that_names_no_path_is_taken_back() {
+fn force_takes_back_all_that_has_happened_since_the_line() {
     let desk = Desk::new("git branch other; echo mine >a.txt");
     let before = desk.state();
 
     desk.run_past_the_shim("git checkout -f other --");
-    desk.undo("").ok();
+    desk.undo("--force").ok();
 
     assert_eq!(desk.state(), before);
 }

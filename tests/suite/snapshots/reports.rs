@@ -8,6 +8,7 @@ fn steady(desk: &Desk, printed: &str) -> String {
     let mut text = printed.replace(desk.world.root.to_str().unwrap(), "ROOT");
     for snapshot in desk.world.snapshots(&desk.work) {
         text = text.replace(snapshot["id"].as_str().unwrap(), "ID");
+        text = text.replace(&format!("\"size\": {}", snapshot["size"]), "\"size\": SIZE");
         text = text.replace(snapshot["time"].as_str().unwrap(), "TIME");
     }
     text
@@ -65,7 +66,11 @@ fn a_deletion_as_json() {
 #[test]
 fn this_repositorys_snapshots_are_listed_first() {
     let desk = after_a_reset();
-    desk.session("git clone -q . other; cd other; echo mine >a.txt; git reset -q --hard")
+    desk.sh("git clone -q . ../other; echo mine >../other/a.txt");
+    let other = desk.world.root.join("other");
+    desk.world
+        .session(&other, "--agent bot", "git reset -q --hard")
+        .finish()
         .ok();
 
     let commands: Vec<_> = desk

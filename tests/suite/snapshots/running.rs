@@ -85,7 +85,7 @@ fn a_tool_that_a_signal_ends_ends_us_alike() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn if_we_are_killed_the_tool_ends_and_the_capture_stands() {
+fn if_we_are_killed_the_tool_ends_and_the_step_stands() {
     let desk = Desk::new("echo staged >a.txt; git add a.txt; echo mine >a.txt");
     let before = desk.state();
     let mut child = start_lingering_reset(&desk, "");
@@ -128,7 +128,7 @@ fn a_reset_that_is_killed_halfway_is_undone_exactly() {
 #[test]
 #[ignore = "needs strace"]
 #[cfg(target_os = "linux")]
-fn the_capture_is_on_disk_before_the_tool_starts() {
+fn one_sync_puts_the_content_on_disk_before_the_tool_starts() {
     let desk = Desk::new("echo mine >a.txt");
     let mut strace = desk.world.command(tool("strace"), &desk.work);
     strace.args(["-fqq", "-y", "-e", "trace=fsync,fdatasync,execve"]);
@@ -146,10 +146,8 @@ fn the_capture_is_on_disk_before_the_tool_starts() {
         .lines()
         .filter(|line| line.contains("sync("))
         .collect();
-    for name in ["/captured>", "/.tmp", "/snapshots/bot>"] {
-        assert!(
-            synced.iter().any(|line| line.contains(name)),
-            "{name} in {synced:#?}"
-        );
-    }
+    assert!(
+        matches!(synced[..], [only] if only.contains("/snapshots/_content/")),
+        "{synced:#?}"
+    );
 }

@@ -93,7 +93,14 @@ fn a_deleted_snapshot_takes_its_content_along() {
 
     desk.cli(&format!("snapshots --delete {}", desk.latest()))
         .ok();
-    assert_eq!((desk.count(), desk.world.snapshot_bytes()), (0, 0));
+    assert_eq!(desk.count(), 0);
+    let has_it = |file: &std::path::PathBuf| {
+        String::from_utf8_lossy(&std::fs::read(file).unwrap()).contains("hunter2")
+    };
+    assert_eq!(
+        files_below(&desk.world.state).into_iter().find(has_it),
+        None
+    );
 }
 
 fn with_too_much(unsaved: &str) -> Desk {
@@ -111,7 +118,7 @@ fn what_cannot_be_saved_stops_the_command() {
         .says("git.snapshots.max-total-size")
         .says("git.snapshots.unsaved");
     assert!(desk.read("a.txt").len() > 10_000);
-    assert_eq!(desk.world.snapshot_bytes(), 0);
+    assert_eq!(desk.count(), 0);
 }
 
 #[test]
@@ -150,7 +157,7 @@ fn the_manifest_can_have_the_operator_asked() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn a_large_ignored_file_on_another_file_system_stops_only_what_would_delete_it() {
+fn state_on_another_file_system_stops_nothing_that_a_copy_can_serve() {
     let mut world = World::new();
     let device = |path: &std::path::Path| path.metadata().unwrap().dev();
     let places = ["/dev/shm", env!("CARGO_TARGET_TMPDIR")].map(std::path::Path::new);
@@ -171,9 +178,89 @@ fn a_large_ignored_file_on_another_file_system_stops_only_what_would_delete_it()
             .both(),
         ""
     );
-    world
-        .shim(&work, "git clean -fx")
-        .finish()
-        .code(77)
-        .says("git.snapshots.max-ignored-size");
+    for (prepare, line, file) in [
+        ("", "git clean -fx", "data.db"),
+        ("seq 900000 >data.db", "git clean -fx", "data.db"),
+        (
+            "git worktree add -q ../w; seq 300000 >../w/data.db",
+            "git worktree remove ../w",
+            "../w/data.db",
+        ),
+    ] {
+        world.sh(&work, prepare);
+        let content = read(work.join(file));
+        world.shim(&work, line).finish().ok().says("saved");
+        world.undo(&work, "").ok();
+        assert!(read(work.join(file)) == content, "{line}");
+    }
+}
+
+#[test]
+fn build_output_goes_before_work_and_the_limit_holds() {
+    let desk = Desk::with_settings(
+        "{max-total-size: 8MiB}",
+        "echo dist >>.git/info/exclude; echo mine >a.txt",
+    );
+    desk.git("checkout a.txt").ok();
+    let id = desk.latest();
+
+    for _ in 0..12 {
+        desk.sh("mkdir dist; for n in 1 2 3; do head -c 700000 /dev/urandom >dist/$n; done");
+        desk.git("clean -qfdX dist").ok().hides("removed");
+        assert!(desk.world.snapshot_bytes() < 9 << 20);
+    }
+    assert_eq!(desk.latest(), id);
+    desk.undo("").ok();
+    assert_eq!(desk.read("a.txt"), "mine\n");
+}
+
+#[test]
+fn damaged_content_is_named_stops_no_other_file_and_is_not_borrowed() {
+    let desk = Desk::new("echo precious-one >one; echo precious-two >two");
+    desk.git("clean -qf").ok();
+    let damage = "perl -pi -e s/precious-one/precious-bad/ ../state/snapshots/_content/*";
+    desk.sh(damage);
+
+    desk.undo("").code(1).says("all is back but 1 file: one");
+    assert_eq!(
+        desk.sh("cat two; ls one 2>/dev/null || true"),
+        "precious-two"
+    );
+
+    // This time a checkpoint has the file already when its copy goes bad.
+    desk.sh("echo precious-one >one; sleep 0.1");
+    desk.git("reset -q --hard").ok();
+    desk.sh(damage);
+    desk.git("clean -qf").ok();
+    desk.undo("").ok();
+    assert_eq!(desk.read("one"), "precious-one\n");
+}
+
+#[test]
+fn a_store_that_was_deleted_is_filled_again() {
+    let desk =
+        Desk::new("echo mine >notes; sleep 0.1; git config alias.tidy '!perl -e unlink+notes'");
+    desk.git("reset -q --hard").ok();
+    desk.sh("rm -r ../state/snapshots");
+
+    desk.assert_undone_exactly("tidy");
+}
+
+#[test]
+fn a_program_that_writes_to_a_deleted_file_spoils_no_other() {
+    for (size, comes_back) in [(2 << 20, true), (70 << 20, false)] {
+        let desk = Desk::new("echo '*.db' >>.git/info/exclude; echo mine >z.txt");
+        let open = std::fs::File::create(desk.work.join("open.db")).unwrap();
+        open.set_len(size).unwrap();
+        desk.git("clean -qfx open.db z.txt").ok();
+        std::os::unix::fs::FileExt::write_all_at(&open, b"later", 0).unwrap();
+
+        let undo = desk.undo("");
+        assert_eq!(desk.read("z.txt"), "mine\n");
+        // Where the file system can clone a file, even the large one is safe from the writer.
+        match std::fs::read(desk.work.join("open.db")) {
+            Ok(bytes) => assert!(undo.status.success() && bytes.starts_with(&[0; 5])),
+            Err(_) => assert!(!comes_back && undo.code(1).stderr.contains("open.db")),
+        }
+    }
 }

@@ -82,6 +82,9 @@ fn a_path_that_the_snapshot_lacks_is_an_error() {
     let desk = with_a_later_commit();
     desk.undo("-- a.txt nothing")
         .code(1)
+        .says("no step has anything at nothing");
+    desk.undo(&format!("{} -- a.txt nothing", desk.latest()))
+        .code(1)
         .says("has nothing at nothing");
     assert_eq!(desk.read("a.txt"), "a\n");
 }
@@ -99,12 +102,18 @@ fn a_branch_that_another_worktree_has_stops_the_undo() {
 }
 
 #[test]
-fn what_an_undo_overwrites_is_saved_and_named() {
+fn a_later_edit_in_the_way_stops_the_undo_and_is_saved_if_that_is_forced() {
     let desk = Desk::new("echo mine >a.txt");
     desk.git("reset -q --hard").ok();
     desk.sh("echo newer >a.txt");
 
     desk.undo("")
+        .code(1)
+        .says("overwrite later changes to a.txt")
+        .says("--force")
+        .says("--into");
+    assert_eq!(desk.read("a.txt"), "newer\n");
+    desk.undo("--force")
         .ok()
         .says("this replaced 1 file with uncommitted changes: a.txt");
     desk.undo("").ok();
@@ -131,7 +140,7 @@ fn a_dry_run_changes_nothing() {
     let desk = Desk::new(TWO_COMMITS);
     desk.git("reset -q --hard HEAD~1").ok();
     desk.world.prune(&desk.work);
-    let everything = || (desk.state(), files_below(&desk.world.root));
+    let everything = || (desk.state(), files_below(&desk.work));
     let before = everything();
 
     desk.undo("--dry-run")
@@ -253,4 +262,83 @@ fn an_aborted_merge_or_rebase_is_not_resumed_after_later_commits() {
         desk.undo("-- a.txt").ok();
         assert_eq!(desk.read("a.txt"), "resolved\n");
     }
+}
+
+#[test]
+fn a_later_edit_to_other_lines_is_merged() {
+    let desk = Desk::new("seq 9 >a.txt; git commit -qam lines; sed -i.old 1s/1/mine/ a.txt");
+    desk.git("reset -q --hard").ok();
+    desk.sh("echo later >>a.txt");
+
+    desk.undo("").ok().says("merged with later edits: a.txt");
+    assert_eq!(desk.read("a.txt"), "mine\n2\n3\n4\n5\n6\n7\n8\n9\nlater\n");
+}
+
+#[test]
+fn a_path_is_found_in_the_latest_step_that_has_it() {
+    let desk = Desk::new("echo KEY=1 >.env; echo mine >a.txt");
+    desk.git("clean -qf").ok();
+    desk.git("reset -q --hard").ok();
+
+    desk.undo("-- .env").ok();
+    assert_eq!(desk.sh("cat .env a.txt"), "KEY=1\na");
+}
+
+#[test]
+fn a_bare_undo_takes_the_latest_real_loss() {
+    for (prepare, line, file) in [
+        (
+            "echo edit >a.txt; echo mine >notes",
+            "git stash; git clean -f; git stash pop",
+            "notes",
+        ),
+        (
+            "echo mine >notes; git branch merged",
+            "git clean -f; git branch -d merged",
+            "notes",
+        ),
+        (
+            "git worktree add -q ../w; echo mine >../w/notes",
+            "git worktree remove -f ../w && git branch -D w",
+            "../w/notes",
+        ),
+        (
+            "git worktree add -q ../w; git -C ../w commit -q --allow-empty -m own; echo mine >../w/notes",
+            "git worktree remove -f ../w && git branch -D w",
+            "../w/notes",
+        ),
+    ] {
+        let desk = Desk::new(prepare);
+        desk.session(line).ok();
+        desk.undo("").ok().hides("detached");
+        assert_eq!(desk.read(file), "mine\n", "{line}");
+    }
+}
+
+#[test]
+fn what_a_watcher_writes_during_a_switch_is_no_loss() {
+    let desk = Desk::new(
+        "echo dist >>.git/info/exclude; mkdir dist; echo 1 >dist/app.js; git branch other",
+    );
+    script(
+        desk.work.join(".git/hooks/post-checkout"),
+        "echo $$ >dist/app.js",
+    );
+
+    desk.git("switch -q other").ok().hides("agent-system");
+    assert_eq!(desk.count(), 0);
+}
+
+#[test]
+fn several_undos_at_once_take_turns() {
+    let desk = Desk::new("echo mine >a.txt; mkdir new; echo new >new/file");
+    let before = desk.state();
+    desk.session("git stash -qu; git stash drop -q").ok();
+    let steps = desk.cli("snapshots --all --json").ok().json();
+
+    for step in &steps.as_array().unwrap()[..2] {
+        let id = step["id"].as_str().unwrap();
+        std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(|| desk.undo(id).ok()))));
+    }
+    assert_eq!(desk.state(), before);
 }

@@ -121,3 +121,24 @@ fn a_submodules_file_is_named_by_its_whole_path() {
     desk.world.undo(&desk.world.home, &from_outside).ok();
     assert_eq!(desk.sh("cat a.txt sub/a.txt"), "a\ninner");
 }
+
+#[test]
+fn agents_in_their_own_worktrees_leave_each_others_branches_alone() {
+    let desk = Desk::new("for n in 1 2 3 4 5 6; do git worktree add -q ../w$n; done");
+    let rounds = "for i in 1 2 3 4; do
+        git branch $(basename $PWD)-$i; echo $i >a.txt; git reset -q --hard; agent-system undo; test $(cat a.txt) = $i
+        git commit -qa --amend -m $i; agent-system undo; done";
+
+    std::thread::scope(|scope| {
+        for number in 1..=6 {
+            let (world, directory) = (&desk.world, desk.world.root.join(format!("w{number}")));
+            scope.spawn(move || {
+                world
+                    .session(&directory, "--agent bot", &format!("set -e; {rounds}"))
+                    .finish()
+                    .ok()
+            });
+        }
+    });
+    assert_eq!(desk.sh("git branch --list 'w*-*' | wc -l").trim(), "24");
+}
