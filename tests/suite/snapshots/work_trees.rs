@@ -1,5 +1,6 @@
 //! Linked worktrees and submodules.
 
+use crate::support::Finish;
 use crate::support::snapshots::Desk;
 
 const DIRT: &str = "echo staged >a.txt; git add a.txt; echo edited >a.txt; echo new >new.txt";
