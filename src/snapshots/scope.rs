@@ -64,6 +64,8 @@ pub struct Scope {
     pub is_anything: bool,
     pub checks_out: bool,
     pub expires: bool,
+    /// Nobody will say when it ends, so objects may be pruned before it is looked at again.
+    pub ends_late: bool,
     /// The refs that it names, or patterns of them.
     pub refs: Vec<String>,
     /// Whose files it may check out.
@@ -104,7 +106,7 @@ impl Scope {
         let is_git_doomed = |it: &Doomed| {
             !it.takes_directory && (it.path.is_empty() || super::step::is_within(&it.path, ".git"))
         };
-        self.is_anything || self.expires || self.doomed.iter().any(is_git_doomed)
+        self.is_anything || self.expires || self.ends_late || self.doomed.iter().any(is_git_doomed)
     }
 
     pub fn names_ref(&self, name: &str) -> bool {

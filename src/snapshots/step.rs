@@ -73,12 +73,21 @@ impl Weight {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(bound(deserialize = "T: Deserialize<'de>"))]
 pub struct Change<T> {
     pub before: T,
     /// `None` where an earlier release did not note it. An undo then puts `before` back over whatever it finds.
+    #[serde(deserialize_with = "known")]
     pub after: Option<T>,
     #[serde(default, skip_serializing_if = "Weight::is_routine")]
     pub weight: Weight,
+}
+
+/// A record always knows what came after. Its `null` is a ref that is gone.
+fn known<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(
+    record: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(record).map(Some)
 }
 
 impl<T> Change<T> {

@@ -70,13 +70,22 @@ impl Keeper<'_> {
     }
 
     /// `shown` is the line or the edit, with its secrets masked. For a call that only reads, do not call this.
-    pub fn before_tool_call(&self, call: &ToolCall, shown: &str, reach: Reach) -> Result<Begun> {
+    pub fn before_tool_call(
+        &self,
+        call: &ToolCall,
+        shown: &str,
+        mut reach: Reach,
+    ) -> Result<Begun> {
         let origin = self.origin_of_tool(shown, call.host_session)?;
         self.end_between()?;
         // Calls run side by side, so one may be ended here only if nothing else will.
         if !self.does_host_report_ends(call.host_session) {
             self.end_tool_calls(call.host_session)?;
             self.tidy_if_due();
+            reach
+                .roots
+                .iter_mut()
+                .for_each(|(_, scope)| scope.ends_late = true);
         } else if let Some(same) = self.open_tool_call(call) {
             self.end(Begun::again(same), Ending::Doubtful)?;
         }

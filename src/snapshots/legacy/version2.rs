@@ -9,7 +9,7 @@ use super::weighed;
 use crate::git::{Blob, Head, Repository, Staging, StashEntry};
 use crate::snapshots::content::{Bytes, Content, FileContent};
 use crate::snapshots::step::{
-    Change, DroppedEntry, Ending, FileChange, Origin, Part, RemoteTip, Step, Weight,
+    Change, DroppedEntry, Ending, FileChange, Origin, Part, RemoteTip, Step,
 };
 
 #[derive(Deserialize)]
@@ -24,11 +24,11 @@ pub struct Snapshot {
 #[serde(default)]
 struct OldPart {
     repository: Repository,
-    head: Option<Change<Head>>,
+    head: Option<OldChange<Head>>,
     paths: BTreeMap<String, PathChange>,
-    git_files: BTreeMap<String, Change<OldContent>>,
+    git_files: BTreeMap<String, OldChange<OldContent>>,
     refs: BTreeMap<String, RefChange>,
-    settings: BTreeMap<String, Change<Vec<String>>>,
+    settings: BTreeMap<String, OldChange<Vec<String>>>,
     stash_dropped: Vec<DroppedEntry>,
     stash_added: Vec<StashEntry>,
     remote_tips: Vec<RemoteTip>,
@@ -42,11 +42,17 @@ struct OldPart {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct PathChange {
-    file: Option<Change<OldContent>>,
-    index: Option<Change<Staging>>,
+    file: Option<OldChange<OldContent>>,
+    index: Option<OldChange<Staging>>,
     loses_file: bool,
     loses_staged: bool,
     is_ignored: bool,
+}
+
+#[derive(Deserialize)]
+struct OldChange<T> {
+    before: T,
+    after: Option<T>,
 }
 
 #[derive(Deserialize)]
@@ -133,7 +139,7 @@ pub fn upgrade(old: Snapshot, directory: &Path) -> Step {
     }
 }
 
-fn upgrade_change(old: Change<OldContent>, is_loss: bool) -> Change<Content> {
+fn upgrade_change(old: OldChange<OldContent>, is_loss: bool) -> Change<Content> {
     weighed(
         old.before.upgrade(),
         old.after.map(OldContent::upgrade),
@@ -142,11 +148,6 @@ fn upgrade_change(old: Change<OldContent>, is_loss: bool) -> Change<Content> {
 }
 
 fn upgrade_part(old: OldPart) -> Part {
-    let weight = if old.loses_head {
-        Weight::Loss
-    } else {
-        Weight::Routine
-    };
     let refs = old.refs.into_iter().map(|(name, it)| {
         // Both sides are the same where nobody saw how the command left it.
         let after = (it.after != it.before).then_some(it.after);
@@ -155,14 +156,20 @@ fn upgrade_part(old: OldPart) -> Part {
     let mut part = Part {
         root: old.repository.name().to_owned(),
         repository: Some(old.repository),
-        head: old.head.map(|head| Change { weight, ..head }),
+        head: old
+            .head
+            .map(|head| weighed(head.before, head.after, old.loses_head)),
         refs: refs.collect(),
         git_files: old
             .git_files
             .into_iter()
             .map(|(name, it)| (name, upgrade_change(it, false)))
             .collect(),
-        settings: old.settings,
+        settings: old
+            .settings
+            .into_iter()
+            .map(|(key, it)| (key, weighed(it.before, it.after, false)))
+            .collect(),
         stash_dropped: old.stash_dropped,
         stash_added: old.stash_added,
         remote_tips: old.remote_tips,

@@ -231,6 +231,9 @@ impl<'a> TreePlan<'a> {
         if tips.is_empty() {
             return Ok(true);
         }
+        if repo.objects(&tips)?.contains(&None) {
+            return Ok(false);
+        }
         // A ref that is broken is left out, so that it does not make the question fail.
         let present = repo.objects(&Vec::from_iter(self.now.objects.values()))?;
         let range = Range {

@@ -180,7 +180,8 @@ impl Scales<'_> {
             stashed.files.contains(entry)
                 || index.staging(&entry.0).objects().any(|it| it == entry.1)
         };
-        let has_changed_files = !part.files.is_empty();
+        let has_changed_files =
+            !part.files.is_empty() || (stashed.files.is_empty() && stashed.staged.is_empty());
         Ok(has_changed_files
             && stashed.files.iter().all(is_on_disk)
             && stashed.staged.iter().all(is_staged))

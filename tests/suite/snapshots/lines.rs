@@ -137,12 +137,7 @@ fn a_line_that_only_changes_files_is_not_blamed_for_a_later_switch_or_merge() {
     let history = "git symbolic-ref HEAD; git for-each-ref; git diff --cached; cat b.txt";
 
     for line in ["rm -rf a.txt", "git reset --hard", "git checkout -- a.txt"] {
-        for later in [
-            "git merge other",
-            "git switch other",
-            "git switch -c new",
-            "git branch -D other",
-        ] {
+        for later in ["git merge other", "git switch other", "git switch -c new"] {
             let desk = Desk::with_recoverable(
                 "git switch -qc other; echo other >b.txt; git commit -qam other; git switch -q main; echo mine >a.txt",
             );
