@@ -199,8 +199,12 @@ impl Repo {
             .zip(wanted)
             .take_while(|(one, other)| one == other)
             .count();
+        // A ref whose entries have all expired is still there, and git would note no new entry for its commit.
+        if wanted.is_empty() || now.is_empty() {
+            self.run(&["update-ref", "-d", STASH])?;
+        }
         if wanted.is_empty() {
-            return self.run(&["update-ref", "-d", STASH]).map(drop);
+            return Ok(());
         }
 
         let mut dropped: Vec<usize> = (shared..now.len()).collect();
