@@ -422,7 +422,7 @@ section! {
         max_age: Option<Period>,
         /// For all of the agent's snapshots together. Default: 2GiB.
         max_total_size: Option<Size>,
-        /// For each ignored file. Default: 1MiB.
+        /// A larger ignored file is kept only when a command is about to delete or replace it. Default: 4MiB.
         max_ignored_size: Option<Size>,
         /// More names of directories that a build makes again, such as node_modules, which are never saved.
         regenerable: OneOrMany<Line>,
