@@ -196,6 +196,17 @@ pub fn real_path(path: &Path, follows: bool) -> PathBuf {
 }
 
 impl Reach {
+    /// For an edit, which looks only at its own files. The paths are absolute.
+    pub fn of_files(paths: impl IntoIterator<Item = PathBuf>) -> Self {
+        let files = paths
+            .into_iter()
+            .map(|path| (real_path(&path, true), Fate::Overwritten));
+        Self {
+            files: files.collect(),
+            ..Self::default()
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.roots.is_empty() && self.files.is_empty() && self.remote_tips.is_empty()
     }
