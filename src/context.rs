@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::failure::{Failure, Result};
@@ -15,8 +14,6 @@ pub struct Context {
     pub folder: Option<PathBuf>,
     /// The names of the variables that differ from the process's own.
     replaced: BTreeSet<String>,
-    /// Kept, since far below it the search costs more than all the rest of a read.
-    top: OnceLock<Option<PathBuf>>,
 }
 
 impl Context {
@@ -28,7 +25,6 @@ impl Context {
             variables,
             replaced: BTreeSet::new(),
             folder: std::env::current_dir().ok(),
-            top: OnceLock::new(),
         }
     }
 
@@ -37,22 +33,6 @@ impl Context {
             variables: self.variables.clone(),
             replaced: self.replaced.clone(),
             folder: Some(folder),
-            top: OnceLock::new(),
-        }
-    }
-
-    /// The nearest folder with a `.git`, from `folder` upwards.
-    pub fn repository_top(&self, folder: &Path) -> Option<PathBuf> {
-        let search = || {
-            folder
-                .ancestors()
-                .find(|folder| folder.join(".git").exists())
-                .map(Path::to_owned)
-        };
-        if self.folder.as_deref() == Some(folder) {
-            self.top.get_or_init(search).clone()
-        } else {
-            search()
         }
     }
 

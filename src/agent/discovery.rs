@@ -96,8 +96,7 @@ fn of_directory(context: &Context, state: &State, search: &Search) -> Result<Age
     directories.extend(search.elsewhere.and_then(|it| it.canonicalize().ok()));
 
     for directory in &directories {
-        let top = context.repository_top(directory);
-        if let Some(reference) = workspaces::holding_below(state, directory, top.as_deref())? {
+        if let Some(reference) = workspaces::holding(state, directory)? {
             return load(state, &reference);
         }
     }

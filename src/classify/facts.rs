@@ -50,7 +50,7 @@ pub struct Hook {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Extent {
     Whole,
-    /// Some of the files in it, and no repository's history.
+    /// Whatever `find` or a pattern picks in it.
     Part,
 }
 
@@ -62,11 +62,10 @@ pub enum Contents {
     Regenerable,
     Temporary,
     Scratch,
-    /// Files that a snapshot can hold.
-    InWorkTree {
-        top: PathBuf,
-        path: PathBuf,
-    },
+    /// A checkpoint holds it: it is in a work tree, or in the directory where the session began.
+    InWorkTree,
+    /// A file that is in neither, and can be kept by itself.
+    LooseFile,
     Home,
     Workspace,
     GitDirectory,
@@ -76,6 +75,7 @@ pub enum Contents {
         commits: Vec<Commit>,
         files: Vec<String>,
     },
+    /// A directory that nothing holds.
     Elsewhere,
 }
 

@@ -17,6 +17,8 @@ mod rule;
 pub mod scope;
 pub mod shell;
 mod stakes;
+#[cfg(test)]
+mod tests;
 
 use std::cell::{Cell, RefCell};
 

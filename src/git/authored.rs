@@ -12,7 +12,6 @@ use std::ops::RangeInclusive;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
-use crate::agent::workspaces;
 use crate::context::{self, Context};
 use crate::model::Location;
 use crate::state::State;
@@ -33,9 +32,9 @@ pub struct Watch {
 impl Watch {
     /// `None` where there is no work tree.
     pub fn begin(context: &Context, location: &Location) -> Option<Self> {
-        let top = context.repository_top(&super::repository_folder(context, location))?;
-        let own = workspaces::linked_git_folder(&top).unwrap_or(top.join(".git"));
-        let reflog = own.join("logs/HEAD");
+        let repository =
+            super::Repository::near(context, location).filter(|it| it.top.is_some())?;
+        let reflog = repository.git_path().join("logs/HEAD");
 
         Some(Self {
             length: reflog.metadata().map_or(0, |metadata| metadata.len()),

@@ -10,8 +10,7 @@ use std::path::{Component, Path, PathBuf};
 
 use wildmatch::WildMatch;
 
-use super::RealFacts;
-use super::scratch::{holds_repository, is_bare_repository};
+use super::{RealFacts, Repository};
 use crate::agent::workspaces;
 use crate::classify::{Contents, Extent, Facts};
 use crate::failure::Result;
@@ -22,7 +21,14 @@ const TEMPORARY: [&str; 4] = ["/tmp", "/var/tmp", "/dev/shm", "/private/tmp"];
 /// Each directory in these is one program's cache.
 const CACHES_IN_HOME: [&str; 2] = [".cache", "Library/Caches"];
 /// The parts of a `.git` that no fetch is sure to bring back. `modules` has the submodules' own.
-const HISTORY: [&str; 4] = ["objects", "refs/heads", "refs/tags", "modules"];
+const HISTORY: [&str; 6] = [
+    "HEAD",
+    "objects",
+    "packed-refs",
+    "refs/heads",
+    "refs/tags",
+    "modules",
+];
 /// How many directories below a target are searched for repositories.
 const MAX_SEARCHED: usize = 5000;
 
@@ -74,21 +80,46 @@ impl RealFacts<'_> {
         Vec::from_iter(home.map(|home| resolved(&text::to_path(home))))
     }
 
-    /// The workspace and the repository that the session started in. With no session, the one that we are in.
+    /// Where the session began, if that is in no work tree and so has checkpoints of its own. HOME and the temporary
+    /// directories have none.
+    fn plain_start(&self) -> Option<&Path> {
+        let find = || {
+            let start = self.agent.session.as_ref()?.start_directory.as_deref()?;
+            let start = resolved(&text::to_path(start));
+            let is_shared =
+                self.holds_home(&start) || self.temporary_roots(&start).contains(&start);
+            (!is_shared && self.project_around(&start).is_none()).then_some(start)
+        };
+        self.plain_start.get_or_init(find).as_deref()
+    }
+
+    /// The top of the work tree that holds `path`. A repository of dotfiles says nothing of what lies below it.
+    fn project_around(&self, path: &Path) -> Option<PathBuf> {
+        Repository::top_around(path).filter(|top| !self.holds_home(top))
+    }
+
+    /// The directory whose checkpoints hold `path`.
+    fn root_around(&self, path: &Path) -> Option<PathBuf> {
+        let start = self.plain_start().filter(|start| path.starts_with(start));
+        self.project_around(path).or(start.map(Path::to_owned))
+    }
+
+    /// The workspace, and the repository or directory that the session started in. With no session, the one that we are in.
     fn workspaces(&self) -> Vec<PathBuf> {
         let current = match &self.agent.session {
             Some(session) => session.start_repository.as_deref().map(text::to_path),
             None => self
                 .context
                 .folder
-                .as_ref()
-                .and_then(|it| self.context.repository_top(it)),
+                .as_deref()
+                .and_then(Repository::top_around),
         };
         self.agent
             .workspace()
             .iter()
             .chain(&current)
             .map(|it| resolved(it))
+            .chain(self.plain_start().map(Path::to_owned))
             .collect()
     }
 
@@ -157,42 +188,48 @@ impl RealFacts<'_> {
             return Ok(Contents::Workspace);
         }
         if let Some(git_directory) = path.ancestors().find(|it| it.ends_with(".git")) {
-            return self.place_in_git_directory(git_directory, &path, extent);
+            return self.place_in_git_directory(git_directory, &path);
         }
 
-        let top = self
-            .context
-            .repository_top(&path)
-            .filter(|top| !self.holds_home(top));
-        if self.is_regenerable_path(&path, top.as_deref())? {
-            return self.of_build_output(path, top);
+        // The top of a work tree takes its repository with it, so only a root above that can hold it.
+        let root = match extent {
+            Extent::Part => self.root_around(&path),
+            Extent::Whole => path.parent().and_then(|above| self.root_around(above)),
+        };
+        if self.is_regenerable_path(&path, root.as_deref())? {
+            return self.of_build_output(&path, root.is_some());
         }
+        match root {
+            Some(root) if self.is_scratch_directory(&root) => Ok(Contents::Scratch),
+            Some(_) => Ok(Contents::InWorkTree),
+            None => self.outside_work_trees(&path, extent),
+        }
+    }
+
+    fn outside_work_trees(&self, path: &Path, extent: Extent) -> Result<Contents> {
         if extent == Extent::Whole
-            && let Some(unpushed) = self.unpushed_below(&path)?
+            && let Some(unpushed) = self.unpushed_below(path)?
         {
             return Ok(unpushed);
         }
 
-        let top = top.filter(|top| extent == Extent::Part || *top != path);
-        Ok(match top {
-            Some(top) if self.is_scratch_directory(&top) => Contents::Scratch,
-            Some(top) => Contents::InWorkTree { top, path },
-            None if self.is_temporary_path(&path) => Contents::Temporary,
-            None if holds_repository(&path) && self.is_scratch_directory(&path) => {
-                Contents::Scratch
-            }
-            None if holds_repository(&path) => Contents::Regenerable,
-            None if fs::read_dir(&path).is_ok_and(|mut it| it.next().is_none()) => Contents::Absent,
-            None => Contents::Elsewhere,
+        let is_repository = Repository::at(path).is_some();
+        Ok(if self.is_temporary_path(path) {
+            Contents::Temporary
+        } else if is_repository && self.is_scratch_directory(path) {
+            Contents::Scratch
+        } else if is_repository && extent == Extent::Whole {
+            Contents::Regenerable
+        } else if !path.is_dir() {
+            Contents::LooseFile
+        } else if fs::read_dir(path).is_ok_and(|mut it| it.next().is_none()) {
+            Contents::Absent
+        } else {
+            Contents::Elsewhere
         })
     }
 
-    fn place_in_git_directory(
-        &self,
-        git_directory: &Path,
-        path: &Path,
-        extent: Extent,
-    ) -> Result<Contents> {
+    fn place_in_git_directory(&self, git_directory: &Path, path: &Path) -> Result<Contents> {
         let top = git_directory.parent().unwrap_or(git_directory);
         if self.is_scratch_directory(top) {
             return Ok(Contents::Scratch);
@@ -208,23 +245,26 @@ impl RealFacts<'_> {
             let history = git_directory.join(name);
             history.starts_with(path) || path.starts_with(history)
         });
-        Ok(if holds_history && extent == Extent::Whole {
+        Ok(if holds_history {
             Contents::GitDirectory
-        } else {
+        } else if path.is_dir() {
             Contents::Elsewhere
+        } else {
+            Contents::LooseFile
         })
     }
 
     /// No build makes the commits of a repository again, and `pip install -e` puts one in `.venv/src`.
-    fn of_build_output(&self, path: PathBuf, top: Option<PathBuf>) -> Result<Contents> {
-        Ok(match top {
-            Some(top) if self.repositories_below(&path).next().is_some() => {
-                Contents::InWorkTree { top, path }
-            }
-            Some(_) => Contents::Regenerable,
-            None if self.is_cache_in_home(&path) => Contents::Regenerable,
-            None => self.unpushed_below(&path)?.unwrap_or(Contents::Regenerable),
-        })
+    fn of_build_output(&self, path: &Path, is_in_root: bool) -> Result<Contents> {
+        Ok(
+            if is_in_root && self.repositories_below(path).next().is_some() {
+                Contents::InWorkTree
+            } else if is_in_root || self.is_cache_in_home(path) {
+                Contents::Regenerable
+            } else {
+                self.unpushed_below(path)?.unwrap_or(Contents::Regenerable)
+            },
+        )
     }
 
     fn is_cache_in_home(&self, path: &Path) -> bool {
@@ -268,7 +308,7 @@ impl RealFacts<'_> {
 
         let searched = std::iter::from_fn(move || {
             let directory = pending.pop_front()?;
-            if holds_repository(&directory) {
+            if Repository::at(&directory).is_some() {
                 return Some(Some(directory));
             }
 
@@ -318,7 +358,7 @@ impl RealFacts<'_> {
             )?;
         }
         let mut files = Vec::new();
-        if !is_bare_repository(top) && (is_linked || !is_temporary) {
+        if Repository::at(top).is_some_and(|it| it.top.is_some()) && (is_linked || !is_temporary) {
             files = self.uncommitted_files(top, is_temporary)?;
         }
 

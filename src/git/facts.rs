@@ -10,8 +10,7 @@ use std::rc::Rc;
 use super::authored::Noted;
 use super::contents::resolved;
 use super::regenerable::has_regenerable_name;
-use super::scratch::holds_repository;
-use super::{MeansNo, Repo};
+use super::{Hints, MeansNo, Repo, Repository};
 use crate::agent::declaration::{Declaration, email_without_secrets};
 use crate::agent::{Agent, shims, variables};
 use crate::classify::{Commit, Contents, Extent, Facts, Hook, Ref, Reset};
@@ -32,6 +31,7 @@ pub struct RealFacts<'a> {
     /// Each host that ssh was asked about, with GitHub's name if it is an alias for that.
     pub(super) ssh_hosts: RefCell<BTreeMap<String, Option<String>>>,
     pub(super) noted_commits: OnceCell<Noted>,
+    pub(super) plain_start: OnceCell<Option<PathBuf>>,
     host: GitHubHost,
     git: OnceCell<Result<Launch>>,
     configs: RefCell<Vec<(Location, Result<Rc<Config>>)>>,
@@ -54,6 +54,7 @@ impl<'a> RealFacts<'a> {
             scratch: RefCell::default(),
             ssh_hosts: RefCell::default(),
             noted_commits: OnceCell::new(),
+            plain_start: OnceCell::new(),
             shimmed: Default::default(),
             inputs,
         }
@@ -100,17 +101,13 @@ impl<'a> RealFacts<'a> {
         (length as u64 <= limit).then_some(bytes)
     }
 
-    /// A path that `git rev-parse` gives for these options.
-    pub(super) fn path(&self, location: &Location, options: &[&str]) -> Result<Option<PathBuf>> {
-        let question = [&["rev-parse", "--path-format=absolute"], options].concat();
-        let answer = self.repo(location)?.answer(&question, MeansNo::NOTHING)?;
-        Ok(answer
-            .filter(|path| !path.is_empty())
-            .map(|path| text::to_path(&path)))
+    pub(super) fn repository(&self, location: &Location) -> Result<Option<Repository>> {
+        Repository::find(self.context, self.git()?, location)
     }
 
+    /// Where git keeps `name`, which a variable such as `GIT_INDEX_FILE` can move.
     pub(super) fn git_path(&self, location: &Location, name: &str) -> Result<Option<PathBuf>> {
-        self.path(location, &["--git-path", name])
+        self.repo(location)?.path(&["--git-path", name])
     }
 
     pub(super) fn lines(&self, location: &Location, question: &[&str]) -> Result<Vec<String>> {
@@ -187,7 +184,7 @@ impl Facts for RealFacts<'_> {
         folder
             .canonicalize()
             .ok()
-            .and_then(|folder| self.context.repository_top(&folder))
+            .and_then(|folder| Repository::top_around(&folder))
             .unwrap_or(folder)
     }
 
@@ -314,7 +311,11 @@ impl Facts for RealFacts<'_> {
     }
 
     fn top_level(&self, location: &Location) -> Result<Option<PathBuf>> {
-        self.path(location, &["--show-toplevel"])
+        // Behind a prefix, git sees other files than we do.
+        if !self.agent.command_prefix().is_empty() {
+            return self.repo(location)?.path(&["--show-toplevel"]);
+        }
+        Ok(self.repository(location)?.and_then(|it| it.top_path()))
     }
 
     fn worktree(&self, location: &Location, name: &str) -> Result<Option<PathBuf>> {
@@ -350,7 +351,7 @@ impl Facts for RealFacts<'_> {
             };
 
             let directory = self.absolute(location, path);
-            if directory.join(".git").exists() && !directory.is_symlink() {
+            if Repository::with_top(&directory).is_some() && !directory.is_symlink() {
                 found.push(directory.clone());
                 found.extend(self.submodules(&Location::at(directory), &[])?);
             }
@@ -432,7 +433,10 @@ impl Facts for RealFacts<'_> {
     }
 
     fn may_run_hooks(&self, location: &Location) -> bool {
-        self.has_any_hook(&super::Hints::at(self.context, location), location)
+        self.has_any_hook(
+            &Hints::of(Repository::near(self.context, location)),
+            location,
+        )
     }
 
     fn rejects(&self, tool: Tool, location: &Location, command: &str, word: &str) -> bool {
@@ -455,7 +459,7 @@ impl Facts for RealFacts<'_> {
 
     fn may_be_scratch(&self, location: &Location, directory: &str) -> bool {
         let directory = resolved(&self.absolute(location, directory));
-        if holds_repository(&directory) {
+        if Repository::at(&directory).is_some() {
             return self.is_scratch_directory(&directory);
         }
         self.may_become_scratch(&directory)

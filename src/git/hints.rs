@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::agent::workspaces;
+use super::Repository;
 use crate::context::Context;
 use crate::model::Location;
 use crate::text;
@@ -42,11 +42,10 @@ pub struct Hints {
 }
 
 impl Hints {
-    pub fn at(context: &Context, location: &Location) -> Self {
-        let Some(top) = context.repository_top(&super::repository_folder(context, location)) else {
+    pub fn of(repository: Option<Repository>) -> Self {
+        let Some(folder) = repository.map(|it| it.common_path()) else {
             return Self::default();
         };
-        let folder = workspaces::git_folder(&top);
         Self {
             local_config: lowercase_text(&folder.join("config")),
             git_folder: Some(folder),

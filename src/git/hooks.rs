@@ -55,10 +55,10 @@ impl RealFacts<'_> {
     }
 
     pub(super) fn usual_hooks(&self, location: &Location, names: &[&str]) -> Result<Vec<Hook>> {
-        let Some(common) = self.path(location, &["--git-common-dir"])? else {
+        let Some(repository) = self.repository(location)? else {
             return Ok(Vec::new());
         };
-        let top = self.top_level(location)?.unwrap_or_else(|| common.clone());
+        let (top, common) = (text::to_path(repository.name()), repository.common_path());
 
         // The last `core.hooksPath` is the one that our own questions come with.
         let mut entries = self.config(location)?.0.clone();

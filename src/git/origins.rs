@@ -38,13 +38,13 @@ pub fn origins(context: &Context, agent: &Agent, directory: &Path) -> Result<Opt
     }
 
     let mut repositories = vec![directory.to_owned()];
-    if context.repository_top(directory).is_none() {
+    if super::Repository::top_around(directory).is_none() {
         let entries = fs::read_dir(directory).at("list", directory)?;
         repositories.extend(
             entries
                 .flatten()
                 .map(|it| it.path())
-                .filter(|it| it.join(".git").exists()),
+                .filter(|it| super::Repository::with_top(it).is_some()),
         );
     }
 

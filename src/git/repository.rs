@@ -36,14 +36,20 @@ fn path_in(file: &Path, prefix: &str) -> Option<PathBuf> {
 impl Repository {
     /// The repository whose top is `directory`, or which is that very directory.
     pub fn at(directory: &Path) -> Option<Self> {
+        // In a `.git`, the search goes on to its work tree.
+        let may_be_bare = !directory.ends_with(".git");
+        Self::with_top(directory)
+            .or_else(|| Self::with_git_directory(None, directory).filter(|_| may_be_bare))
+    }
+
+    /// The same, but never a bare one.
+    pub fn with_top(directory: &Path) -> Option<Self> {
         let dot_git = directory.join(".git");
         let git_directory = match dot_git.symlink_metadata() {
             Ok(found) if found.is_dir() => dot_git,
             Ok(_) if dot_git.is_dir() => dot_git.canonicalize().ok()?,
             Ok(_) => path_in(&dot_git, "gitdir: ")?,
-            // In a `.git`, the search goes on to its work tree.
-            Err(_) if directory.ends_with(".git") => return None,
-            Err(_) => return Self::with_git_directory(None, directory),
+            Err(_) => return None,
         };
         Self::with_git_directory(Some(directory), &git_directory)
     }
@@ -59,9 +65,30 @@ impl Repository {
         repository.has_objects().then_some(repository)
     }
 
+    /// Whether `directory` is a `.git` or a bare repository.
+    pub fn is_git_directory(directory: &Path) -> bool {
+        Self::with_git_directory(None, directory).is_some()
+    }
+
     /// The nearest one at or above `directory`, which has no link in it.
     pub fn around(directory: &Path) -> Option<Self> {
         directory.ancestors().find_map(Self::at)
+    }
+
+    /// The nearest one that has a work tree.
+    pub fn of_work_tree_around(path: &Path) -> Option<Self> {
+        path.ancestors().find_map(Self::with_top)
+    }
+
+    /// The top of the work tree that holds `path`.
+    pub fn top_around(path: &Path) -> Option<PathBuf> {
+        Self::of_work_tree_around(path)?.top_path()
+    }
+
+    /// As [`find`](Self::find), for callers that can start no process. It overlooks `--work-tree`.
+    pub fn near(context: &Context, location: &Location) -> Option<Self> {
+        let directory = super::repository_folder(context, location);
+        Self::around(&directory.canonicalize().unwrap_or(directory))
     }
 
     /// The one that git would use at `location`.
@@ -99,6 +126,10 @@ impl Repository {
         self.top.as_deref().unwrap_or(&self.git_directory)
     }
 
+    pub fn top_path(&self) -> Option<PathBuf> {
+        self.top.as_deref().map(text::to_path)
+    }
+
     pub fn git_path(&self) -> PathBuf {
         text::to_path(&self.git_directory)
     }
@@ -121,12 +152,21 @@ impl Repository {
         linked.is_ok_and(|mut entries| entries.next().is_some())
     }
 
-    /// The top of the main work tree, for a linked one that it lists in turn. Otherwise any `.git` file could lay claim
-    /// to any repository.
-    pub fn main_top(&self) -> Option<PathBuf> {
-        let listed = path_in(&self.git_path().join("gitdir"), "")?;
-        let is_listed = listed == text::to_path(self.top.as_ref()?).join(".git");
-        (is_listed && self.is_linked()).then(|| self.common_path())
+    /// Whether it is a linked worktree that its repository lists in turn. Any `.git` file can name any repository.
+    pub fn is_listed_worktree(&self) -> bool {
+        let own = self.top_path().map(|top| top.join(".git"));
+        self.is_linked() && own.is_some() && path_in(&self.git_path().join("gitdir"), "") == own
+    }
+
+    /// Whether `other` is the same repository, in any of its worktrees, or one of its submodules.
+    pub fn includes(&self, other: &Self) -> bool {
+        match (
+            self.common_path().canonicalize(),
+            other.common_path().canonicalize(),
+        ) {
+            (Ok(outer), Ok(inner)) => inner.starts_with(outer),
+            _ => false,
+        }
     }
 
     pub fn has_git_directory(&self) -> bool {

@@ -5,31 +5,13 @@
 //! let `rm -rf .git && git init`, a new submodule or `--git-dir=/tmp/x.git --work-tree=.` make the agent's real work
 //! scratch, so each of those is ruled out as well. Whatever cannot be found out means "not scratch".
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::RealFacts;
-use crate::agent::workspaces;
+use super::{RealFacts, Repository};
 use crate::classify::Facts;
 use crate::failure::Result;
 use crate::model::Location;
-use crate::{argv, url};
-
-pub(super) fn is_bare_repository(directory: &Path) -> bool {
-    directory.join("HEAD").is_file() && directory.join("objects").is_dir()
-}
-
-pub(super) fn holds_repository(directory: &Path) -> bool {
-    directory.join(".git").exists() || is_bare_repository(directory)
-}
-
-/// The git directory of a directory that holds a repository.
-fn git_directory(directory: &Path) -> PathBuf {
-    if directory.join(".git").exists() {
-        workspaces::git_folder(directory)
-    } else {
-        directory.to_owned()
-    }
-}
+use crate::url;
 
 impl RealFacts<'_> {
     /// A file system that keeps no time of birth has nothing new.
@@ -60,39 +42,22 @@ impl RealFacts<'_> {
             return *known;
         }
 
-        let is_scratch = self.looks_new(location) && matches!(self.examine(location), Ok(true));
+        let is_scratch = matches!(self.examine(location), Ok(true));
         self.scratch
             .borrow_mut()
             .push((location.clone(), is_scratch));
         is_scratch
     }
 
-    /// Settles the usual case, a call in the workspace, without starting git.
-    fn looks_new(&self, location: &Location) -> bool {
-        let globals = argv::git::globals(&location.globals).options;
-        let names_git_directory = globals.iter().any(|(name, _)| *name == "--git-dir")
-            || location
-                .variable("GIT_DIR")
-                .or(self.variable("GIT_DIR"))
-                .is_some();
-        if names_git_directory {
-            return true;
-        }
-
-        let Ok(directory) = self.absolute(location, ".").canonicalize() else {
-            return false;
-        };
-        let nearest = directory.ancestors().find(|it| holds_repository(it));
-        nearest.is_some_and(|it| self.is_new(&git_directory(it)))
-    }
-
     fn examine(&self, location: &Location) -> Result<bool> {
-        let Some(common) = self.path(location, &["--git-common-dir"])? else {
+        let Some(repository) = self.repository(location)? else {
             return Ok(false);
         };
         // A submodule's git directory lies within that of its superproject.
-        let is_part_of_real_one =
-            |it: &Path| is_bare_repository(it) && (!self.is_new(it) || self.owns_git_directory(it));
+        let common = repository.common_path();
+        let is_part_of_real_one = |it: &Path| {
+            Repository::is_git_directory(it) && (!self.is_new(it) || self.owns_git_directory(it))
+        };
         if !self.is_new(&common) || common.ancestors().any(is_part_of_real_one) {
             return Ok(false);
         }
@@ -105,7 +70,7 @@ impl RealFacts<'_> {
             return Ok(false);
         }
 
-        let Some(top) = self.top_level(location)? else {
+        let Some(top) = repository.top_path() else {
             return Ok(true);
         };
         let is_borrowed = !self.is_new(&top) && !self.is_new(&top.join(".git"));
@@ -113,14 +78,13 @@ impl RealFacts<'_> {
             return Ok(false);
         }
 
-        if !top
-            .ancestors()
-            .skip(1)
-            .any(|above| above.join(".git").exists())
-        {
+        if top.parent().and_then(Repository::top_around).is_none() {
             return Ok(true);
         }
-        match self.path(location, &["--show-superproject-working-tree"])? {
+        match self
+            .repo(location)?
+            .path(&["--show-superproject-working-tree"])?
+        {
             Some(superproject) => Ok(self.is_scratch_at(&Location::at(superproject))),
             None => Ok(true),
         }
@@ -153,7 +117,7 @@ impl RealFacts<'_> {
 
         let found = [path.to_owned(), with_suffix.into()]
             .into_iter()
-            .find(|it| holds_repository(it));
+            .find(|it| Repository::at(it).is_some() || Repository::is_git_directory(it));
         found.is_some_and(|directory| self.is_scratch_directory(&directory))
     }
 
@@ -161,7 +125,7 @@ impl RealFacts<'_> {
     pub(super) fn is_scratch_directory(&self, directory: &Path) -> bool {
         let mut location = Location::at(directory);
         if self.variable("GIT_DIR").is_some() {
-            let own = if is_bare_repository(directory) {
+            let own = if Repository::is_git_directory(directory) {
                 "."
             } else {
                 ".git"

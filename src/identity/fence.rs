@@ -7,7 +7,7 @@
 //! The shim [`lift`]s the fence before it does anything else, and then gives git the agent's identity instead.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::delivery::{
     COUNTED_FILE, Delivery, SYSTEM_FILE, USUAL_SYSTEM_VARIABLE, usual_system_file,
@@ -17,7 +17,7 @@ use super::plan::Plan;
 use super::rewrites::{Rewrites, SshUrls};
 use super::transport::Transport;
 use super::{GitSettings, callbacks, git_settings};
-use crate::agent::{Agent, workspaces};
+use crate::agent::Agent;
 use crate::context::Context;
 use crate::failure::Result;
 use crate::git::{self, RealFacts};
@@ -151,8 +151,8 @@ fn operators_config(context: &Context, agent: &Agent) -> Result<Config> {
         Some(file) => files.push(text::to_path(file)),
         None => files.extend(git::SYSTEM_FILES.iter().map(PathBuf::from)),
     }
-    if let Some(top) = start_repository(context) {
-        files.push(workspaces::git_folder(&top).join("config"));
+    if let Some(repository) = context.folder.as_deref().and_then(git::Repository::around) {
+        files.push(repository.common_path().join("config"));
     }
 
     let may_hold_credential = |content: &str| {
@@ -174,19 +174,19 @@ fn operators_config(context: &Context, agent: &Agent) -> Result<Config> {
     Ok(Config(entries))
 }
 
-fn start_repository(context: &Context) -> Option<PathBuf> {
-    context.repository_top(context.folder.as_deref()?)
-}
-
 /// The directories whose repositories are the agent's to commit in. A repository that a test suite makes inside a
 /// work tree is none of them.
 fn own_repositories(context: &Context, agent: &Agent) -> Result<Vec<PathBuf>> {
-    let git_directory = |top: &Path| workspaces::git_folder(top).canonicalize().ok();
+    let start = context
+        .folder
+        .as_deref()
+        .and_then(git::Repository::of_work_tree_around);
 
     let mut directories = vec![agent.state()?.path("tasks")];
-    directories.extend(start_repository(context).and_then(|top| git_directory(&top)));
+    directories.extend(start.map(|repository| repository.common_path()));
     if let Some(workspace) = agent.workspace() {
-        directories.push(git_directory(&workspace).unwrap_or(workspace));
+        let repository = git::Repository::with_top(&workspace);
+        directories.push(repository.map_or(workspace, |it| it.common_path()));
     }
     directories.dedup();
     Ok(directories)

@@ -12,7 +12,6 @@ use super::author::{PartialPerson, declared_author};
 use super::commit::{self, AUTHOR, Authors, COMMITTER, Own, Role};
 use super::plan::Survey;
 use crate::agent::declaration::Declaration;
-use crate::agent::workspaces;
 use crate::classify::{Authorship, Facts};
 use crate::credentials::Credentials;
 use crate::failure::Result;
@@ -48,7 +47,7 @@ impl Setting<'_> {
         git: &mut PreparedCommand,
     ) -> Result<Survey<'_>> {
         let needs = &self.assessment.needs;
-        let hints = Hints::at(self.context, &needs.location);
+        let hints = Hints::of(git::Repository::near(self.context, &needs.location));
         let is_read = self.assessment.class() == Class::Read;
         let runs_programs = (needs.network || !is_read) && self.runs_programs(&hints);
 
@@ -232,10 +231,8 @@ impl Setting<'_> {
 
     /// The call's git directory, if it is in the workspace.
     pub(super) fn workspace_repository(&self) -> Option<PathBuf> {
-        let top = self.context.repository_top(&self.directory())?;
-        let repository = workspaces::git_folder(&top);
-        self.is_in_workspace()
-            .then(|| repository.canonicalize().unwrap_or(repository))
+        let repository = git::Repository::near(self.context, &self.assessment.needs.location)?;
+        self.is_in_workspace().then(|| repository.common_path())
     }
 }
 

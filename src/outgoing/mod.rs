@@ -29,13 +29,13 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 pub use unignored::{UNIGNORED_FIX, unignored_secret_files};
 
-use crate::agent::{Agent, workspaces};
+use crate::agent::Agent;
 use crate::classify::outgoing::{CREDENTIAL, Outgoing, PushedCommits, UNSCANNED};
 use crate::classify::{Assessment, Finding};
 use crate::context::Context;
 use crate::credentials::dotenv;
 use crate::failure::{AtPath, Failure, Result};
-use crate::git::{PushedObjects, RealFacts};
+use crate::git::{PushedObjects, RealFacts, Repository};
 use crate::launch::{Input, Inputs};
 use crate::model::Location;
 use crate::secrets::{self, shapes, values};
@@ -230,8 +230,11 @@ impl<'a> Inspector<'a> {
     }
 
     fn work_tree_at(&self, directory: &Path) -> Option<PathBuf> {
-        self.context
-            .repository_top(&self.context.absolute(directory).canonicalize().ok()?)
+        self.repository_at(directory)?.top_path()
+    }
+
+    fn repository_at(&self, directory: &Path) -> Option<Repository> {
+        Repository::of_work_tree_around(&self.context.absolute(directory).canonicalize().ok()?)
     }
 
     fn scanner_at(&self, facts: &RealFacts, location: &Location) -> Result<Rc<Scanner>> {
@@ -241,8 +244,8 @@ impl<'a> Inspector<'a> {
             // A linked worktree has no ignored files of its own, and its agent reads those of the main one.
             let main = here
                 .as_deref()
-                .map(workspaces::git_folder)
-                .and_then(|it| self.work_tree_at(&it));
+                .and_then(Repository::with_top)
+                .and_then(|it| self.work_tree_at(&it.common_path()));
             let workspace = self.agent.workspace().and_then(|it| self.work_tree_at(&it));
             let mut tops: Vec<PathBuf> = [here.clone(), main, workspace]
                 .into_iter()
@@ -341,17 +344,16 @@ impl<'a> Inspector<'a> {
 
     /// The declared files that lie in a work tree of the pushed repository, each with its path there.
     fn source_files_in(&self, pushed: &PushedCommits) -> Vec<(PathBuf, &SourceFile)> {
-        let repository = |top: &Path| workspaces::git_folder(top).canonicalize().ok();
-        let pushed = self
-            .work_tree_at(&pushed.location.effective_folder())
-            .and_then(|top| repository(&top));
+        let Some(pushed) = self.repository_at(&pushed.location.effective_folder()) else {
+            return Vec::new();
+        };
 
         let mut files = Vec::new();
         for file in &self.of_machine().source_files {
-            if let Some(top) = self.context.repository_top(&file.path)
-                && pushed.is_some()
-                && repository(&top) == pushed
-                && let Ok(path) = file.path.strip_prefix(&top)
+            if let Some(repository) = Repository::of_work_tree_around(&file.path)
+                && repository.includes(&pushed)
+                && pushed.includes(&repository)
+                && let Ok(path) = file.path.strip_prefix(text::to_path(repository.name()))
             {
                 files.push((path.to_owned(), file));
             }

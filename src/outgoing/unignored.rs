@@ -21,7 +21,7 @@ pub fn unignored_secret_files(context: &Context, agent: &Agent) -> Result<Vec<St
         let Ok(path) = path.canonicalize() else {
             continue;
         };
-        let Some(top) = context.repository_top(&path) else {
+        let Some(top) = crate::git::Repository::top_around(&path) else {
             continue;
         };
 

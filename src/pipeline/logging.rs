@@ -3,7 +3,7 @@
 use manifest_schema::{Class, Decision};
 
 use super::call::Call;
-use crate::agent::{AgentKind, workspaces};
+use crate::agent::AgentKind;
 use crate::failure::{Failure, Result, displayable};
 use crate::model::Tool;
 use crate::{audit, context, git, text};
@@ -47,7 +47,7 @@ impl Call<'_> {
         let safe_list = |list: &[String]| list.iter().take(MAX_NAMES).map(safe).collect();
 
         let (target, subjects) = (self.target(), self.subjects());
-        let work_tree = context.repository_top(&git::repository_folder(
+        let work_tree = git::Repository::top_around(&git::repository_folder(
             context,
             &self.assessment.needs.location,
         ));
@@ -103,15 +103,15 @@ impl Call<'_> {
             return false;
         }
 
-        let (Some(top), Ok(repository)) = (
-            context.repository_top(&directory),
+        let (Some(own), Ok(repository)) = (
+            git::Repository::of_work_tree_around(&directory),
             repository.canonicalize(),
         ) else {
             return false;
         };
         // Another work tree's repository is a `.git`, or lies in one.
         let is_work_trees = repository.iter().any(|part| part == ".git");
-        let own = workspaces::git_folder(&top).canonicalize();
+        let own = own.common_path().canonicalize();
         !is_work_trees && own.is_ok_and(|own| !repository.starts_with(own))
     }
 

@@ -114,7 +114,7 @@ fn may_start_programs(call: &Call) -> bool {
         return false;
     }
 
-    let hints = Hints::at(context, &needs.location);
+    let hints = Hints::of(crate::git::Repository::near(context, &needs.location));
     needs.runs_programs
         || hints.has_hook_files()
         || hints.may_configure_hooks(context, &needs.location)

@@ -62,7 +62,8 @@ impl Key {
             false => [Section::GitHub, Section::Git],
         };
         let mut groups = Vec::from(sections.map(|section| vec![Self::Rule(section, rule.id)]));
-        if narrower::ALL.contains(&rule) {
+        // No class decides on an edit of a file, so none does on a delete that is saved either.
+        if narrower::ALL.contains(&rule) || rule == &shell::rules::REMOVE {
             return groups;
         }
 

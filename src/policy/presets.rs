@@ -43,7 +43,6 @@ const REVIEWER: Keys = &[
     (Key::Class(Git, Class::Destructive), Ask),
     (Key::Class(Git, Class::Unknown), Ask),
     (Key::Rule(Git, "git.push"), Deny),
-    (Key::Rule(Git, "shell.rm"), Allow),
 ];
 
 pub(super) fn keys(preset: Preset) -> Vec<(Key, Decision)> {

@@ -100,7 +100,7 @@ fn begin(
     let start_repository = context
         .folder
         .as_deref()
-        .and_then(|directory| context.repository_top(directory));
+        .and_then(crate::git::Repository::top_around);
 
     let mut session = Session {
         id: session::new_id(start.binding)?,

@@ -11,7 +11,6 @@ mod commits;
 mod directories;
 mod expand;
 mod find;
-mod loops;
 mod other;
 pub mod parser;
 mod reads;

@@ -15,7 +15,7 @@ use crate::text::last_name;
 const FILTERS: &str = ": [ basename break cat continue cut dirname echo exit false grep head pwd return sed tail test tr true wc";
 
 /// For these, `git reset` is two names or a piece of text.
-const TAKE_NAMES: &str = "ag apk apt apt-get awk brew chmod cp diff dnf egrep fgrep file help info jq less ln ls man mkdir \
+const TAKE_NAMES: &str = "ag apk apt apt-get awk brew chmod cp diff dnf egrep fgrep file help info jq less ln ls man mkdir mv \
     pacman rg rmdir stat tar tee tldr touch type whatis whereis which yum";
 
 /// These run their command on another machine, whose repository is not the one that we would judge it by.

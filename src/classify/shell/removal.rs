@@ -1,16 +1,14 @@
-//! `rm -r` and `find -delete`, by what they would delete.
+//! `rm` and `find -delete`, by what they would delete.
 //!
 //! Each operand is expanded as the shell would, and each path is looked at. `rm -rf node_modules /tmp/x` stakes nothing.
-//! `rm -rf src` is saved first, like a discard. `rm -rf ~/notes` and `rm -rf "$DIR"` are lost. Without `-f`, and through
-//! `find`, only HOME, the workspace and a `.git` are hazards, though what lies in a work tree is saved all the same.
-
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+//! `rm -rf src` and `rm ~/photos.zip` are saved: a checkpoint holds all of a work tree, and a named file is kept by
+//! itself. `rm -r ~/notes` and `rm -r "$DIR"` reach what nothing holds, so they are lost.
 
 use super::expand::FROM_MKTEMP;
-use super::find::{FOUND, FoundDirectories, LITTER, Search};
+use super::find::{FOUND, Search};
 use super::rules::{REMOVE, REMOVE_TREE};
 use super::walk::{Scope, Walker};
+use super::writes::{MAX_LOOKS, MAX_MATCHES, is_pattern};
 use crate::argv::DYNAMIC;
 use crate::argv::git::{Order, parse_with};
 use crate::classify::stakes::commits_in_words;
@@ -18,37 +16,28 @@ use crate::classify::{Contents, Extent, Finding};
 use crate::model::{Fate, Footprint, Location, Stakes, Target};
 use crate::text;
 
-/// Past this many, the matches of a pattern are judged by their directory.
-const MAX_MATCHES: usize = 200;
-/// How many paths one line may have looked at. Any more are not known.
-const MAX_LOOKS: usize = 5000;
-
 /// What one command would delete.
-pub(super) struct Removal {
+struct Removal {
+    /// It deletes directories, or what lies below them.
+    is_recursive: bool,
     stakes: Stakes,
     at_stake: Vec<String>,
-    /// It takes HOME, the workspace or a repository's history.
-    is_vital: bool,
-    operands: Vec<String>,
-    /// The paths to be saved, by their work tree.
-    saved: BTreeMap<PathBuf, Vec<String>>,
-}
-
-/// An earlier `mv` of the line, which puts at `destination` what is not there yet.
-pub(super) struct Move {
-    location: Location,
-    sources: Vec<String>,
-    destination: PathBuf,
+    /// It takes a file that is in no work tree.
+    reaches_outside: bool,
+    /// A target is only known at run time.
+    has_unknown_target: bool,
+    footprints: Vec<(Location, Footprint)>,
 }
 
 impl Removal {
-    pub fn of(operands: &[&str]) -> Self {
+    fn new(is_recursive: bool) -> Self {
         Self {
+            is_recursive,
             stakes: Stakes::Nothing,
             at_stake: Vec::new(),
-            is_vital: false,
-            operands: operands.iter().map(|it| it.replace(DYNAMIC, "…")).collect(),
-            saved: BTreeMap::new(),
+            reaches_outside: false,
+            has_unknown_target: false,
+            footprints: Vec::new(),
         }
     }
 
@@ -58,19 +47,13 @@ impl Removal {
     }
 
     fn add(&mut self, shown: &str, contents: Contents) {
-        self.is_vital |= matches!(
-            contents,
-            Contents::Home
-                | Contents::Workspace
-                | Contents::GitDirectory
-                | Contents::Unpushed { .. }
-        );
         match contents {
             Contents::Absent | Contents::Regenerable | Contents::Temporary => {}
             Contents::Scratch => self.stakes = self.stakes.max(Stakes::Scratch),
-            Contents::InWorkTree { top, path } => {
+            Contents::InWorkTree => self.stakes = self.stakes.max(Stakes::Saved),
+            Contents::LooseFile => {
                 self.stakes = self.stakes.max(Stakes::Saved);
-                self.saved.entry(top).or_default().push(text::from_os(path));
+                self.reaches_outside = true;
             }
             Contents::Home => self.loses(format!("{shown}, which holds the home directory")),
             Contents::Workspace => self.loses(format!("{shown}, which holds the workspace")),
@@ -97,95 +80,80 @@ impl Removal {
             }
         }
     }
+
+    /// `shell.rm-rf` is also what a manifest names to stop every `rm -rf`, whatever is at stake.
+    fn finding(&self, is_rm_rf: bool) -> Option<Finding> {
+        if is_rm_rf || self.stakes == Stakes::Lost {
+            let finding = Finding::new(&REMOVE_TREE).staking(self.stakes);
+            return Some(finding.describing(self.at_stake.clone()));
+        }
+
+        // To delete a file in a work tree is an edit like any other.
+        let is_notable = self.is_recursive || self.reaches_outside;
+        (self.stakes == Stakes::Saved && is_notable).then(|| Finding::new(&REMOVE))
+    }
 }
 
 impl Walker<'_> {
     pub fn rm(&mut self, words: &[String], scope: &Scope) {
         let parsed = parse_with("r|recursive R| f|force", Order::Anywhere, &words[1..]);
         let is_recursive = parsed.any(&["recursive", "R"]);
-        let directories = if is_recursive {
-            FoundDirectories::GoWithTheirContents
-        } else {
-            FoundDirectories::StayUnlessEmpty
-        };
 
-        let mut removal = Removal::of(&parsed.operands);
+        let mut removal = Removal::new(is_recursive);
         for operand in &parsed.operands {
             match &scope.search {
                 Some(search) if *operand == FOUND => {
                     let may_take_more = is_recursive && search.is_split_at_spaces;
-                    if may_take_more || !search.finds_only_build_output {
-                        self.weigh_search(search, directories, &mut removal);
-                    }
+                    self.weigh_search(search, may_take_more, &mut removal);
                 }
-                _ if is_recursive => self.weigh_operand(operand, scope, &mut removal),
-                _ => {}
+                _ => self.weigh_operand(operand, scope, &mut removal),
             }
         }
 
-        let is_hazard = (is_recursive && parsed.on("force")) || removal.is_vital;
-        self.report_removal(words, scope, removal, is_hazard);
+        let is_rm_rf = is_recursive && parsed.on("force");
+        self.report_removal(words, &parsed.operands, scope, removal, is_rm_rf);
     }
 
     pub fn find_delete(&mut self, words: &[String], search: &Search, scope: &Scope) {
-        let starts: Vec<&str> = search.starts.iter().map(|it| it.path.as_str()).collect();
-        let mut removal = Removal::of(&starts);
-        if !search.finds_only_build_output {
-            self.weigh_search(search, FoundDirectories::StayUnlessEmpty, &mut removal);
-        }
+        let mut removal = Removal::new(true);
+        self.weigh_search(search, false, &mut removal);
 
-        let is_hazard = removal.is_vital;
-        self.report_removal(words, scope, removal, is_hazard);
-    }
-
-    pub fn note_move(&mut self, args: &[String], scope: &Scope) {
-        let parsed = parse_with("t|target-directory= S|suffix=", Order::Anywhere, args);
-        let mut sources = crate::classify::owned(&parsed.operands);
-        let named = parsed.value("target-directory").map(str::to_owned);
-
-        if let Some(destination) = named.or_else(|| sources.pop()) {
-            self.moves.push(Move {
-                location: scope.location.clone(),
-                sources,
-                destination: scope.location.resolve(destination.trim_start_matches("./")),
-            });
-        }
+        let starts: Vec<&str> = search.starts.iter().map(String::as_str).collect();
+        self.report_removal(words, &starts, scope, removal, false);
     }
 
     fn report_removal(
         &mut self,
         words: &[String],
+        operands: &[&str],
         scope: &Scope,
-        removal: Removal,
-        is_hazard: bool,
+        mut removal: Removal,
+        is_rm_rf: bool,
     ) {
-        let finding = if is_hazard {
-            Finding::new(&REMOVE_TREE)
-                .staking(removal.stakes)
-                .describing(removal.at_stake)
-        } else if !removal.saved.is_empty() {
-            Finding::new(&REMOVE)
-        } else {
-            return;
+        if removal.has_unknown_target || removal.stakes == Stakes::Lost {
+            self.may_change_anything(scope);
+        }
+        let Some(finding) = removal.finding(is_rm_rf) else {
+            return self.footprints.append(&mut removal.footprints);
         };
 
-        let target = Target::default().with_paths(removal.operands);
+        let shown = operands.iter().map(|operand| operand.replace(DYNAMIC, "…"));
+        let target = Target::default().with_paths(shown);
         let assessment = self.flag(scope, words, finding.on(target));
         assessment.touches_only_scratch = removal.stakes == Stakes::Scratch;
-        for (top, paths) in removal.saved {
-            assessment.may_change(&Location::at(top), Footprint::Paths(Fate::Deleted, paths));
-        }
+        assessment.footprints = removal.footprints;
+        assessment.derive_saved();
     }
 
-    fn weigh_search(
-        &mut self,
-        search: &Search,
-        directories: FoundDirectories,
-        removal: &mut Removal,
-    ) {
+    /// `may_take_more` says that the command may delete other paths than those that are found.
+    fn weigh_search(&mut self, search: &Search, may_take_more: bool, removal: &mut Removal) {
+        removal.is_recursive = true;
         for start in &search.starts {
-            let extent = start.extent(directories);
-            self.weigh(&search.location, &start.path, extent, removal);
+            if search.finds_only_litter && !may_take_more {
+                self.may_change_anything_in(&search.location.resolve(start));
+            } else {
+                self.weigh(&search.location, start, Extent::Part, removal);
+            }
         }
     }
 
@@ -198,116 +166,97 @@ impl Walker<'_> {
         for directory in if_cd_fails.chain(&known.if_cd_is_skipped) {
             self.weigh(&Location::at(directory), operand, Extent::Whole, removal);
         }
-
-        let path = scope.location.resolve(operand.trim_start_matches("./"));
-        let is_related =
-            |it: &&Move| it.destination.starts_with(&path) || path.starts_with(&it.destination);
-        let mut moved = Vec::new();
-        for earlier in self.moves.iter().rev().take(MAX_MATCHES).filter(is_related) {
-            moved.extend(
-                earlier
-                    .sources
-                    .iter()
-                    .map(|it| (earlier.location.clone(), it.clone())),
-            );
-        }
-        for (location, source) in moved {
-            self.weigh(&location, &source, Extent::Whole, removal);
-        }
     }
 
     fn weigh(&mut self, location: &Location, operand: &str, extent: Extent, removal: &mut Removal) {
-        let facts = self.classifier.facts;
         let whole = text::from_os(location.resolve(operand));
-        let here = Location::default();
         if operand.is_empty() || self.is_throwaway(&whole) {
             return;
         }
 
         self.looks += 1;
         if whole.contains(DYNAMIC) || self.looks > MAX_LOOKS {
-            return self.weigh_unknown(location, operand, removal);
-        }
-        if !operand.contains(['*', '?', '[']) || facts.exists(&here, &whole) {
-            return self.look_at(location, operand, extent, removal);
-        }
-        self.weigh_pattern(location, operand, extent, removal);
-    }
-
-    fn weigh_unknown(&self, location: &Location, operand: &str, removal: &mut Removal) {
-        let shown = operand.replace(DYNAMIC, "…");
-        removal.loses(format!(
-            "whatever {shown} turns out to be, which is not known before the line runs"
-        ));
-        removal.is_vital |= text::to_path(operand).ends_with(".git");
-
-        // It may run all the same, without `-f` or once it is approved, and then most likely deletes files here.
-        if !location.is_computed()
-            && let Ok(Contents::InWorkTree { top, .. }) =
-                self.classifier.facts.contents(location, ".", Extent::Part)
-        {
-            let whole = text::from_os(&top);
-            removal.saved.entry(top).or_default().push(whole);
+            removal.has_unknown_target = true;
+            // `rm "$file"` is everyday work, and most likely deletes a file of this work tree.
+            if removal.is_recursive {
+                let shown = operand.replace(DYNAMIC, "…");
+                removal.loses(format!(
+                    "whatever {shown} turns out to be, which is not known before the line runs"
+                ));
+            }
+        } else if is_pattern(operand) && !self.classifier.facts.exists(location, operand) {
+            self.weigh_pattern(location, operand, extent, removal);
+        } else {
+            self.look_at(location, operand, extent, removal);
         }
     }
 
     fn weigh_pattern(
         &mut self,
         location: &Location,
-        operand: &str,
+        pattern: &str,
         extent: Extent,
         removal: &mut Removal,
     ) {
         let facts = self.classifier.facts;
-        let (directory, name) = operand
-            .rsplit_once('/')
-            .map_or((".", operand), |(it, name)| {
-                (if it.is_empty() { "/" } else { it }, name)
-            });
-        if name == "*"
+        let (directory, rest) = split_at_first_wildcard(pattern);
+        let matches = facts.matching_paths(location, pattern, MAX_MATCHES);
+
+        // In zsh, and in bash with `globstar`, `**/` stands for any number of directories.
+        let goes_deeper =
+            rest.contains("**/") && !self.is_litter(text::last_name(rest.trim_end_matches('/')));
+        let empties_home = rest == "*"
             && matches!(
                 facts.contents(location, directory, Extent::Part),
                 Ok(Contents::Home)
-            )
-        {
-            return removal.add(operand, Contents::Home);
+            );
+        if goes_deeper || empties_home || matches.len() > MAX_MATCHES {
+            return self.look_at(location, directory, Extent::Part, removal);
         }
-
-        if self.patterns_match_hidden && name.starts_with('*') {
-            self.weigh(location, &format!("{directory}/.{name}"), extent, removal);
-        }
-        // In zsh, and in bash with `globstar`, `**/` stands for any number of directories.
-        if let Some((above, below)) = operand.split_once("**/")
-            && !(facts.is_build_output(below) || LITTER.contains(&below))
-        {
-            self.weigh(location, &format!("{above}."), Extent::Part, removal);
-        }
-
-        let matches = facts.matching_paths(location, operand, MAX_MATCHES);
-        if matches.len() <= MAX_MATCHES {
-            for path in matches {
-                self.look_at(location, &path, extent, removal);
-            }
-        } else if directory.contains(['*', '?', '['])
-            || (name.starts_with('.') && extent == Extent::Whole)
-        {
-            removal.loses(format!(
-                "{operand}, which matches too many paths to look at"
-            ));
-        } else {
-            self.look_at(location, directory, Extent::Part, removal);
+        for path in matches {
+            self.look_at(location, &path, extent, removal);
         }
     }
 
     fn look_at(&mut self, location: &Location, path: &str, extent: Extent, removal: &mut Removal) {
+        let facts = self.classifier.facts;
         self.looks += 1;
-        match self.classifier.facts.contents(location, path, extent) {
-            Ok(contents) => removal.add(path, contents),
-            Err(failure) => removal.loses(format!(
-                "{path}, which could not be looked at: {}",
-                failure.cause
-            )),
+
+        // Without `-r`, rm leaves a directory alone. It does take a link to one.
+        if !removal.is_recursive && extent == Extent::Whole && self.is_directory(location, path) {
+            return self.may_change_anything_in(&location.folder);
         }
+        let contents = match facts.contents(location, path, extent) {
+            Ok(contents) => contents,
+            Err(failure) => {
+                let cause = failure.cause;
+                return removal.loses(format!("{path}, which could not be looked at: {cause}"));
+            }
+        };
+
+        // A repository is kept too, for the case that a person approves.
+        let is_kept = match contents {
+            Contents::InWorkTree
+            | Contents::LooseFile
+            | Contents::Scratch
+            | Contents::GitDirectory => true,
+            Contents::Workspace | Contents::Unpushed { .. } => {
+                facts.exists(location, &format!("{path}/.git"))
+            }
+            // A link or an empty directory holds nothing, and is put back all the same.
+            Contents::Absent => {
+                facts.exists(location, path)
+                    && !facts.is_temporary(&text::from_os(location.resolve(path)))
+            }
+            _ => false,
+        };
+        if is_kept {
+            let footprint = Footprint::Paths(Fate::Deleted, vec![path.to_owned()]);
+            removal
+                .footprints
+                .push((Location::at(&location.folder), footprint));
+        }
+        removal.add(path, contents);
     }
 
     /// Whether a path that is partly computed is of no value, whatever the rest of it turns out to be.
@@ -327,5 +276,14 @@ impl Walker<'_> {
                 .split('/')
                 .skip(1)
                 .any(|name| facts.is_build_output(name))
+    }
+}
+
+/// `src/*/old` is `src/` and `*/old`.
+fn split_at_first_wildcard(pattern: &str) -> (&str, &str) {
+    let wildcard = pattern.find(['*', '?', '[']).unwrap_or(0);
+    match pattern[..wildcard].rfind('/') {
+        Some(slash) => pattern.split_at(slash + 1),
+        None => (".", pattern),
     }
 }

@@ -43,6 +43,11 @@ impl Word {
         }
     }
 
+    pub fn uses(&self, variable: &str) -> bool {
+        let mut parts = self.0.iter();
+        parts.any(|part| matches!(part, Part::Parameter { name, .. } if name == variable))
+    }
+
     /// The word, if it is nothing but unquoted text, as a keyword is.
     pub fn bare(&self) -> Option<&str> {
         match &self.0[..] {

@@ -64,6 +64,7 @@ impl Walker<'_> {
             self.suspects.insert(variable.clone());
         }
 
+        self.loop_lists.retain(|(looped, _)| *looped != variable);
         let earlier = self.variables.get(&variable);
         // If `T=$(mktemp -d)` is skipped, T is empty or is an earlier such path.
         let is_temporary =

@@ -9,14 +9,17 @@ use super::directories::Directories;
 use super::expand::{Expansion, MAX_EXPANSION};
 use super::find::Search;
 use super::parser::{self, Unreadable};
-use super::removal::Move;
 use super::syntax::*;
 use super::tool::{Changes, Made};
+use super::writes::MAX_LOOKS;
 use super::{Command, Script, rules};
 use crate::argv::{DYNAMIC, DYNAMIC_WORD};
 use crate::classify::{Assessment, Canonical, Classifier, Finding};
 use crate::model::{Fate, Footprint, Location, Tool};
 use crate::text::last_name;
+
+/// What these print of a list of paths is still from that list.
+const PASS_LINES_ON: [&str; 6] = ["egrep", "grep", "head", "sort", "tail", "uniq"];
 
 #[derive(Clone)]
 pub(super) struct Scope {
@@ -62,15 +65,12 @@ pub(super) struct Walker<'a> {
     pub suspects: BTreeSet<String>,
     /// The variables with a known value, in the order of their assignments.
     pub assigned: Vec<String>,
-    /// How many rounds of loops have been judged one by one.
-    pub rounds: usize,
-    pub moves: Vec<Move>,
+    /// The `for` loops that the walk is in: each one's variable, and its list.
+    pub loop_lists: Vec<(String, Vec<String>)>,
     pub pending_commits: PendingCommits,
     /// The last `find`, if it prints its paths and nothing else.
     pub printed_search: Option<Rc<Search>>,
-    /// `*` matches `.git` too.
-    pub patterns_match_hidden: bool,
-    /// How many paths have been looked at for `rm` and `find`.
+    /// How many paths have been looked at.
     pub looks: usize,
     /// An earlier git or gh command writes or fetches.
     pub has_changed_repository: bool,
@@ -149,11 +149,9 @@ impl<'a> Walker<'a> {
             variables: BTreeMap::new(),
             suspects: BTreeSet::new(),
             assigned: Vec::new(),
-            rounds: 0,
-            moves: Vec::new(),
+            loop_lists: Vec::new(),
             pending_commits: PendingCommits::default(),
             printed_search: None,
-            patterns_match_hidden: false,
             looks: 0,
             has_changed_repository: false,
             made: Made::Nothing,
@@ -344,6 +342,10 @@ impl<'a> Walker<'a> {
                 [Node::Simple(simple)] => simple.program_name(),
                 _ => None,
             };
+            if program.is_some_and(|name| PASS_LINES_ON.contains(&name)) {
+                self.subshell(stage, scope);
+                continue;
+            }
             let scope = Scope {
                 piped_search: piped_search.filter(|_| program == Some("xargs")),
                 ..scope.clone()
@@ -375,6 +377,9 @@ impl<'a> Walker<'a> {
 
     fn node(&mut self, node: &Node, scope: &mut Scope) {
         match node {
+            Node::Simple(simple) if simple.program_name() == Some("rm") => {
+                self.rm_for_each_item(simple, scope)
+            }
             Node::Simple(simple) => self.simple(simple, scope),
             Node::Subshell(nodes) => self.subshell(nodes, scope),
             Node::Pipeline(stages) => self.pipeline(stages, scope),
@@ -408,6 +413,48 @@ impl<'a> Walker<'a> {
                 }
             }
         }
+    }
+
+    /// A loop's body is walked once, with its variable unknown.
+    fn walk_loop(&mut self, nodes: &[Node], scope: &mut Scope) {
+        let [Node::Data(Some(variable), list), body @ ..] = nodes else {
+            return self.nodes(nodes, scope);
+        };
+        if list.iter().any(|word| self.may_name_tool(word)) {
+            self.suspects.insert(variable.clone());
+        }
+
+        // With no list, a loop runs over the script's arguments.
+        let items = self.expand_all(list, scope).words;
+        if !items.is_empty() {
+            self.loop_lists.push((variable.clone(), items));
+        }
+        self.variables.insert(variable.clone(), None);
+        self.nodes(body, scope);
+        self.loop_lists.retain(|(looped, _)| looped != variable);
+    }
+
+    /// Without the items, `for d in dist /tmp/x; do rm -r "$d"; done` would be stopped for its unknown target.
+    fn rm_for_each_item(&mut self, rm: &Simple, scope: &mut Scope) {
+        let is_used = |(variable, _): &(String, _)| rm.words.iter().any(|word| word.uses(variable));
+        let Some(at) = self.loop_lists.iter().position(is_used) else {
+            return self.simple(rm, scope);
+        };
+
+        let (variable, items) = self.loop_lists.remove(at);
+        for item in &items {
+            if self.looks > MAX_LOOKS {
+                // With the variable unknown, this stands for all the rest.
+                self.variables.insert(variable.clone(), None);
+                self.simple(rm, scope);
+                break;
+            }
+            self.looks += 1;
+            self.variables.insert(variable.clone(), Some(item.clone()));
+            self.rm_for_each_item(rm, scope);
+        }
+        self.variables.insert(variable.clone(), None);
+        self.loop_lists.push((variable, items));
     }
 
     fn simple(&mut self, simple: &Simple, scope: &mut Scope) {
@@ -495,16 +542,11 @@ impl<'a> Walker<'a> {
         }
         match words[0].as_str() {
             "cd" | "pushd" | "popd" => self.change_directory(words, scope),
-            "shopt" | "setopt" => {
-                let widens = |word: &String| matches!(word.as_str(), "dotglob" | "globdots");
-                let unsets = words.iter().any(|word| word == "-u");
-                self.patterns_match_hidden |= !unsets && words.iter().any(widens);
-                self.does_more = true;
-            }
             "shift" | "set" => scope.parameters = None,
             "read" | "unset" | "mapfile" | "getopts" | "printf" => {
                 for name in &words[1..] {
                     self.variables.insert(name.clone(), None);
+                    self.loop_lists.retain(|(looped, _)| looped != name);
                 }
                 scope.keeps_path &= !words.iter().any(|word| word == "PATH");
             }

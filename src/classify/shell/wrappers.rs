@@ -53,11 +53,6 @@ impl Walker<'_> {
             return;
         };
         if let Some(tool) = Tool::from_program(program) {
-            if let (Tool::Git, Some((command, operands))) = (tool, args.split_first())
-                && command == "mv"
-            {
-                self.note_move(operands, scope);
-            }
             return self.tool(tool, words, scope);
         }
 
@@ -77,14 +72,7 @@ impl Walker<'_> {
         }
 
         match name {
-            "rm" => {
-                self.rm(words, scope);
-                self.may_change_anything(scope);
-            }
-            "mv" => {
-                self.note_move(args, scope);
-                self.note_writes(program, args, scope);
-            }
+            "rm" => self.rm(words, scope),
             "find" => self.find(words, scope),
             "eval" => self.code(&args.join(" "), scope),
             "source" | "." => self.source(args, scope),
@@ -102,7 +90,7 @@ impl Walker<'_> {
                 self.other_program(name, args, scope);
             }
         }
-        self.does_more |= matches!(name, "rm" | "mv" | "find");
+        self.does_more |= matches!(name, "rm" | "find");
     }
 
     fn source(&mut self, args: &[String], scope: &mut Scope) {
@@ -209,6 +197,8 @@ impl Walker<'_> {
         let parsed = parse_with(SHELL_OPTIONS, Order::OptionsFirst, &args);
 
         scope.directories.forget_history();
+        // A new shell does not have the variable of a loop around it.
+        let loop_lists = std::mem::take(&mut self.loop_lists);
         // A login shell builds PATH anew.
         scope.keeps_path &= !parsed.any(&["login", "i"]);
         if parsed.on("c") {
@@ -222,6 +212,7 @@ impl Walker<'_> {
                 scope,
             );
         }
+        self.loop_lists = loop_lists;
     }
 }
 

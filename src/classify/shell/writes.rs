@@ -9,7 +9,6 @@ use super::reads::{SED_OPTIONS, only_reads};
 use super::walk::{Scope, Walker};
 use crate::argv::DYNAMIC;
 use crate::argv::git::{Order, parse_with};
-use crate::classify::{Contents, Extent};
 use crate::model::{Fate, Footprint, Location};
 use crate::text;
 
@@ -69,7 +68,9 @@ impl Walker<'_> {
             _ => Vec::new(),
         };
         self.writes_all(&written, Fate::Overwritten, scope);
-        self.may_change_anything(scope);
+        if written.is_empty() || name == "perl" {
+            self.may_change_anything(scope);
+        }
     }
 
     /// `cp` and its kin put each source at the destination, or in it if that is a directory.
@@ -80,6 +81,10 @@ impl Walker<'_> {
         let Some(destination) = parsed.value("target-directory").or_else(|| sources.pop()) else {
             return;
         };
+        if sources.is_empty() || name == "install" {
+            // `ln -s TARGET`, `install -d`, or one word that becomes several.
+            self.may_change_anything(scope);
+        }
 
         // Only cp writes into the file that is there.
         let fate = match name {
@@ -98,8 +103,6 @@ impl Walker<'_> {
         if name == "mv" {
             self.writes_all(&sources, Fate::Deleted, scope);
         }
-        // A backup, a new match of a pattern, or a link made with one operand is named by none of the above.
-        self.may_change_anything(scope);
     }
 
     fn writes_all(&mut self, operands: &[&str], fate: Fate, scope: &Scope) {
@@ -139,13 +142,9 @@ impl Walker<'_> {
             return;
         }
 
-        // A directory is kept only where it leaves a work tree. To copy into one, or to move one elsewhere, loses too
-        // little to be worth a copy of all that it holds.
-        if self.is_directory(location, path) {
-            let contents = facts.contents(location, path, Extent::Part);
-            if fate == Fate::Overwritten || !matches!(contents, Ok(Contents::InWorkTree { .. })) {
-                return self.may_change_anything_in(&whole);
-            }
+        // To copy into a directory loses too little to be worth a copy of all that it holds.
+        if fate == Fate::Overwritten && self.is_directory(location, path) {
+            return self.may_change_anything_in(&whole);
         }
         let footprint = Footprint::Paths(fate, vec![path.to_owned()]);
         self.footprints

@@ -4,7 +4,7 @@ mod cases;
 mod defaults;
 mod differential;
 mod drift;
-mod find;
+mod footprints;
 mod hosts;
 mod narrower;
 mod questions;

@@ -1,0 +1,133 @@
+//! `find`: where it starts, and the commands that it runs.
+//!
+//! Nothing is searched, so what it deletes is judged by its starting points. The one exception is a search for nothing
+//! but litter, such as `find ~ -name .DS_Store -delete`.
+
+use std::rc::Rc;
+
+use super::walk::{Scope, Walker};
+use crate::argv::DYNAMIC_WORD;
+use crate::model::Location;
+
+/// Stands for `{}`. A path that find fills in starts with a directory, so it can be no option.
+pub(super) const FOUND: &str = "./\0";
+
+/// Names of files that programs leave about, and make again.
+const LITTER: [&str; 4] = ["*.pyc", "*.pyo", ".DS_Store", "Thumbs.db"];
+/// What a killed git leaves in its directory.
+const GITS_LITTER: [&str; 2] = ["*.lock", "tmp_*"];
+const RUNS_A_COMMAND: [&str; 4] = ["-exec", "-execdir", "-ok", "-okdir"];
+/// With these, what find prints is more than the paths that it has found.
+const OTHER_OUTPUT: [&str; 4] = ["-printf", "-fprintf", "-ls", "-files0-from"];
+const WRITES_A_FILE: [&str; 4] = ["-fprint", "-fprint0", "-fprintf", "-fls"];
+
+#[derive(Clone)]
+pub(super) struct Search {
+    pub location: Location,
+    pub starts: Vec<String>,
+    pub finds_only_litter: bool,
+    /// As xargs does by default, which makes `./My` of `./My Notes/node_modules`.
+    pub is_split_at_spaces: bool,
+}
+
+/// Skips the options that GNU's and BSD's find take before the starting points. The value of BSD's `-f` is one of those.
+fn after_options(mut args: &[String]) -> &[String] {
+    while let Some((option, rest)) = args.split_first() {
+        args = match option.as_str() {
+            "-H" | "-L" | "-P" | "-E" | "-X" | "-f" | "-s" | "-x" | "--" => rest,
+            "-D" => rest.get(1..).unwrap_or(rest),
+            _ if option.starts_with("-O") => rest,
+            _ => break,
+        };
+    }
+    args
+}
+
+/// Whether tests that are joined by "and" let only litter get as far as an action.
+fn picks_only_litter(tests: &[String], is_litter: impl Fn(&str) -> bool) -> bool {
+    let mut is_negated = false;
+    for (at, word) in tests.iter().enumerate() {
+        match word.as_str() {
+            "-empty" if !is_negated => return true,
+            "-name" if !is_negated && tests.get(at + 1).is_some_and(|name| is_litter(name)) => {
+                return true;
+            }
+            "-delete" | "-print" | "-print0" => return false,
+            action if RUNS_A_COMMAND.contains(&action) => return false,
+            _ => is_negated = is_negation(word),
+        }
+    }
+    false
+}
+
+fn is_negation(word: &str) -> bool {
+    word == "!" || word == "-not"
+}
+
+impl Walker<'_> {
+    pub fn is_litter(&self, name: &str) -> bool {
+        LITTER.contains(&name) || self.classifier.facts.is_build_output(name)
+    }
+
+    fn search(&self, args: &[String], scope: &Scope) -> Search {
+        let args = after_options(args);
+        let is_start = |arg: &&String| !arg.starts_with('-') && *arg != "(" && *arg != "!";
+        let (starts, expression) = args.split_at(args.iter().take_while(is_start).count());
+        let here = [".".to_owned()];
+        let starts = if starts.is_empty() { &here } else { starts };
+
+        let is_in_git_directory = starts.iter().all(|start| {
+            let path = scope.location.resolve(start);
+            path.iter().any(|name| name == ".git")
+        });
+        let is_litter = |name: &str| {
+            self.is_litter(name) || (is_in_git_directory && GITS_LITTER.contains(&name))
+        };
+        let negates_group = expression
+            .windows(2)
+            .any(|pair| is_negation(&pair[0]) && pair[1] == "(");
+        let mut alternatives = expression.split(|word| matches!(word.as_str(), "-o" | "-or" | ","));
+
+        Search {
+            location: scope.location.clone(),
+            starts: starts.to_vec(),
+            finds_only_litter: !negates_group
+                && alternatives.all(|tests| picks_only_litter(tests, is_litter)),
+            is_split_at_spaces: false,
+        }
+    }
+
+    pub fn find(&mut self, words: &[String], scope: &Scope) {
+        let search = Rc::new(self.search(&words[1..], scope));
+        if words.iter().any(|word| word == "-delete") {
+            self.find_delete(words, &search, scope);
+        }
+        if words
+            .iter()
+            .any(|word| WRITES_A_FILE.contains(&word.as_str()) || word == DYNAMIC_WORD)
+        {
+            self.may_change_anything(scope);
+        }
+
+        let mut rest = words.iter();
+        while let Some(action) = rest.find(|arg| RUNS_A_COMMAND.contains(&arg.as_str())) {
+            let command = rest.by_ref().take_while(|arg| *arg != ";" && *arg != "+");
+            let command: Vec<String> = command.map(|arg| arg.replace("{}", FOUND)).collect();
+
+            let mut scope = Scope {
+                repeats: true,
+                search: Some(search.clone()),
+                ..scope.clone()
+            };
+            if action.ends_with("dir") {
+                scope.location.folder.push(DYNAMIC_WORD);
+            }
+            self.deeper(&mut scope, |walker, scope| walker.program(&command, scope));
+        }
+
+        let prints_more = |word: &String| {
+            RUNS_A_COMMAND.contains(&word.as_str()) || OTHER_OUTPUT.contains(&word.as_str())
+        };
+        self.printed_search = (!words.iter().any(prints_more)).then_some(search);
+    }
+}
