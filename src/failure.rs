@@ -79,6 +79,12 @@ impl Failure {
     }
 }
 
+/// Prints one line of ours on stderr, about something that stops nothing.
+pub fn say(notice: &str) {
+    // With stderr closed there is no one left to tell.
+    let _ = writeln!(io::stderr(), "agent-system: {}", displayable(notice));
+}
+
 /// Text that came from users, as it may be shown.
 pub fn displayable(line: &str) -> String {
     text::printable(&Masker::default().mask(line))

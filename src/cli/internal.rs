@@ -5,7 +5,7 @@ use crate::agent::Choice;
 use crate::context::Context;
 use crate::credentials::broker;
 use crate::failure::Result;
-use crate::hosts::{Host, hook, mcp};
+use crate::hosts::{Host, guarded_shell, hook, mcp};
 use crate::identity::callbacks;
 use crate::model::Tool;
 use crate::text;
@@ -15,7 +15,7 @@ pub(super) fn run(context: &Context, args: &[String]) -> Option<Result<()>> {
     let (name, args) = args.split_first()?;
 
     Some(match (name.as_str(), args) {
-        // A host calls this before every shell line, and setting clap up takes longer than judging most of them.
+        // A host calls this around every tool call, and setting clap up takes longer than judging most of them.
         ("hook", [host]) => {
             let host = Host::all().find(|it| it.name() == host)?;
             hook::answer(context, &Choice::Implicit, host).and_then(|answer| print(&answer))
@@ -23,7 +23,7 @@ pub(super) fn run(context: &Context, args: &[String]) -> Option<Result<()>> {
         (run::LEAD, [program, args @ ..]) => run::lead(context, program, args),
         ("credential-helper", [action]) => print(&callbacks::credential(context, action)),
         ("ssh-helper", args) => callbacks::ssh(context, args),
-        ("guarded-shell", [shell, args @ ..]) => hook::guarded_shell(context, shell, args),
+        ("guarded-shell", [shell, args @ ..]) => guarded_shell::run(context, shell, args),
         ("mcp-call", [report, tool, args @ ..]) => {
             let tool = Tool::from_program(tool)?;
             mcp::make_call(context, &text::to_path(report), tool, args)

@@ -75,15 +75,16 @@ pub(super) fn run(context: &Context, choice: &Choice, options: &RunOptions) -> R
 /// `run` executes this rather than calling it. Its own environment has the operator's tokens, which the session could
 /// read in `/proc` for as long as that process lived.
 pub(super) fn lead(context: &Context, program: &str, args: &[String]) -> Result<()> {
+    // It gets the environment as it came, with the fence still up.
+    let mut launch = Launch::program(text::to_path(program)).with_args(args);
+    let host = Host::from_program(program);
     let checkpoints = Checkpoints {
         context,
         agent: &Agent::find_or_default(context, &Choice::Implicit)?,
-        hidden: None,
+        hidden: host.and_then(|host| hosts::hidden::at_launch(context, host, &mut launch)),
     };
     checkpoints.begin(program, args)?;
 
-    // It gets the environment as it came, with the fence still up.
-    let launch = Launch::program(text::to_path(program)).with_args(args);
     let status = PreparedCommand::from(launch).run();
     checkpoints.end();
     shim::exit_like(status?)

@@ -73,6 +73,12 @@ impl Adaptation<'_> {
         !settings::is_installed(self.context, self.host)
     }
 
+    /// The value of `hooks` in the host's settings that calls our hook for every event.
+    pub fn hooks(&self) -> Result<Value> {
+        let settings = self.host.description().hook_settings(self.context)?;
+        Ok(settings.hooks(&self.host.hook_command()?))
+    }
+
     /// The host's own directory in our state.
     pub fn directory(&self) -> PathBuf {
         self.state.path(&format!("hosts/{}", self.host.name()))
@@ -116,5 +122,12 @@ pub fn start_plain(launch: &mut Launch) {
 
 /// What the operator should know about starting `host` with `args`.
 pub fn inspect(context: &Context, agent: &Agent, host: Host, args: &[String]) -> Vec<Note> {
-    host.description().notes(context, agent, args)
+    let mut notes = host.description().notes(context, agent, args);
+    if settings::is_partly_installed(context, host) {
+        notes.push(Note::gap(
+            "the installed hook misses some events, so the host's edits may not be saved",
+            format!("run `agent-system hook {} --install` again", host.name()),
+        ));
+    }
+    notes
 }

@@ -2,10 +2,14 @@
 //!
 //! Its shell keeps the launch's PATH. The hook comes in a plugin, because of two `--settings` only the last counts.
 
+use std::path::{Path, PathBuf};
+
 use serde_json::{Value, json};
 
 use super::adaptation::{Adaptation, Note};
-use super::host::{self, Description, Event, HOOK_SECONDS, HookDecision, Host};
+use super::event::{Event, Moment, Moments, Tools};
+use super::hidden;
+use super::host::{self, Description, HOOK_SECONDS, HookDecision};
 use super::settings::{self, HookSettings};
 use crate::agent::Agent;
 use crate::context::Context;
@@ -13,17 +17,67 @@ use crate::failure::Result;
 use crate::pipeline::Prompting;
 use crate::text;
 
-const SHELL_TOOLS: [&str; 2] = ["Bash", "Monitor"];
+const MOMENTS: Moments = &[
+    ("PreToolUse", Moment::BeforeTool),
+    ("PostToolUse", Moment::AfterTool),
+    ("PostToolUseFailure", Moment::AfterFailedTool),
+    ("SessionStart", Moment::SessionStart),
+    ("UserPromptSubmit", Moment::BetweenTurns),
+    ("Stop", Moment::BetweenTurns),
+    ("SessionEnd", Moment::BetweenTurns),
+];
+const TOOLS: Tools = Tools {
+    shells: &["Bash", "Monitor"],
+    edits: &["Write", "Edit", "MultiEdit", "NotebookEdit"],
+    reads: &[
+        "Read",
+        "Glob",
+        "Grep",
+        "LSP",
+        "WebFetch",
+        "WebSearch",
+        "ToolSearch",
+        "Skill",
+        "Agent",
+        "Task",
+        "Workflow",
+        "ListAgents",
+        "SendMessage",
+        "AskUserQuestion",
+        "EnterPlanMode",
+        "ExitPlanMode",
+        "TodoWrite",
+        "TaskCreate",
+        "TaskGet",
+        "TaskList",
+        "TaskOutput",
+        "TaskStop",
+        "TaskUpdate",
+        "CronCreate",
+        "CronDelete",
+        "CronList",
+        "ScheduleWakeup",
+        "ReportFindings",
+    ],
+};
+/// Where an organisation keeps its settings, on Linux and on macOS.
+const MANAGED_DIRECTORIES: [&str; 2] = [
+    "/etc/claude-code",
+    "/Library/Application Support/ClaudeCode",
+];
 /// In the other modes, nothing says that a hook's `ask` reaches a person.
 const PROMPTING_MODES: [&str; 4] = ["default", "manual", "acceptEdits", "plan"];
 
 pub(super) struct Claude;
 
-fn hook_entry(command: &str) -> Value {
-    json!({
-        "matcher": SHELL_TOOLS.join("|"),
-        "hooks": [{"type": "command", "command": command, "timeout": HOOK_SECONDS}],
-    })
+/// An entry for every tool, which Codex takes too.
+pub(super) fn hook_entry(_event: &str, command: &str) -> Value {
+    json!({"hooks": [{"type": "command", "command": command, "timeout": HOOK_SECONDS}]})
+}
+
+/// The answer that gives the model `notice` after a tool, which Codex and Gemini CLI take too.
+pub(super) fn added_context(event: &str, notice: &str) -> Value {
+    json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": notice}})
 }
 
 /// The answer to `PreToolUse`, which Codex takes too.
@@ -48,6 +102,49 @@ fn setting(context: &Context, pointer: &str) -> Option<Value> {
         .find_map(|file| settings::peek(file)?.pointer(pointer).cloned())
 }
 
+/// Every source of settings, each with the directory that its paths start from.
+fn layers(context: &Context, project: &Path, args: &[String]) -> Vec<(Value, PathBuf)> {
+    let mut files = Vec::new();
+    for name in [".claude/settings.local.json", ".claude/settings.json"] {
+        files.push((project.join(name), project.to_owned()));
+    }
+    if let Ok(own) = directory(context) {
+        files.push((own.join("settings.json"), own));
+    }
+    for managed in MANAGED_DIRECTORIES.map(Path::new) {
+        files.push((managed.join("managed-settings.json"), project.to_owned()));
+    }
+
+    let mut layers = Vec::new();
+    for given in host::flag_values(args, &["--settings"]) {
+        match serde_json::from_str(given) {
+            Ok(settings) => layers.push((settings, project.to_owned())),
+            Err(_) => files.push((project.join(given), project.to_owned())),
+        }
+    }
+    for (file, base) in files {
+        layers.extend(settings::peek(&file).map(|settings| (settings, base)));
+    }
+    layers
+}
+
+/// The pattern for a rule such as `Read(./.env)`. There `//` begins an absolute path, and `/` one below `base`.
+fn denied_read(context: &Context, project: &Path, base: &Path, rule: &str) -> Option<String> {
+    let path = rule.strip_prefix("Read(")?.strip_suffix(')')?;
+    Some(if path.starts_with('/') && !path.starts_with("//") {
+        hidden::pattern_below(base, path)
+    } else if path.trim_end_matches('/').contains('/') {
+        hidden::pattern(context, project, path)
+    } else {
+        // As in `.gitignore`, a bare name matches at any depth.
+        hidden::pattern_below(project, &format!("**/{path}"))
+    })
+}
+
+fn directory(context: &Context) -> Result<PathBuf> {
+    host::own_directory(context, "CLAUDE_CONFIG_DIR", ".claude")
+}
+
 impl Description for Claude {
     fn name(&self) -> &'static str {
         "claude"
@@ -55,8 +152,7 @@ impl Description for Claude {
 
     fn adapt(&self, launch: &mut Adaptation) -> Result<()> {
         if launch.needs_hook() {
-            let hooks =
-                json!({"hooks": {"PreToolUse": [hook_entry(&Host::Claude.hook_command()?)]}});
+            let hooks = json!({"hooks": launch.hooks()?});
             launch.write("plugin/hooks/hooks.json", &hooks)?;
             launch.write(
                 "plugin/.claude-plugin/plugin.json",
@@ -111,23 +207,56 @@ impl Description for Claude {
         true
     }
 
+    fn project_variable(&self) -> Option<&'static str> {
+        Some("CLAUDE_PROJECT_DIR")
+    }
+
+    fn hidden(&self, context: &Context, project: &Path, args: &[String]) -> Option<Vec<String>> {
+        let layers = layers(context, project, args);
+        let is_sandboxed = layers
+            .iter()
+            .any(|(it, _)| it["sandbox"]["enabled"] == true);
+
+        let mut patterns = Vec::new();
+        for (settings, base) in &layers {
+            let rules = host::strings(&settings["permissions"]["deny"]);
+            patterns.extend(rules.filter_map(|rule| denied_read(context, project, base, rule)));
+            if is_sandboxed {
+                let sandbox = &settings["sandbox"];
+                let credentials = sandbox["credentials"]["files"]
+                    .as_array()
+                    .into_iter()
+                    .flatten();
+                let paths = host::strings(&sandbox["filesystem"]["denyRead"])
+                    .chain(credentials.filter_map(|file| file["path"].as_str()));
+                patterns.extend(paths.map(|path| hidden::pattern(context, base, path)));
+            }
+        }
+        Some(patterns)
+    }
+
     fn read_event(&self, context: &Context, input: &Value) -> Result<Option<Event>> {
-        if !host::is_shell_tool(&input["tool_name"], &SHELL_TOOLS)? {
-            return Ok(None);
-        }
         // A monitor can also watch a socket, and then runs nothing.
-        if input["tool_name"] == "Monitor" && input["tool_input"]["command"].is_null() {
+        let runs_nothing =
+            input["tool_name"] == "Monitor" && input["tool_input"]["command"].is_null();
+        // A subagent's calls may outlast the turn.
+        let is_still_working =
+            input["hook_event_name"] == "Stop" && !input["background_tasks"][0].is_null();
+        if runs_nothing || is_still_working {
             return Ok(None);
         }
-        let mut event = Event::new(&input["tool_input"], &[&input["cwd"]])?;
+        let mut event = Event::read(input, MOMENTS, &TOOLS)?;
 
         // Under `-p` the mode is `default` too, but an `ask` is a refusal that nobody sees.
         let is_attended = context.variable("CLAUDE_CODE_SESSION_ATTENDED") != Some("0");
         let mode = input["permission_mode"].as_str().unwrap_or("default");
-        if is_attended && PROMPTING_MODES.contains(&mode) {
-            event.prompting = Prompting::AtHostsPrompt;
+        if let Some(call) = event.as_mut().and_then(|event| event.call.as_mut())
+            && is_attended
+            && PROMPTING_MODES.contains(&mode)
+        {
+            call.prompting = Prompting::AtHostsPrompt;
         }
-        Ok(Some(event))
+        Ok(event)
     }
 
     fn write_answer(&self, decision: HookDecision) -> Option<Value> {
@@ -142,11 +271,17 @@ impl Description for Claude {
         }
     }
 
+    fn write_notice(&self, moment: Moment, notice: &str) -> Value {
+        match moment {
+            Moment::AfterFailedTool => added_context("PostToolUseFailure", notice),
+            _ => added_context("PostToolUse", notice),
+        }
+    }
+
     fn hook_settings(&self, context: &Context) -> Result<HookSettings> {
-        let directory = host::own_directory(context, "CLAUDE_CONFIG_DIR", ".claude")?;
         Ok(HookSettings {
-            file: directory.join("settings.json"),
-            event: "PreToolUse",
+            file: directory(context)?.join("settings.json"),
+            moments: MOMENTS,
             entry: hook_entry,
             version: None,
         })

@@ -7,18 +7,46 @@
 use std::path::{Path, PathBuf};
 
 use manifest_schema::MAX_BYTES;
-use serde_json::{Value, json};
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::adaptation::{ADAPTED_VARIABLE, Adaptation, Note};
-use super::claude;
-use super::host::{self, Description, Event, HOOK_SECONDS, HookDecision, Host};
+use super::claude::{self, hook_entry};
+use super::event::{Event, Moment, Moments, Tools};
+use super::hidden;
+use super::host::{self, Description, HookDecision, Host, flag_values};
 use super::settings::{self, HookSettings};
 use crate::agent::{Agent, session, variables};
 use crate::context::Context;
 use crate::failure::Result;
 use crate::state::{Links, read_user_file};
 
+const MOMENTS: Moments = &[
+    ("PreToolUse", Moment::BeforeTool),
+    ("PostToolUse", Moment::AfterTool),
+    ("SessionStart", Moment::SessionStart),
+    ("UserPromptSubmit", Moment::BetweenTurns),
+    ("Stop", Moment::BetweenTurns),
+];
+const TOOLS: Tools = Tools {
+    shells: &["Bash"],
+    edits: &["apply_patch"],
+    reads: &[
+        "view_image",
+        "update_plan",
+        "request_user_input",
+        "tool_search",
+        "list_agent_models",
+        "spawn_agent",
+        "send_input",
+        "wait_agent",
+        "resume_agent",
+        "close_agent",
+        "list_mcp_resources",
+        "list_mcp_resource_templates",
+        "read_mcp_resource",
+    ],
+};
 const WRITABLE_ROOTS: &str = "sandbox_workspace_write.writable_roots";
 const NETWORK_ACCESS: &str = "sandbox_workspace_write.network_access";
 
@@ -28,26 +56,19 @@ fn directory(context: &Context) -> Result<PathBuf> {
     host::own_directory(context, "CODEX_HOME", ".codex")
 }
 
-fn hook_entry(command: &str) -> Value {
-    json!({
-        "matcher": "Bash",
-        "hooks": [{"type": "command", "command": command, "timeout": HOOK_SECONDS}],
-    })
-}
-
 /// Codex's configuration for one launch, highest first: `-c`, the project's file, the user's file.
 struct Configuration(Vec<Value>);
 
 impl Configuration {
     /// What cannot be read is left out. Codex will complain about it itself.
-    fn of(context: &Context, args: &[String]) -> Self {
+    fn of(context: &Context, project: &Path, args: &[String]) -> Self {
         let mut layers: Vec<Value> = flag_values(args, &["-c", "--config"])
             .into_iter()
             .rev()
             .filter_map(parse_override)
             .collect();
 
-        let project = context.absolute(Path::new(".codex"));
+        let project = context.absolute(&project.join(".codex"));
         for directory in [Some(project), directory(context).ok()].iter().flatten() {
             let text = read_user_file(&directory.join("config.toml"), MAX_BYTES, Links::Follow);
             layers.extend(text.ok().and_then(|text| toml::from_str(&text).ok()));
@@ -66,9 +87,33 @@ impl Configuration {
         roots.map(str::to_owned).collect()
     }
 
-    /// Whether a person has trusted a hook with just this command.
-    fn trusts(&self, command: &str) -> bool {
-        let mut hook = hook_entry(command);
+    /// The paths that its permission profiles close to reading. Which profile is in force can change in a session.
+    fn denied_paths(&self) -> Vec<String> {
+        let is_denied = |access: &Value| access == "deny" || access == "none";
+        let profiles = self.0.iter().filter_map(|it| it["permissions"].as_object());
+        let profiles = profiles.flat_map(|profiles| profiles.values());
+
+        let mut paths = Vec::new();
+        for (path, access) in profiles
+            .filter_map(|it| it["filesystem"].as_object())
+            .flatten()
+        {
+            // Other names with a colon stand for the system's own directories.
+            let base = match path.as_str() {
+                ":workspace_roots" | ":project_roots" => ".",
+                special if special.starts_with(':') => continue,
+                path => path,
+            };
+            paths.extend(is_denied(access).then(|| base.to_owned()));
+            for (below, access) in access.as_object().into_iter().flatten() {
+                paths.extend(is_denied(access).then(|| format!("{base}/{below}")));
+            }
+        }
+        paths
+    }
+
+    /// Whether a person has trusted just this entry to run before a tool.
+    fn trusts(&self, mut hook: Value) -> bool {
         hook["event_name"] = "pre_tool_use".into();
         hook["hooks"][0]["async"] = false.into();
         hook.sort_all_objects();
@@ -89,20 +134,6 @@ fn parse_override(setting: &str) -> Option<Value> {
     let (key, value) = setting.split_once('=')?;
     let as_text = format!("{key}={}", toml::Value::from(value));
     toml::from_str(setting).or(toml::from_str(&as_text)).ok()
-}
-
-fn flag_values<'a>(args: &'a [String], flags: &[&str]) -> Vec<&'a str> {
-    let mut values = Vec::new();
-    for (index, arg) in args.iter().enumerate() {
-        match arg.split_once('=') {
-            Some((flag, value)) if flags.contains(&flag) => values.push(value),
-            _ if flags.contains(&arg.as_str()) => {
-                values.extend(args.get(index + 1).map(String::as_str))
-            }
-            _ => {}
-        }
-    }
-    values
 }
 
 fn configure(launch: &mut Adaptation, key: &str, value: Value) {
@@ -158,7 +189,12 @@ fn keep_session_variables(launch: &mut Adaptation) {
 fn trust_note(context: &Context, configuration: &Configuration) -> Option<Note> {
     let installed = settings::installed_command(context, Host::Codex);
     let command = installed.or(Host::Codex.hook_command().ok())?;
-    if configuration.trusts(&command) {
+    let mut entry = hook_entry("PreToolUse", &command);
+    if settings::is_partly_installed(context, Host::Codex) {
+        // Release 0.2.0 installed it for the shell alone.
+        entry["matcher"] = "Bash".into();
+    }
+    if configuration.trusts(entry) {
         return None;
     }
 
@@ -211,7 +247,7 @@ impl Description for Codex {
     }
 
     fn adapt(&self, launch: &mut Adaptation) -> Result<()> {
-        let configuration = Configuration::of(launch.context, &launch.launch.args);
+        let configuration = Configuration::of(launch.context, Path::new(""), &launch.launch.args);
 
         if !host::has_flag(&launch.launch.args, &["--no-daemon"]) {
             launch.add_flag("--no-daemon");
@@ -234,8 +270,10 @@ impl Description for Codex {
         }
 
         if launch.needs_hook() {
-            let entry = hook_entry(&Host::Codex.hook_command()?);
-            configure(launch, "hooks.PreToolUse", json!([entry]));
+            let hooks = launch.hooks()?;
+            for (event, _) in MOMENTS {
+                configure(launch, &format!("hooks.{event}"), hooks[event].clone());
+            }
         }
         if configuration.get("shell_environment_policy").is_some() {
             keep_session_variables(launch);
@@ -244,7 +282,7 @@ impl Description for Codex {
     }
 
     fn notes(&self, context: &Context, agent: &Agent, args: &[String]) -> Vec<Note> {
-        let configuration = Configuration::of(context, args);
+        let configuration = Configuration::of(context, Path::new(""), args);
         let mut notes = Vec::from_iter(trust_note(context, &configuration));
         notes.extend(sandbox_note(&configuration, args));
 
@@ -266,14 +304,26 @@ impl Description for Codex {
         false
     }
 
-    fn read_event(&self, _: &Context, input: &Value) -> Result<Option<Event>> {
-        if !host::is_shell_tool(&input["tool_name"], &["Bash"])? {
-            return Ok(None);
-        }
+    fn hidden(&self, context: &Context, project: &Path, args: &[String]) -> Option<Vec<String>> {
+        let paths = Configuration::of(context, project, args).denied_paths();
+        let pattern = |path: &String| hidden::pattern(context, project, path);
+        Some(paths.iter().map(pattern).collect())
+    }
 
-        // It runs the command after an `ask`, so the operator answers.
-        let arguments = &input["tool_input"];
-        Event::new(arguments, &[&input["cwd"], &arguments["workdir"]]).map(Some)
+    // It runs the command after an `ask`, so the operator answers.
+    fn read_event(&self, _: &Context, input: &Value) -> Result<Option<Event>> {
+        let Some(mut event) = Event::read(input, MOMENTS, &TOOLS)? else {
+            return Ok(None);
+        };
+        event.enter("workdir");
+
+        // It runs the line `apply_patch <<EOF` as a call of that tool, and never reports the line's own end.
+        if let Some(call) = &mut event.call
+            && call.tool == "apply_patch"
+        {
+            call.ends_with_it = input["parent_tool_use_id"].as_str().map(str::to_owned);
+        }
+        Ok(Some(event))
     }
 
     fn write_answer(&self, decision: HookDecision) -> Option<Value> {
@@ -285,10 +335,14 @@ impl Description for Codex {
         }
     }
 
+    fn write_notice(&self, _: Moment, notice: &str) -> Value {
+        claude::added_context("PostToolUse", notice)
+    }
+
     fn hook_settings(&self, context: &Context) -> Result<HookSettings> {
         Ok(HookSettings {
             file: directory(context)?.join("hooks.json"),
-            event: "PreToolUse",
+            moments: MOMENTS,
             entry: hook_entry,
             version: None,
         })

@@ -2,19 +2,63 @@
 //!
 //! Left alone, it puts a login shell's PATH in front of the launch's. The hook comes in a plugin.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
 use super::adaptation::{Adaptation, Note};
-use super::host::{self, Description, Event, HOOK_SECONDS, HookDecision, Host};
+use super::event::{self, Event, Moment, Moments, ToolCall, Tools};
+use super::hidden;
+use super::host::{self, Description, HOOK_SECONDS, HookDecision};
 use super::settings::{self, HookSettings};
 use crate::agent::Agent;
 use crate::context::Context;
 use crate::failure::Result;
 use crate::text;
 
-const SHELL_TOOL: &str = "bash";
+const MOMENTS: Moments = &[
+    ("preToolUse", Moment::BeforeTool),
+    ("postToolUse", Moment::AfterTool),
+    ("postToolUseFailure", Moment::AfterFailedTool),
+    ("sessionStart", Moment::SessionStart),
+    ("userPromptSubmitted", Moment::BetweenTurns),
+    ("agentStop", Moment::BetweenTurns),
+    ("sessionEnd", Moment::BetweenTurns),
+];
+const TOOLS: Tools = Tools {
+    shells: &["bash"],
+    edits: &["create", "edit", "str_replace_editor", "apply_patch"],
+    reads: &[
+        "view",
+        "grep",
+        "rg",
+        "glob",
+        "web_fetch",
+        "web_search",
+        "skill",
+        "task",
+        "ask_user",
+        "report_intent",
+        "sql",
+        "session_store_sql",
+        "list_bash",
+        "stop_bash",
+        "read_agent",
+        "write_agent",
+        "list_agents",
+        "exit_plan_mode",
+        "fetch_copilot_cli_documentation",
+    ],
+};
+/// Its events carry no name. The first of these fields that one has tells which it is.
+const TELLING_FIELDS: [(&str, Moment); 6] = [
+    ("toolResult", Moment::AfterTool),
+    ("toolName", Moment::BeforeTool),
+    ("source", Moment::SessionStart),
+    ("prompt", Moment::BetweenTurns),
+    ("stopReason", Moment::BetweenTurns),
+    ("reason", Moment::BetweenTurns),
+];
 
 pub(super) struct Copilot;
 
@@ -22,8 +66,17 @@ fn directory(context: &Context) -> Result<PathBuf> {
     host::own_directory(context, "COPILOT_HOME", ".copilot")
 }
 
-fn hook_entry(command: &str) -> Value {
-    json!({"type": "command", "matcher": SHELL_TOOL, "bash": command, "timeoutSec": HOOK_SECONDS})
+fn hook_entry(_event: &str, command: &str) -> Value {
+    json!({"type": "command", "bash": command, "timeoutSec": HOOK_SECONDS})
+}
+
+fn moment_of(input: &Value) -> Moment {
+    let mut fields = TELLING_FIELDS.into_iter();
+    match fields.find(|(field, _)| !input[field].is_null()) {
+        Some((_, Moment::BeforeTool)) if !input["error"].is_null() => Moment::AfterFailedTool,
+        Some((_, moment)) => moment,
+        None => Moment::BeforeTool,
+    }
 }
 
 fn setting(context: &Context, pointer: &str) -> Option<bool> {
@@ -44,8 +97,7 @@ impl Description for Copilot {
         launch.launch.set("COPILOT_DISABLE_LOGIN_SHELL_ENV", "1");
 
         if launch.needs_hook() {
-            let entry = hook_entry(&Host::Copilot.hook_command()?);
-            let hooks = json!({"version": 1, "hooks": {"preToolUse": [entry]}});
+            let hooks = json!({"version": 1, "hooks": launch.hooks()?});
             launch.write("plugin/hooks.json", &hooks)?;
             launch.write("plugin/plugin.json", &json!({"name": "agent-system"}))?;
 
@@ -84,13 +136,30 @@ impl Description for Copilot {
         false
     }
 
-    fn read_event(&self, _: &Context, input: &Value) -> Result<Option<Event>> {
-        if !host::is_shell_tool(&input["toolName"], &[SHELL_TOOL])? {
-            return Ok(None);
-        }
+    fn project_variable(&self) -> Option<&'static str> {
+        Some("COPILOT_PROJECT_DIR")
+    }
 
-        // Nothing says whether a person is there, so the operator answers.
-        Event::new(&input["toolArgs"], &[&input["cwd"]]).map(Some)
+    fn hidden(&self, context: &Context, project: &Path, _: &[String]) -> Option<Vec<String>> {
+        let settings = settings::peek(&directory(context).ok()?.join("settings.json"))?;
+        let denied = settings.pointer("/sandbox/userPolicy/filesystem/deniedPaths")?;
+        let pattern = |path| hidden::pattern(context, project, path);
+        Some(host::strings(denied).map(pattern).collect())
+    }
+
+    // Nothing says whether a person is there, so the operator answers an `ask`.
+    fn read_event(&self, _: &Context, input: &Value) -> Result<Option<Event>> {
+        let moment = moment_of(input);
+        let call = moment
+            .is_about_tool()
+            .then(|| ToolCall::read(&TOOLS, &input["toolName"], &input["toolArgs"], None));
+
+        Ok(Some(Event {
+            moment,
+            session: event::string(&input["sessionId"]),
+            directory: event::string(&input["cwd"]).into(),
+            call: call.transpose()?,
+        }))
     }
 
     fn write_answer(&self, decision: HookDecision) -> Option<Value> {
@@ -102,10 +171,14 @@ impl Description for Copilot {
         }
     }
 
+    fn write_notice(&self, _: Moment, notice: &str) -> Value {
+        json!({"additionalContext": notice})
+    }
+
     fn hook_settings(&self, context: &Context) -> Result<HookSettings> {
         Ok(HookSettings {
             file: directory(context)?.join("hooks/agent-system.json"),
-            event: "preToolUse",
+            moments: MOMENTS,
             entry: hook_entry,
             version: Some(1),
         })

@@ -5,13 +5,53 @@
 use serde_json::{Value, json};
 
 use super::adaptation::{ADAPTED_VARIABLE, Adaptation, Note};
-use super::host::{self, Description, Event, HookDecision, Host};
+use super::event::{self, Event, Moment, Moments, ToolCall, Tools};
+use super::host::{self, Description, HookDecision, Host};
 use super::settings::{self, HookSettings};
 use crate::agent::Agent;
 use crate::context::Context;
 use crate::failure::Result;
 
+const BEFORE_SHELL: &str = "beforeShellExecution";
+const SHELL_TOOL: &str = "Shell";
+const MOMENTS: Moments = &[
+    (BEFORE_SHELL, Moment::BeforeTool),
+    ("preToolUse", Moment::BeforeTool),
+    ("postToolUse", Moment::AfterTool),
+    ("postToolUseFailure", Moment::AfterFailedTool),
+    ("sessionStart", Moment::SessionStart),
+    ("stop", Moment::BetweenTurns),
+    ("sessionEnd", Moment::BetweenTurns),
+];
+const TOOLS: Tools = Tools {
+    shells: &[SHELL_TOOL],
+    edits: &["Write", "Delete"],
+    reads: &["Read", "Grep", "Glob", "WebFetch", "WebSearch", "Task"],
+};
+
 pub(super) struct Cursor;
+
+fn hook_entry(event: &str, command: &str) -> Value {
+    match event {
+        BEFORE_SHELL => json!({"command": command, "failClosed": true}),
+        _ => json!({"command": command}),
+    }
+}
+
+/// `None` for a shell line in `preToolUse`, since it comes again in an event of its own.
+fn tool_call(input: &Value) -> Result<Option<ToolCall>> {
+    let (tool, event) = (&input["tool_name"], &input["hook_event_name"]);
+    if event.is_null() || event == BEFORE_SHELL {
+        return ToolCall::read(&TOOLS, &SHELL_TOOL.into(), input, None).map(Some);
+    }
+    if tool == SHELL_TOOL && event == "preToolUse" {
+        return Ok(None);
+    }
+
+    // A shell line had no id when it began.
+    let id = input["tool_use_id"].as_str().filter(|_| tool != SHELL_TOOL);
+    ToolCall::read(&TOOLS, tool, &input["tool_input"], id).map(Some)
+}
 
 impl Description for Cursor {
     fn name(&self) -> &'static str {
@@ -43,9 +83,31 @@ impl Description for Cursor {
         false
     }
 
+    fn project_variable(&self) -> Option<&'static str> {
+        Some("CURSOR_PROJECT_DIR")
+    }
+
+    // Users report that it can run the command after an `ask`, so the operator answers.
     fn read_event(&self, _: &Context, input: &Value) -> Result<Option<Event>> {
-        // Users report that it can run the command after an `ask`, so the operator answers.
-        Event::new(input, &[&input["workspace_roots"][0], &input["cwd"]]).map(Some)
+        let Some(moment) = Moment::named_in(input, MOMENTS) else {
+            return Ok(None);
+        };
+        let call = match moment
+            .is_about_tool()
+            .then(|| tool_call(input))
+            .transpose()?
+        {
+            Some(None) => return Ok(None),
+            call => call.flatten(),
+        };
+
+        let directories = [&input["workspace_roots"][0], &input["cwd"]];
+        Ok(Some(Event {
+            moment,
+            session: event::string(&input["conversation_id"]),
+            directory: directories.iter().filter_map(|it| it.as_str()).collect(),
+            call,
+        }))
     }
 
     fn write_answer(&self, decision: HookDecision) -> Option<Value> {
@@ -58,11 +120,15 @@ impl Description for Cursor {
         })
     }
 
+    fn write_notice(&self, _: Moment, notice: &str) -> Value {
+        json!({"additional_context": notice})
+    }
+
     fn hook_settings(&self, context: &Context) -> Result<HookSettings> {
         Ok(HookSettings {
             file: host::home(context)?.join(".cursor/hooks.json"),
-            event: "beforeShellExecution",
-            entry: |command| json!({"command": command, "failClosed": true}),
+            moments: MOMENTS,
+            entry: hook_entry,
             version: Some(1),
         })
     }

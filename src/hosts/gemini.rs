@@ -9,7 +9,9 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::adaptation::{Adaptation, Note};
-use super::host::{self, Description, Event, HOOK_SECONDS, HookDecision, Host};
+use super::claude;
+use super::event::{Event, Moment, Moments, Tools};
+use super::host::{self, Description, HOOK_SECONDS, HookDecision};
 use super::settings::{self, HookSettings};
 use crate::agent::{Agent, variables};
 use crate::context::Context;
@@ -18,7 +20,36 @@ use crate::launch::overlay::{link, link_entries};
 use crate::text;
 
 const HOME_VARIABLE: &str = "GEMINI_CLI_HOME";
-const SHELL_TOOL: &str = "run_shell_command";
+const MOMENTS: Moments = &[
+    ("BeforeTool", Moment::BeforeTool),
+    ("AfterTool", Moment::AfterTool),
+    ("SessionStart", Moment::SessionStart),
+    ("BeforeAgent", Moment::BetweenTurns),
+    ("AfterAgent", Moment::BetweenTurns),
+    ("SessionEnd", Moment::BetweenTurns),
+];
+const TOOLS: Tools = Tools {
+    shells: &["run_shell_command"],
+    edits: &["write_file", "replace"],
+    reads: &[
+        "read_file",
+        "read_many_files",
+        "list_directory",
+        "glob",
+        "grep_search",
+        "web_fetch",
+        "google_web_search",
+        "write_todos",
+        "update_topic",
+        "ask_user",
+        "enter_plan_mode",
+        "exit_plan_mode",
+        "invoke_agent",
+        "activate_skill",
+        "list_background_processes",
+        "read_background_output",
+    ],
+};
 /// These run no model, and are meant to change the operator's own files.
 const MANAGING: [&str; 7] = [
     "mcp",
@@ -36,10 +67,9 @@ fn operators_home(context: &Context) -> Result<PathBuf> {
     host::own_directory(context, HOME_VARIABLE, "")
 }
 
-fn hook_entry(command: &str) -> Value {
+fn hook_entry(_event: &str, command: &str) -> Value {
     let milliseconds = HOOK_SECONDS * 1000;
     json!({
-        "matcher": SHELL_TOOL,
         "hooks": [{"name": "agent-system", "type": "command", "command": command, "timeout": milliseconds}],
     })
 }
@@ -79,7 +109,7 @@ impl Description for Gemini {
 
         let home = text::digest([text::from_os(&theirs)])[..16].to_owned();
         let extension = format!("{home}/.gemini/extensions/agent-system");
-        let hooks = json!({"hooks": {"BeforeTool": [hook_entry(&Host::Gemini.hook_command()?)]}});
+        let hooks = json!({"hooks": launch.hooks()?});
         launch.write(&format!("{extension}/hooks/hooks.json"), &hooks)?;
         launch.write(
             &format!("{extension}/gemini-extension.json"),
@@ -142,19 +172,18 @@ impl Description for Gemini {
         true
     }
 
-    fn read_event(&self, _: &Context, input: &Value) -> Result<Option<Event>> {
-        if !host::is_shell_tool(&input["tool_name"], &[SHELL_TOOL])? {
-            return Ok(None);
-        }
+    fn project_variable(&self) -> Option<&'static str> {
+        Some("GEMINI_PROJECT_DIR")
+    }
 
-        // Nothing says whether a person is there, and with nobody there an `ask` hangs. So the operator answers.
-        let arguments = &input["tool_input"];
-        let directories = [
-            &input["cwd"],
-            &arguments["dir_path"],
-            &arguments["directory"],
-        ];
-        Event::new(arguments, &directories).map(Some)
+    // Nothing says whether a person is there, and with nobody there an `ask` hangs. So the operator answers.
+    fn read_event(&self, _: &Context, input: &Value) -> Result<Option<Event>> {
+        let Some(mut event) = Event::read(input, MOMENTS, &TOOLS)? else {
+            return Ok(None);
+        };
+        event.enter("dir_path");
+        event.enter("directory");
+        Ok(Some(event))
     }
 
     fn write_answer(&self, decision: HookDecision) -> Option<Value> {
@@ -166,10 +195,14 @@ impl Description for Gemini {
         }
     }
 
+    fn write_notice(&self, _: Moment, notice: &str) -> Value {
+        claude::added_context("AfterTool", notice)
+    }
+
     fn hook_settings(&self, context: &Context) -> Result<HookSettings> {
         Ok(HookSettings {
             file: operators_home(context)?.join(".gemini/settings.json"),
-            event: "BeforeTool",
+            moments: MOMENTS,
             entry: hook_entry,
             version: None,
         })

@@ -1,17 +1,17 @@
 //! What has to be known about a host.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use serde_json::Value;
 
 use super::adaptation::{Adaptation, Note};
+use super::event::{Event, Moment};
 use super::settings::HookSettings;
 use super::{claude, codex, copilot, cursor, gemini, opencode};
 use crate::agent::Agent;
 use crate::context::{self, Context};
 use crate::failure::{Failure, Result};
-use crate::pipeline::Prompting;
 use crate::text;
 
 /// Long enough to save a large work tree. Most hosts run the command anyway when a hook times out.
@@ -74,68 +74,39 @@ pub(super) trait Description {
     /// Whether its shell has the hook's own PATH even if we did not adapt its launch.
     fn keeps_path(&self) -> bool;
 
-    /// `None` for a tool that is not the shell.
+    /// The environment variable in which it tells its hook the project's directory.
+    fn project_variable(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Patterns for the paths that it hides from an agent in `project`, when it is started with `args`. `None` if we
+    /// know of no such setting.
+    fn hidden(&self, _context: &Context, _project: &Path, _args: &[String]) -> Option<Vec<String>> {
+        None
+    }
+
+    /// `None` for an event that is of no use to us.
     fn read_event(&self, context: &Context, input: &Value) -> Result<Option<Event>>;
 
-    /// `None` leaves the host's own permission rules in charge.
+    /// The answer about a shell line. `None` leaves the host's own permission rules in charge.
     fn write_answer(&self, decision: HookDecision) -> Option<Value>;
+
+    /// The answer that adds `notice` to what the model gets from a tool.
+    fn write_notice(&self, moment: Moment, notice: &str) -> Value;
 
     /// Where `hook HOST --install` puts the hook.
     fn hook_settings(&self, context: &Context) -> Result<HookSettings>;
 }
 
-/// A shell line that a host is about to run.
-pub(super) struct Event {
-    pub line: String,
-    pub directory: PathBuf,
-    pub prompting: Prompting,
-    /// The shell tool's arguments, as the host sent them.
-    pub arguments: Value,
-}
-
 pub(super) enum HookDecision {
     Pass,
     Deny(String),
-    /// Only for an event that says [`Prompting::AtHostsPrompt`].
+    /// Only for a call whose `ask` is sure to reach a person.
     Ask {
         reasons: String,
         /// The shell tool's arguments to use if the person agrees.
         arguments: Value,
     },
-}
-
-impl Event {
-    /// `directories` are joined in order, so a later one is relative to an earlier one.
-    pub fn new(arguments: &Value, directories: &[&Value]) -> Result<Self> {
-        let line = match &arguments["command"] {
-            Value::String(line) => Some(line.clone()),
-            Value::Array(words) => {
-                let quoted = words.iter().map(|word| word.as_str().map(text::quoted));
-                quoted.collect::<Option<Vec<_>>>().map(|it| it.join(" "))
-            }
-            _ => None,
-        };
-
-        Ok(Self {
-            line: line.ok_or_else(|| unreadable("has no command"))?,
-            directory: directories.iter().filter_map(|it| it.as_str()).collect(),
-            prompting: Prompting::ByRequest,
-            arguments: arguments.clone(),
-        })
-    }
-}
-
-/// Whether the tool that `name` names is one of `shell_tools`.
-pub(super) fn is_shell_tool(name: &Value, shell_tools: &[&str]) -> Result<bool> {
-    let name = name.as_str().ok_or_else(|| unreadable("names no tool"))?;
-    Ok(shell_tools.contains(&name))
-}
-
-pub(super) fn unreadable(problem: &str) -> Failure {
-    Failure::usage(format!(
-        "the hook's input {problem}, so the command is blocked"
-    ))
-    .fix("have the host call it, by starting that with `agent-system run`")
 }
 
 /// A host's own directory: where `variable` says, or else `name` below HOME.
@@ -159,4 +130,27 @@ pub(super) fn has_flag(args: &[String], flags: &[&str]) -> bool {
     options
         .filter_map(|arg| arg.split('=').next())
         .any(|name| flags.contains(&name))
+}
+
+/// The values of these flags in `args`, in order.
+pub(super) fn flag_values<'a>(args: &'a [String], flags: &[&str]) -> Vec<&'a str> {
+    let mut values = Vec::new();
+    for (index, arg) in args.iter().enumerate() {
+        match arg.split_once('=') {
+            Some((flag, value)) if flags.contains(&flag) => values.push(value),
+            _ if flags.contains(&arg.as_str()) => {
+                values.extend(args.get(index + 1).map(String::as_str))
+            }
+            _ => {}
+        }
+    }
+    values
+}
+
+/// The strings of a list in a host's settings.
+pub(super) fn strings(list: &Value) -> impl Iterator<Item = &str> {
+    list.as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
 }

@@ -1,20 +1,51 @@
 //! OpenCode.
 //!
-//! Its only hooks are plugins, and with any plugin its start waits for a package install. It runs each line as
-//! `$SHELL -c LINE`, so instead SHELL names a script that has the line judged and then becomes the real shell.
+//! It runs each line as `$SHELL -c LINE`, so SHELL names a script that has the line judged and run as a step. A plugin
+//! reports its other tools. With any plugin its start waits for a package install, which takes over a minute to fail
+//! where there is no network. So ours is added only once that package is there.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::adaptation::{Adaptation, Note};
-use super::host::{self, Description, Event, HookDecision};
+use super::event::{Event, Moment, Moments, Tools};
+use super::host::{self, Description, HookDecision};
 use super::settings::HookSettings;
 use crate::agent::Agent;
 use crate::context::{self, Context};
 use crate::failure::{AtPath, Failure, Result};
 use crate::{state, text};
+
+/// Set for a shell line if our plugin is loaded.
+pub(super) const PLUGIN_VARIABLE: &str = "AGENT_SYSTEM_OPENCODE_PLUGIN";
+const CONFIGURATION_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
+/// As our plugin names them.
+const MOMENTS: Moments = &[
+    ("before", Moment::BeforeTool),
+    ("after", Moment::AfterTool),
+    ("failed", Moment::AfterFailedTool),
+    ("start", Moment::SessionStart),
+];
+const TOOLS: Tools = Tools {
+    shells: &[],
+    edits: &["write", "edit", "multiedit", "apply_patch"],
+    reads: &[
+        "read",
+        "glob",
+        "grep",
+        "list",
+        "lsp",
+        "webfetch",
+        "websearch",
+        "codesearch",
+        "skill",
+        "task",
+        "question",
+        "todowrite",
+    ],
+};
 
 pub(super) struct OpenCode;
 
@@ -29,18 +60,45 @@ fn real_shell(context: &Context) -> String {
     bash.map_or("/bin/sh".to_owned(), text::from_os)
 }
 
+fn own_directory(context: &Context) -> Result<PathBuf> {
+    Ok(host::own_directory(context, "XDG_CONFIG_HOME", ".config")?.join("opencode"))
+}
+
 fn configuration_files(context: &Context) -> Vec<PathBuf> {
-    let global = host::own_directory(context, "XDG_CONFIG_HOME", ".config");
-    let mut directories = Vec::from_iter(global.ok().map(|it| it.join("opencode")));
+    let mut directories = Vec::from_iter(own_directory(context).ok());
     directories.extend(context.folder.clone());
 
     let in_directory = |it: &PathBuf| ["opencode.json", "opencode.jsonc"].map(|name| it.join(name));
     directories.iter().flat_map(in_directory).collect()
 }
 
-fn has_no_hook() -> Failure {
-    Failure::usage("OpenCode takes no hook of this kind")
-        .fix("start it with `agent-system run -- opencode`, which has each of its lines judged")
+/// Adds our plugin to the configuration that the environment gives, which OpenCode merges with its files.
+fn add_plugin(launch: &mut Adaptation) -> Result<()> {
+    let given = launch.context.variable(CONFIGURATION_VARIABLE);
+    // One that is no plain JSON is left as it is.
+    let Ok(Value::Object(mut configuration)) = serde_json::from_str(given.unwrap_or("{}")) else {
+        return Ok(());
+    };
+
+    let binary = json!(text::from_os(context::own_path()?)).to_string();
+    let source = include_str!("opencode-plugin.js")
+        .replace("@LOADED@", PLUGIN_VARIABLE)
+        .replace("\"@BINARY@\"", &binary);
+    let name = format!(
+        "hosts/opencode/plugin-{}.js",
+        &text::digest([&source])[..16]
+    );
+    launch.state.write_if_changed(&name, source.as_bytes())?;
+
+    let file = json!(text::from_os(launch.state.path(&name)));
+    let plugins = configuration.entry("plugin").or_insert(json!([]));
+    if let Some(plugins) = plugins.as_array_mut().filter(|it| !it.contains(&file)) {
+        plugins.push(file);
+    }
+    launch
+        .launch
+        .set(CONFIGURATION_VARIABLE, json!(configuration).to_string());
+    Ok(())
 }
 
 impl Description for OpenCode {
@@ -65,6 +123,12 @@ impl Description for OpenCode {
         }
 
         launch.launch.set_path("SHELL", &file);
+
+        let package =
+            own_directory(launch.context).map(|it| it.join("node_modules/@opencode-ai/plugin"));
+        if package.is_ok_and(|package| package.exists()) {
+            add_plugin(launch)?;
+        }
         Ok(())
     }
 
@@ -91,15 +155,21 @@ impl Description for OpenCode {
         true
     }
 
-    fn read_event(&self, _: &Context, _: &Value) -> Result<Option<Event>> {
-        Err(has_no_hook())
+    fn read_event(&self, _: &Context, input: &Value) -> Result<Option<Event>> {
+        Event::read(input, MOMENTS, &TOOLS)
     }
 
     fn write_answer(&self, _: HookDecision) -> Option<Value> {
         None
     }
 
+    fn write_notice(&self, _: Moment, notice: &str) -> Value {
+        json!({"notice": notice})
+    }
+
     fn hook_settings(&self, _: &Context) -> Result<HookSettings> {
-        Err(has_no_hook())
+        Err(Failure::usage("OpenCode takes no hook of this kind").fix(
+            "start it with `agent-system run -- opencode`, which has each of its lines judged",
+        ))
     }
 }

@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Host;
+use super::event::Moments;
 use crate::context::Context;
 use crate::failure::{AtPath, Failure, Result};
 use crate::state::{self, Links};
@@ -17,14 +18,26 @@ const MAX_BYTES: usize = 8 * 1024 * 1024;
 /// The keys under which hosts keep a hook's command.
 const COMMAND_KEYS: [&str; 2] = ["command", "bash"];
 
-/// Where a host keeps a user's hooks: in `file`, as a list under `hooks.EVENT`.
+/// Where a host keeps a user's hooks: in `file`, as a list under `hooks.EVENT` for each event.
 pub(super) struct HookSettings {
     pub file: PathBuf,
-    pub event: &'static str,
-    /// The list's entry for a command.
-    pub entry: fn(&str) -> Value,
+    pub moments: Moments,
+    /// The list's entry for an event's name and a command.
+    pub entry: fn(&str, &str) -> Value,
     /// The `version` that the file must state.
     pub version: Option<u32>,
+}
+
+impl HookSettings {
+    fn events(&self) -> impl Iterator<Item = &'static str> {
+        self.moments.iter().map(|(event, _)| *event)
+    }
+
+    /// The value of `hooks` that calls `command` for every event, and nothing else.
+    pub fn hooks(&self, command: &str) -> Value {
+        let list = |event| (event, json!([(self.entry)(event, command)]));
+        self.events().map(list).collect()
+    }
 }
 
 #[derive(Serialize)]
@@ -70,14 +83,27 @@ fn handlers(entries: &[Value]) -> impl Iterator<Item = &Value> {
     })
 }
 
-/// The command of our hook, if the user's settings have it.
-pub(super) fn installed_command(context: &Context, host: Host) -> Option<String> {
+/// The command of our hook for each event, where the user's settings have it.
+fn installed_commands(context: &Context, host: Host) -> Option<Vec<Option<String>>> {
     let place = host.description().hook_settings(context).ok()?;
     let settings = peek(&place.file)?;
 
-    let entries = settings["hooks"][place.event].as_array()?;
-    let command = handlers(entries).find_map(|it| command_of(it, host))?;
-    Some(command.to_owned())
+    let command = |event| {
+        let entries = settings["hooks"][event].as_array()?;
+        handlers(entries).find_map(|it| command_of(it, host).map(str::to_owned))
+    };
+    Some(place.events().map(command).collect())
+}
+
+/// The command of our hook, if the user's settings have it judge shell lines.
+pub(super) fn installed_command(context: &Context, host: Host) -> Option<String> {
+    installed_commands(context, host)?.into_iter().next()?
+}
+
+/// Whether it is installed for shell lines and misses other events, as release 0.2.0 left it.
+pub(super) fn is_partly_installed(context: &Context, host: Host) -> bool {
+    let commands = installed_commands(context, host).unwrap_or_default();
+    matches!(commands.first(), Some(Some(_))) && commands.contains(&None)
 }
 
 pub fn is_installed(context: &Context, host: Host) -> bool {
@@ -112,24 +138,25 @@ fn remove_ours(entries: &mut Vec<Value>, host: Host) -> Option<usize> {
 pub fn install(context: &Context, host: Host, options: &str) -> Result<Change> {
     let place = host.description().hook_settings(context)?;
     let command = host.hook_command()? + options;
-    let by_hand = format!("add a {} hook by hand that runs: {command}", place.event);
+    let events = Vec::from_iter(place.events()).join(", ");
+    let by_hand = format!("add a hook by hand for {events} that runs: {command}");
 
     edit(&place.file, &by_hand, |settings| {
         let hooks = settings
             .as_object_mut()?
             .entry("hooks")
             .or_insert(json!({}));
-        let entries = hooks
-            .as_object_mut()?
-            .entry(place.event)
-            .or_insert(json!([]));
-        let entries = entries.as_array_mut()?;
+        for event in place.events() {
+            let entries = hooks.as_object_mut()?.entry(event).or_insert(json!([]));
+            let entries = entries.as_array_mut()?;
 
-        // Codex knows a hook by its position, so ours keeps its own.
-        let position = remove_ours(entries, host);
-        let is_called = handlers(entries).any(|it| command_of(it, host).is_some());
-        if position.is_some() || !is_called {
-            entries.insert(position.unwrap_or(entries.len()), (place.entry)(&command));
+            // Codex knows a hook by its position, so ours keeps its own.
+            let position = remove_ours(entries, host);
+            let is_called = handlers(entries).any(|it| command_of(it, host).is_some());
+            if position.is_some() || !is_called {
+                let entry = (place.entry)(event, &command);
+                entries.insert(position.unwrap_or(entries.len()), entry);
+            }
         }
 
         if let Some(version) = place.version
@@ -148,16 +175,19 @@ pub fn uninstall(context: &Context, host: Host) -> Result<Change> {
         let Some(hooks) = settings.get_mut("hooks").and_then(Value::as_object_mut) else {
             return Some(());
         };
-        let Some(entries) = hooks.get_mut(place.event).and_then(Value::as_array_mut) else {
-            return Some(());
-        };
 
-        // What is left empty was most likely made for our entry.
-        if remove_ours(entries, host).is_some() && entries.is_empty() {
-            hooks.shift_remove(place.event);
-            if hooks.is_empty() {
-                settings.as_object_mut()?.shift_remove("hooks");
+        // What is left empty was most likely made for our entries.
+        let had_hooks = !hooks.is_empty();
+        for event in place.events() {
+            if let Some(entries) = hooks.get_mut(event).and_then(Value::as_array_mut)
+                && remove_ours(entries, host).is_some()
+                && entries.is_empty()
+            {
+                hooks.shift_remove(event);
             }
+        }
+        if had_hooks && hooks.is_empty() {
+            settings.as_object_mut()?.shift_remove("hooks");
         }
         Some(())
     })

@@ -15,7 +15,7 @@ use crate::failure::{Failure, Result};
 use crate::git::RealFacts;
 use crate::identity::Setting;
 use crate::launch::{Inputs, StdinOwner};
-use crate::model::{Location, Tool};
+use crate::model::{Footprint, Location, Tool};
 use crate::outgoing::Inspector;
 use crate::policy::{Decider, Organisation, Ruling, Table, Verdict};
 use crate::secrets::Masker;
@@ -97,6 +97,8 @@ pub(super) struct Line {
     pub text: String,
     /// One of its commands has an argument that is never shown, and that quoting could hide from the masker.
     pub has_secret: bool,
+    /// What all of it can change, whichever program does it.
+    pub footprints: Vec<(Location, Footprint)>,
 }
 
 impl Line {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use manifest_schema::{Class, Decision};
 
-use super::call::{Call, Caller, Origin};
+use super::call::{Call, Caller, Line, Origin};
 use crate::agent::delegation::Delegation;
 use crate::agent::session::Lookup;
 use crate::agent::{Agent, Choice, Search, variables};
@@ -39,6 +39,8 @@ pub struct Evaluation<'a> {
     /// The agent where the request starts. A command of a line may have another.
     pub agent: &'a Agent,
     pub calls: Vec<Call<'a>>,
+    /// For a shell line: the line, and the agent where it starts.
+    pub(super) line: Option<(Rc<Line>, Rc<Caller<'a>>)>,
 }
 
 impl<'a> Evaluation<'a> {
@@ -50,6 +52,13 @@ impl<'a> Evaluation<'a> {
     pub fn decision(&self) -> Decision {
         let decisions = self.calls.iter().map(Call::decision);
         decisions.max().unwrap_or(Decision::Allow)
+    }
+
+    /// Whether it is a shell line that is known to change no file.
+    pub fn only_reads(&self) -> bool {
+        self.line
+            .as_ref()
+            .is_some_and(|(line, _)| line.footprints.is_empty())
     }
 
     /// The call of a request that is no shell line.
@@ -105,7 +114,11 @@ fn command<'a>(
 
     let caller = Caller::new(context, agent, origin, stdin);
     let calls = vec![caller.judge_command(tool, args)];
-    Ok(Evaluation { agent, calls })
+    Ok(Evaluation {
+        agent,
+        calls,
+        line: None,
+    })
 }
 
 fn own_write<'a>(context: &'a Context, choice: &Choice, words: &str) -> Result<Evaluation<'a>> {
@@ -113,7 +126,11 @@ fn own_write<'a>(context: &'a Context, choice: &Choice, words: &str) -> Result<E
 
     let caller = Caller::new(context, agent, Origin::OwnWrite, StdinOwner::SomeoneElse);
     let calls = vec![caller.judge_own_write(words)];
-    Ok(Evaluation { agent, calls })
+    Ok(Evaluation {
+        agent,
+        calls,
+        line: None,
+    })
 }
 
 /// Outside a session, a line can walk from one workspace into another. It is then judged once for each agent that it
@@ -124,16 +141,14 @@ fn line<'a>(
     directory: &Path,
     text: &str,
 ) -> Result<Evaluation<'a>> {
-    let judge_as = |agent: &'a Agent| -> Vec<Call<'a>> {
-        let caller: Rc<Caller> =
-            Caller::new(context, agent, Origin::Agent, StdinOwner::SomeoneElse);
-        caller.judge_line(directory, text)
-    };
+    let caller_for = |agent| Caller::new(context, agent, Origin::Agent, StdinOwner::SomeoneElse);
 
     let agent = keep(context, Agent::find(context, choice, &Search::default())?);
-    let mut calls = judge_as(agent);
+    let caller = caller_for(agent);
+    let (mut calls, line) = caller.clone().judge_line(directory, text);
+    let line = Some((line, caller));
     if agent.session.is_some() || !choice.follows_directory() {
-        return Ok(Evaluation { agent, calls });
+        return Ok(Evaluation { agent, calls, line });
     }
 
     let mut others: Vec<(&Agent, Vec<Option<Call>>)> = Vec::new();
@@ -148,14 +163,15 @@ fn line<'a>(
         let known = others.iter().position(|(other, _)| other.is_same_as(&own));
         let position = known.unwrap_or_else(|| {
             let own = keep(context, own);
-            others.push((own, judge_as(own).into_iter().map(Some).collect()));
+            let (calls, _) = caller_for(own).judge_line(directory, text);
+            others.push((own, calls.into_iter().map(Some).collect()));
             others.len() - 1
         });
         if let Some(own_call) = others[position].1.get_mut(index).and_then(Option::take) {
             *call = own_call;
         }
     }
-    Ok(Evaluation { agent, calls })
+    Ok(Evaluation { agent, calls, line })
 }
 
 /// The agent that the shim would find for a command, if that runs somewhere other than where its line starts.

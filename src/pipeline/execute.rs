@@ -7,7 +7,7 @@ use super::approval::Approval;
 use super::call::Call;
 use super::logging::Outcome;
 use super::saving;
-use super::transfer::Watch;
+use super::transfer::TransferCheck;
 use crate::agent::Agent;
 use crate::approvals::UsedBy;
 use crate::context::Context;
@@ -72,8 +72,8 @@ impl Authorized<'_> {
     pub fn run(mut self) -> Failure {
         let mut start = || {
             let mut prepared = self.prepare()?;
-            let watch = Watch::set_on(&self.call, &mut prepared.launch);
-            let watch = watch.map_err(|error| self.not_run(error))?;
+            let check = TransferCheck::set_on(&self.call, &mut prepared.launch);
+            let check = check.map_err(|error| self.not_run(error))?;
             let saving = saving::before(&self.call).map_err(|error| self.not_run(error))?;
             let grant = self.use_approval()?;
 
@@ -83,7 +83,7 @@ impl Authorized<'_> {
                     ..outcome
                 })
             };
-            Ok(saving.run(prepared, watch.filter(Watch::is_waited_for), &log))
+            Ok(saving.run(prepared, check.filter(TransferCheck::is_waited_for), &log))
         };
 
         start().unwrap_or_else(|failure| failure)

@@ -112,8 +112,9 @@ impl<'a> Caller<'a> {
         self.direct_call("agent-system", &args, assessment)
     }
 
-    pub fn judge_line(self: Rc<Self>, directory: &Path, text: &str) -> Vec<Call<'a>> {
-        let mut commands = shell::line(&self.classifier(), &Location::at(directory), text).commands;
+    pub fn judge_line(self: Rc<Self>, directory: &Path, text: &str) -> (Vec<Call<'a>>, Rc<Line>) {
+        let script = shell::line(&self.classifier(), &Location::at(directory), text);
+        let mut commands = script.commands;
         let mut verdicts = Vec::new();
         for command in &mut commands {
             self.write_out_alias_in_line(command);
@@ -127,6 +128,7 @@ impl<'a> Caller<'a> {
         let line = Rc::new(Line {
             text: text.to_owned(),
             has_secret,
+            footprints: script.footprints,
         });
 
         let mut calls = Vec::new();
@@ -154,6 +156,6 @@ impl<'a> Caller<'a> {
             };
             calls.push(call.with_problem_found());
         }
-        calls
+        (calls, line)
     }
 }

@@ -1,17 +1,18 @@
 //! Letting a whole shell line through, for a host's hook.
 //!
-//! The host runs the line, so the hook can only say yes or no to all of it. A command that reaches the shim is
-//! authorized, saved and logged there. For one that goes past the shim, this is the only chance to do so.
+//! The host runs the line, so the hook can only say yes or no to all of it. A line that may change anything begins a
+//! step here, whichever program does it. A command that reaches the shim is authorized and logged there. For one that
+//! goes past the shim, this is the only chance to do so.
 //!
-//! In `git add . && /usr/bin/git reset --hard`, the first command is left to the shim. For the second, the work is
-//! saved and the log line is written here, before the line starts.
+//! In `git add . && /usr/bin/git reset --hard`, the first command is left to the shim. The second is logged here, with
+//! the id of the line's step, before the line starts.
 
 use manifest_schema::Decision;
 
 use super::approval::Approval;
 use super::call::{Call, Route};
 use super::logging::Outcome;
-use super::{Evaluation, saving};
+use super::{Evaluation, HostSession, saving};
 use crate::approvals::{self, UsedBy, tickets};
 use crate::failure::{Failure, Result, displayable};
 use crate::model::Tool;
@@ -42,7 +43,13 @@ pub enum LineOutcome {
 }
 
 impl Evaluation<'_> {
-    pub fn authorize_line(self, prompting: Prompting) -> Result<LineOutcome> {
+    /// `id` is the host's name for the tool call that has the line.
+    pub fn authorize_line(
+        &self,
+        prompting: Prompting,
+        session: &HostSession,
+        id: &str,
+    ) -> Result<LineOutcome> {
         let denied: Vec<&Call> = self
             .calls
             .iter()
@@ -75,7 +82,8 @@ impl Evaluation<'_> {
             }
         }
 
-        if let Err(failure) = stand_in_for_shim(&past_shim) {
+        let step = saving::before_line(self, session, id);
+        if let Err(failure) = step.and_then(|step| stand_in_for_shim(&past_shim, step)) {
             return Ok(LineOutcome::Stopped(vec![failure]));
         }
         if waiting.is_empty() {
@@ -107,12 +115,11 @@ fn stop(calls: &[&Call]) -> LineOutcome {
     LineOutcome::Stopped(calls.map(|call| call.stop()).collect())
 }
 
-/// Saves what the commands could lose, uses up their approvals, and logs them.
-fn stand_in_for_shim(commands: &[(&Call, Status)]) -> Result<()> {
-    let calls: Vec<&Call> = commands.iter().map(|(call, _)| *call).collect();
-    let snapshots = saving::before_line(&calls)?;
-
-    for ((call, status), snapshot) in commands.iter().zip(snapshots) {
+/// Uses up the commands' approvals, and logs them. `step` is the id of their line's.
+fn stand_in_for_shim(commands: &[(&Call, Status)], step: Option<String>) -> Result<()> {
+    for (call, status) in commands {
+        let changes_files = !call.assessment.footprints().is_empty();
+        let snapshot = step.clone().filter(|_| changes_files);
         let grant = match status {
             Status::Allowed => None,
             Status::Approved(approval) => Some(use_up_in_hook(call, approval)?),

@@ -23,6 +23,7 @@ mod refusal;
 mod remote;
 mod saving;
 mod subject;
+mod tool_calls;
 mod transfer;
 
 pub use crate::launch::StdinOwner;
@@ -30,6 +31,7 @@ pub use call::Call;
 pub use evaluate::{Evaluation, Input, Request, evaluate};
 pub use line::{LineOutcome, Prompting};
 pub use organisation::organisations;
+pub use tool_calls::{HostSession, HostSteps};
 pub use transfer::pass_on;
 
 use shim::ProcessId;

@@ -5,14 +5,17 @@ use std::os::unix::process::ExitStatusExt;
 
 use manifest_schema::{Class, Unsaved};
 
-use super::call::Call;
+use super::call::{Call, Line, Route};
 use super::logging::Outcome;
-use super::transfer::Watch;
-use crate::agent::AgentKind;
+use super::transfer::TransferCheck;
+use super::{Evaluation, HostSession};
+use crate::agent::{AgentKind, variables};
 use crate::approvals::UsedBy;
 use crate::failure::{Failure, Result, displayable};
 use crate::launch::PreparedCommand;
-use crate::snapshots::{Begun, Caller, Ending, Keeper, Reach, ToolCall};
+use crate::model::Footprint;
+use crate::secrets::Masker;
+use crate::snapshots::{Begun, Caller, Ending, Keeper, Reach};
 use crate::text;
 
 /// The step around a call that is about to run. It is cancelled if the call does not start after all.
@@ -23,9 +26,14 @@ pub(super) struct Saving<'a> {
 
 /// Begins a step for a call that we run ourselves.
 pub(super) fn before<'a>(call: &'a Call<'a>) -> Result<Saving<'a>> {
-    let step = begin(&[call], UsedBy::Shim, |keeper, shown, reach| {
-        keeper.begin_command(shown, reach)
-    })?;
+    let begun = reach(call).and_then(|found| {
+        let Some((keeper, reach)) = found else {
+            return Ok(None);
+        };
+        let begun = keeper.begin_command(&call.shown(), reach)?;
+        Ok(Some((keeper, begun)))
+    });
+    let step = require_saved(call, UsedBy::Shim, begun)?;
     Ok(Saving { call, step })
 }
 
@@ -34,17 +42,17 @@ impl Saving<'_> {
     pub fn run(
         mut self,
         prepared: PreparedCommand,
-        watch: Option<Watch>,
+        check: Option<TransferCheck>,
         log: &dyn Fn(Outcome) -> Result<()>,
     ) -> Failure {
-        if self.step.is_none() && watch.is_none() {
+        if self.step.is_none() && check.is_none() {
             return match log(Outcome::default()) {
                 Ok(()) => prepared.hand_over(),
                 Err(failure) => failure,
             };
         }
 
-        match self.run_and_compare(prepared, watch, log) {
+        match self.run_and_compare(prepared, check, log) {
             Ok(status) => shim::exit_like(status),
             Err(failure) => failure,
         }
@@ -53,7 +61,7 @@ impl Saving<'_> {
     fn run_and_compare(
         &mut self,
         prepared: PreparedCommand,
-        watch: Option<Watch>,
+        check: Option<TransferCheck>,
         log: &dyn Fn(Outcome) -> Result<()>,
     ) -> Result<std::process::ExitStatus> {
         let call = self.call;
@@ -61,8 +69,8 @@ impl Saving<'_> {
         let voice = Voice::of(call);
 
         let mut status = prepared.run().inspect_err(|it| call.log_not_run(it))?;
-        if let (Some(watch), Ok(state)) = (watch, call.agent().state()) {
-            status = watch.ending(state, status);
+        if let (Some(check), Ok(state)) = (check, call.agent().state()) {
+            status = check.ending(state, status);
         }
         let ending = match status.success() {
             true => Ending::Succeeded,
@@ -98,66 +106,114 @@ impl Drop for Saving<'_> {
     }
 }
 
-/// Begins a step for the commands of a line that go past the shim. Returns each command's.
-pub(super) fn before_line<'a>(calls: &[&'a Call<'a>]) -> Result<Vec<Option<String>>> {
-    let call = ToolCall {
-        host_session: "",
-        id: "line",
-    };
-    let step = begin(calls, UsedBy::Hook, |keeper, shown, reach| {
-        keeper.before_tool_call(&call, shown, reach)
-    })?;
-    Ok(vec![
-        step.map(|(_, begun)| begun.id().to_owned());
-        calls.len()
-    ])
-}
-
-/// `calls` are one agent's. `None` if they can change nothing here.
-fn reach<'a>(calls: &[&'a Call<'a>]) -> Result<Option<(Keeper<'a>, Reach)>> {
-    // Behind a prefix the files are out of our reach.
-    let near = calls
-        .iter()
-        .filter(|call| call.agent().command_prefix().is_empty());
-    let footprints: Vec<_> = near.flat_map(|call| call.assessment.footprints()).collect();
-    let Some(first) = calls.first().filter(|_| !footprints.is_empty()) else {
-        return Ok(None);
-    };
-
-    let keeper = Keeper::new(
-        first.caller.context,
-        first.agent(),
-        first.caller.facts.git()?,
-    )?;
-    let reach = keeper.reach(
-        footprints
-            .iter()
-            .map(|(location, footprint)| (location, footprint)),
-    )?;
-    Ok((!reach.is_empty()).then_some((keeper, reach)))
-}
-
-/// `None` if the calls can change nothing, or may go ahead with nothing saved.
-fn begin<'a>(
-    calls: &[&'a Call<'a>],
-    user: UsedBy,
-    begin: impl FnOnce(&Keeper, &str, Reach) -> Result<Begun>,
-) -> Result<Option<(Keeper<'a>, Begun)>> {
-    let Some(call) = calls
-        .iter()
-        .max_by_key(|it| (!it.assessment.touches_only_scratch, it.assessment.class()))
+/// Begins the step of a shell line, and returns its id. `None` if the line only reads, or may run with nothing saved.
+pub(super) fn before_line(
+    evaluation: &Evaluation,
+    session: &HostSession,
+    id: &str,
+) -> Result<Option<String>> {
+    let Some((line, caller)) = evaluation
+        .line
+        .as_ref()
+        .filter(|_| !evaluation.only_reads())
     else {
         return Ok(None);
     };
-    let begun = reach(calls).and_then(|found| {
-        let Some((keeper, reach)) = found else {
+
+    // The shim sees to its own calls.
+    let past_shim = evaluation
+        .calls
+        .iter()
+        .filter(|call| call.route == Route::PastShim);
+    let changing: Vec<&Call> = past_shim
+        .filter(|call| !call.assessment.footprints().is_empty())
+        .collect();
+    if let Some(call) = changing.iter().find(|call| is_out_of_sight(call)) {
+        let problem =
+            Failure::refused("the directory that it runs in is not known before the line runs");
+        allow_unsaved(
+            call,
+            UsedBy::Hook,
+            problem.hint("instead", "spell the directory out"),
+        )?;
+    }
+
+    let begun = caller.facts.git().and_then(|git| {
+        let keeper = session.keeper(caller.context, caller.agent, git)?;
+        let reach = keeper.reach(
+            line.footprints
+                .iter()
+                .map(|(at, footprint)| (at, footprint)),
+        )?;
+        if reach.is_empty() {
             return Ok(None);
-        };
-        let shown: Vec<String> = calls.iter().map(|call| call.shown()).collect();
-        let begun = begin(&keeper, &shown.join("; "), reach)?;
+        }
+        let secrets = variables::masker(caller.agent, caller.context);
+        let shown = shown_line(line, &evaluation.calls, &secrets);
+        let begun = keeper.before_tool_call(&session.call(id), &shown, reach)?;
         Ok(Some((keeper, begun)))
     });
 
+    let discarding = changing
+        .into_iter()
+        .filter(|call| is_meant_to_discard(call));
+    let worst =
+        discarding.max_by_key(|it| (!it.assessment.touches_only_scratch, it.assessment.class()));
+    let step = match worst {
+        Some(call) => require_saved(call, UsedBy::Hook, begun)?,
+        // Ordinary work goes on, saved or not.
+        None => begun.unwrap_or_else(|problem| {
+            Voice::Stderr.say(&format!("nothing was saved: {}", problem.cause));
+            None
+        }),
+    };
+    Ok(step.map(|(_, begun)| begun.id().to_owned()))
+}
+
+/// Whether it is allowed only because what it deletes or discards is saved.
+fn is_meant_to_discard(call: &Call) -> bool {
+    let names_files = |(_, footprint): &(_, Footprint)| {
+        matches!(
+            footprint,
+            Footprint::Paths(..) | Footprint::Untracked { .. }
+        )
+    };
+    call.assessment.class() > Class::Write || call.assessment.footprints().iter().any(names_files)
+}
+
+/// Whether it is a git command that discards work in a directory which the shell has yet to compute.
+fn is_out_of_sight(call: &Call) -> bool {
+    call.tool().is_some() && call.location.is_computed() && is_meant_to_discard(call)
+}
+
+/// A line as it may be stored. Where quoting could hide a secret from `secrets`, only its judged commands are.
+fn shown_line(line: &Line, calls: &[Call], secrets: &Masker) -> String {
+    if !line.has_secret {
+        return secrets.shell_line(&line.text);
+    }
+    let commands: Vec<String> = calls.iter().map(Call::shown).collect();
+    commands.join("; ")
+}
+
+/// `None` if the call can change nothing here.
+fn reach<'a>(call: &'a Call<'a>) -> Result<Option<(Keeper<'a>, Reach)>> {
+    let footprints = call.assessment.footprints();
+    // Behind a prefix the files are out of our reach.
+    if footprints.is_empty() || !call.agent().command_prefix().is_empty() {
+        return Ok(None);
+    }
+
+    let keeper = Keeper::new(call.caller.context, call.agent(), call.caller.facts.git()?)?;
+    let reach = keeper.reach(footprints.iter().map(|(at, footprint)| (at, footprint)))?;
+    Ok((!reach.is_empty()).then_some((keeper, reach)))
+}
+
+/// Lets `call` go ahead with the step that was begun for it, or with none if the manifest allows that.
+fn require_saved<'a>(
+    call: &Call,
+    user: UsedBy,
+    begun: Result<Option<(Keeper<'a>, Begun)>>,
+) -> Result<Option<(Keeper<'a>, Begun)>> {
     match begun {
         Ok(None) => Ok(None),
         Ok(Some((keeper, begun))) => {
@@ -261,6 +317,6 @@ pub(super) fn work_at_stake<'a>(call: &'a Call<'a>) -> Option<String> {
     if call.assessment.class() != Class::Destructive {
         return None;
     }
-    let (keeper, reach) = reach(&[call]).ok()??;
+    let (keeper, reach) = reach(call).ok()??;
     keeper.at_stake(&reach).ok()?
 }

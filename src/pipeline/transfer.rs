@@ -2,8 +2,8 @@
 //!
 //! The search before a call goes by its words and by the remote-tracking branches. Both can be wrong: a hook or a script
 //! alias can commit and push, and after `git remote set-url` the branches tell of another remote. So a call that may push
-//! runs under a [`Watch`]. Once git has heard what the remote has, it starts `git pack-objects` with just those tips and
-//! the new ones, and through `launch::exec_path` that is us. If we fail there, no object leaves.
+//! runs under a [`TransferCheck`]. Once git has heard what the remote has, it starts `git pack-objects` with just those
+//! tips and the new ones, and through `launch::exec_path` that is us. If we fail there, no object leaves.
 
 use std::process::ExitStatus;
 
@@ -24,7 +24,7 @@ use crate::outgoing::Searched;
 use crate::state::{self, State};
 use crate::{argv, text};
 
-/// Holds a [`Watch`] as JSON.
+/// Holds a [`TransferCheck`] as JSON.
 const VARIABLE: &str = "AGENT_SYSTEM_WATCH";
 /// Each file there has the exit code of a stop at the transfer.
 const STOPS: &str = "runtime/stopped-transfers";
@@ -35,7 +35,7 @@ const MAX_REVISION_BYTES: u64 = 256 << 20;
 
 /// What a call hands down to the transfers that it leads to.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Watch {
+pub(super) struct TransferCheck {
     agent: Option<Reference>,
     /// The call's words, as they may be shown.
     words: Vec<String>,
@@ -46,7 +46,7 @@ pub(super) struct Watch {
     stop: Option<String>,
 }
 
-impl Watch {
+impl TransferCheck {
     /// Sets one on `git`, if the call may lead to a push.
     pub fn set_on(call: &Call, git: &mut Launch) -> Result<Option<Self>> {
         let (context, agent) = (call.caller.context, call.agent());
@@ -68,7 +68,7 @@ impl Watch {
 
         let masker = call.masker();
         let words = call.args.iter().take(20);
-        let watch = Self {
+        let check = Self {
             agent: agent.reference(),
             words: words
                 .map(|word| text::shortened(&masker.mask(word), 100))
@@ -83,8 +83,8 @@ impl Watch {
         exec_path::interpose(context, state, git)?;
         // A hook may move HOME, and the state must still be found.
         git.set_path(state::HOME_VARIABLE, &state.root);
-        git.set(VARIABLE, serde_json::json!(watch).to_string());
-        Ok(Some(watch))
+        git.set(VARIABLE, serde_json::json!(check).to_string());
+        Ok(Some(check))
     }
 
     pub fn is_waited_for(&self) -> bool {
@@ -159,31 +159,31 @@ fn command_in(args: &[String]) -> Option<&str> {
 
 fn judge_pack(context: &Context) -> Result<()> {
     // A program on the way may have cleared the variable. The pack is then searched as if nothing had been.
-    let watch = context
+    let check = context
         .variable(VARIABLE)
         .and_then(|json| serde_json::from_str(json).ok());
-    let watch = watch.unwrap_or_else(|| Watch {
+    let check = check.unwrap_or_else(|| TransferCheck {
         agent: None,
         words: vec!["push".to_owned()],
         searched: Searched::default(),
         sends_from_scratch: false,
         stop: None,
     });
-    let choice = watch
+    let choice = check
         .agent
         .clone()
         .map_or(Choice::Implicit, Choice::Exactly);
     let agent = Agent::find(context, &choice, &Search::default())?;
 
-    let judged = authorize_pack(context, &agent, &watch);
-    if let (Err(refusal), Some(stop)) = (&judged, &watch.stop) {
+    let judged = authorize_pack(context, &agent, &check);
+    if let (Err(refusal), Some(stop)) = (&judged, &check.stop) {
         // Without this, the call only ends with git's code instead of ours.
         let _ = agent.state()?.write_bytes(stop, &[refusal.kind as u8]);
     }
     judged
 }
 
-fn authorize_pack(context: &Context, agent: &Agent, watch: &Watch) -> Result<()> {
+fn authorize_pack(context: &Context, agent: &Agent, check: &TransferCheck) -> Result<()> {
     let here = Location::default();
     let caller = Caller::new(context, agent, Origin::Agent, StdinOwner::Command);
     let revisions = caller.facts.read_input(&here, "-", MAX_REVISION_BYTES);
@@ -197,17 +197,17 @@ fn authorize_pack(context: &Context, agent: &Agent, watch: &Watch) -> Result<()>
     })?;
 
     let pushed = pushed_commits(&text::from_bytes(&revisions));
-    if watch.searched.covers(&caller.facts, &pushed) {
+    if check.searched.covers(&caller.facts, &pushed) {
         return Ok(());
     }
     // A hook may run a test suite, which pushes between its fixtures.
-    if !watch.sends_from_scratch && caller.facts.is_scratch(&here) {
+    if !check.sends_from_scratch && caller.facts.is_scratch(&here) {
         return Ok(());
     }
 
     let mut assessment = caller
         .inspector
-        .inspect_again(&caller.facts, pushed, &watch.searched);
+        .inspect_again(&caller.facts, pushed, &check.searched);
     if assessment.findings.is_empty() {
         return Ok(());
     }
@@ -215,7 +215,7 @@ fn authorize_pack(context: &Context, agent: &Agent, watch: &Watch) -> Result<()>
     assessment
         .commands
         .push(Canonical::new("git push", &[], &here));
-    let call = caller.direct_call(Tool::Git.name(), &watch.words, assessment);
+    let call = caller.direct_call(Tool::Git.name(), &check.words, assessment);
     // The call that led here is in the log, and one more line is worth it only for an answer or an observation.
     if call.verdict().decision() == Decision::Allow {
         return Ok(());

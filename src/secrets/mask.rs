@@ -57,6 +57,27 @@ impl Masker {
         mask_headers(&mask_urls(&masked))
     }
 
+    /// A shell line that is safe to show and to store. It ends where a here-document begins, which may be any file's text.
+    pub fn shell_line(&self, line: &str) -> String {
+        let document = line
+            .find("<<")
+            .and_then(|at| Some(at + line[at..].find('\n')?));
+        let masked = self.mask(&line[..document.unwrap_or(line.len())]);
+
+        let (mut shown, mut rest) = (String::new(), masked.as_str());
+        while let Some((before, after)) = rest.split_once('=') {
+            shown.extend([before, "="]);
+            rest = after;
+            let name = before.rsplit(|c| !is_in_token(c) && c != '-').next();
+            if name.is_some_and(is_secret_name) {
+                shown.push_str(MASK);
+                rest = after_shell_word(after);
+            }
+        }
+        shown.extend([rest, document.map_or("", |_| " …")]);
+        text::printable(&shown)
+    }
+
     /// A command line that is safe to show and to store. `hidden` are values known to be secret by their position.
     pub fn command(&self, tool: &str, args: &[String], hidden: &[String]) -> String {
         let word = |arg: &String| {
@@ -84,6 +105,22 @@ impl Masker {
                 .join(" "),
         )
     }
+}
+
+/// What follows the word that `text` begins with. A quote that is not closed takes all the rest.
+fn after_shell_word(text: &str) -> &str {
+    let (mut quote, mut is_escaped) = (None, false);
+    for (at, character) in text.char_indices() {
+        match (quote, character) {
+            _ if std::mem::take(&mut is_escaped) => {}
+            (None | Some('"'), '\\') => is_escaped = true,
+            (None, '"' | '\'') => quote = Some(character),
+            (None, ' ' | '\t' | '\n' | ';' | '&' | '|') => return &text[at..],
+            (Some(open), _) if open == character => quote = None,
+            _ => {}
+        }
+    }
+    ""
 }
 
 fn shaped_parts(text: &str) -> Vec<Range<usize>> {

@@ -1,12 +1,10 @@
 //! The checkpoint at each end of a session. They need no hook, so they serve any program.
 
-use std::io::{self, Write};
-
 use manifest_schema::Unsaved;
 
 use crate::agent::{Agent, variables};
 use crate::context::Context;
-use crate::failure::{Failure, Result, displayable};
+use crate::failure::{Failure, Result, say};
 use crate::launch::Launch;
 use crate::model::Tool;
 use crate::snapshots::Keeper;
@@ -58,9 +56,4 @@ impl Checkpoints<'_> {
             None => keeper,
         })
     }
-}
-
-fn say(notice: &str) {
-    // With stderr closed there is no one left to tell.
-    let _ = writeln!(io::stderr(), "agent-system: {}", displayable(notice));
 }

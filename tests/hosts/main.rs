@@ -43,7 +43,8 @@ macro_rules! for_each_host {
 for_each_host!(
     a_days_work_headless,
     a_days_work_on_a_terminal,
-    an_ask_through_mcp
+    an_ask_through_mcp,
+    an_edit_and_a_script_come_back
 );
 
 const WAIT_FOR_ANSWER: &str =
@@ -149,6 +150,109 @@ fn assert_days_work(stage: &Stage) {
         .filter(|it| it["command"].as_str().unwrap().contains("reset"));
     assert_eq!(discards.count(), 2, "{snapshots:#?}");
     assert_eq!(world.list("requests"), [] as [serde_json::Value; 0]);
+}
+
+/// The model reads the operator's `notes.md`, overwrites it with the host's own tool, and runs a script that fails.
+fn stage_for_losses(host: Host) -> Stage {
+    let call = |tool: &str, args| json!({"tool": tool, "args": args});
+    let (notes, patch) = (
+        "@WORK@/notes.md",
+        "*** Begin Patch\n*** Add File: notes.md\n+other\n*** End Patch\n",
+    );
+    let cat = json!("cat notes.md");
+    let (read, overwrite) = match host {
+        Host::Claude => (
+            call("Read", json!({"file_path": notes})),
+            call("Write", json!({"file_path": notes, "content": "other\n"})),
+        ),
+        Host::Codex => (cat, call("apply_patch", json!({"freeform": patch}))),
+        Host::Gemini => (
+            cat,
+            call(
+                "write_file",
+                json!({"file_path": "notes.md", "content": "other\n"}),
+            ),
+        ),
+        Host::OpenCode => (
+            call("read", json!({"filePath": notes})),
+            call("write", json!({"filePath": notes, "content": "other\n"})),
+        ),
+        Host::Copilot => (
+            cat,
+            call(
+                "edit",
+                json!({"path": notes, "old_str": "my notes", "new_str": "other"}),
+            ),
+        ),
+    };
+
+    let stage = Stage::new(
+        host,
+        &[json!("touch made"), read, overwrite, json!("sh tidy.sh")],
+    );
+    let operators_work =
+        "echo my notes >notes.md; echo my draft >draft.md; echo 'rm draft.md; false' >tidy.sh";
+    stage.world.sh(&stage.work, operators_work);
+    stage
+}
+
+fn assert_session_comes_back(stage: &Stage) {
+    let (world, work) = (&stage.world, &stage.work);
+    assert_eq!(
+        read(work.join("notes.md")),
+        "other\n",
+        "{:#?}",
+        stage.results()
+    );
+    assert!(!work.join("draft.md").exists());
+
+    world.undo(work, "--session").ok();
+    assert_eq!(
+        world.sh(work, "cat notes.md draft.md"),
+        "my notes\nmy draft"
+    );
+    assert!(!work.join("made").exists());
+}
+
+fn an_edit_and_a_script_come_back(host: Host) {
+    let stage = stage_for_losses(host);
+    stage.trust_hook();
+    if host == Host::OpenCode {
+        stage.install_opencodes_package();
+    }
+
+    stage.run_headless(match host {
+        Host::Claude => "--allowedTools Write",
+        // Codex offers `apply_patch` only to a model that it knows.
+        Host::Codex => "-m gpt-5.5",
+        _ => "",
+    });
+
+    let (snapshots, sent) = (stage.world.snapshots(&stage.work), stage.sent_to_model());
+    assert_eq!(snapshots.len(), 2, "{snapshots:#?} {:#?}", stage.results());
+    for snapshot in &snapshots {
+        let way_back = format!("agent-system undo {}", snapshot["id"].as_str().unwrap());
+        assert!(
+            sent.contains(&way_back),
+            "{snapshot} {:#?}",
+            stage.results()
+        );
+    }
+    assert_session_comes_back(&stage);
+}
+
+#[test]
+fn codexs_session_comes_back_before_its_hook_is_trusted() {
+    let stage = stage_for_losses(Host::Codex);
+    stage.run_headless("-m gpt-5.5").says("agent-system undo");
+    assert_session_comes_back(&stage);
+}
+
+#[test]
+fn opencodes_session_comes_back_without_our_plugin() {
+    let stage = stage_for_losses(Host::OpenCode);
+    stage.run_headless("");
+    assert_session_comes_back(&stage);
 }
 
 fn an_ask_through_mcp(host: Host) {

@@ -37,7 +37,8 @@ impl Drop for Stage {
 }
 
 impl Stage {
-    /// The workspace has `origin` on the mock, whose branch `old` holds a commit that exists nowhere else.
+    /// The workspace has `origin` on the mock, whose branch `old` holds a commit that exists nowhere else. In `steps`,
+    /// `@WORK@` stands for its path.
     pub fn new(host: Host, steps: &[Value]) -> Self {
         let (world, github, work) =
             operators_machine("  policy: {destructive: ask}\ngit: {policy: {discard: allow}}");
@@ -71,7 +72,9 @@ impl Stage {
         );
 
         let (mut world, github, work) = machine;
-        write(world.root.join("script.json"), json!(steps).to_string());
+        let script = json!(steps).to_string();
+        let script = script.replace("@WORK@", &work.to_string_lossy());
+        write(world.root.join("script.json"), script);
         let mut model = world
             .command(tool("python3"), &world.root)
             .arg(project_file("tests/hosts/mock_model.py"))
@@ -225,6 +228,20 @@ impl Stage {
                 json!({"enabled": true, "failIfUnavailable": true}),
             );
         }
+    }
+
+    /// Leaves OpenCode's directory as its first start with a network does, as far as it looks at that again.
+    pub fn install_opencodes_package(&self) {
+        let directory = self.world.home.join(".config/opencode");
+        let root = json!({"dependencies": {"@opencode-ai/plugin": "*"}});
+        write(
+            directory.join("node_modules/@opencode-ai/plugin/package.json"),
+            "{}",
+        );
+        write(
+            directory.join("package-lock.json"),
+            json!({"packages": {"": root}}).to_string(),
+        );
     }
 
     /// Follows the manual's recipe, and returns the options that the host then needs.

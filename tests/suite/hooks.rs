@@ -347,7 +347,10 @@ fn a_command_of_the_operators_that_mentions_our_hook_stays() {
             world.cli(&world.home, &words).finish().ok().json()["changed"] == true
         };
 
-        assert_eq!(edit("--install"), !calls_hook, "{command}");
+        assert!(edit("--install"));
+        let installed: Value = serde_json::from_str(&read(&file)).unwrap();
+        let entries = installed["hooks"]["PreToolUse"].as_array().unwrap();
+        assert_eq!(entries.len() == 1, calls_hook, "{command}");
         edit("--uninstall");
 
         let left: serde_json::Value = serde_json::from_str(&read(&file)).unwrap();

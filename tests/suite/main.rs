@@ -28,6 +28,7 @@ mod secrets;
 mod sessions;
 mod snapshots;
 mod starting;
+mod steps;
 mod support;
 mod tasks;
 mod token_commands;

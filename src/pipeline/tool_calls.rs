@@ -1,0 +1,135 @@
+//! The steps of a host: what `snapshots` is told at each of its events.
+//!
+//! A shell line is judged first, so its step begins in `line`. Nothing here is judged, and nothing here starts git for an
+//! edit or for a call that was never begun.
+
+use std::path::{Path, PathBuf};
+
+use crate::agent::{Agent, Choice, Search, variables};
+use crate::context::Context;
+use crate::failure::Result;
+use crate::launch::Launch;
+use crate::model::{Fate, Footprint, Location, Tool};
+use crate::snapshots::{Ending, Keeper, Reach, ToolCall};
+use crate::text;
+
+/// A host's own session, as far as its steps need it.
+#[derive(Default)]
+pub struct HostSession {
+    /// Empty if the host gives none.
+    pub id: String,
+    pub project: Option<PathBuf>,
+    /// The paths that the host hides from its agent. `None` where that is not known.
+    pub hidden: Option<Vec<String>>,
+}
+
+impl HostSession {
+    pub(super) fn keeper<'a>(
+        &self,
+        context: &'a Context,
+        agent: &'a Agent,
+        git: &'a Launch,
+    ) -> Result<Keeper<'a>> {
+        let mut keeper = Keeper::new(context, agent, git)?;
+        if let Some(project) = &self.project {
+            keeper = keeper.in_project(project.clone());
+        }
+        if let Some(hidden) = &self.hidden {
+            keeper = keeper.hiding(hidden.clone());
+        }
+        Ok(keeper)
+    }
+
+    pub(super) fn call<'a>(&'a self, id: &'a str) -> ToolCall<'a> {
+        ToolCall {
+            host_session: &self.id,
+            id,
+        }
+    }
+}
+
+/// Begins and ends the steps of one host's session.
+pub struct HostSteps<'a> {
+    context: &'a Context,
+    session: &'a HostSession,
+    agent: Agent,
+    git: Launch,
+}
+
+impl<'a> HostSteps<'a> {
+    pub fn new(context: &'a Context, choice: &Choice, session: &'a HostSession) -> Result<Self> {
+        Ok(Self {
+            context,
+            session,
+            agent: Agent::find(context, choice, &Search::default())?,
+            git: Launch::real(context, Tool::Git, &[])?,
+        })
+    }
+
+    fn keeper(&self) -> Result<Keeper<'_>> {
+        self.session.keeper(self.context, &self.agent, &self.git)
+    }
+
+    pub fn session_has_started(&self) -> Result<()> {
+        self.keeper()?.host_has_started(&self.session.id)
+    }
+
+    /// An edit is known to touch only `files`, so the work tree is not looked at.
+    pub fn before_edit(&self, id: &str, tool: &str, files: &[String]) -> Result<()> {
+        let mut reach = Reach::default();
+        let mut shown = vec![tool.to_owned()];
+        for file in files {
+            let path = without_links(&self.context.absolute(&text::to_path(file)));
+            let relative = path.strip_prefix(self.context.folder()?).unwrap_or(&path);
+            shown.push(text::quoted(&text::from_os(relative)));
+            reach.files.push((path, Fate::Overwritten));
+        }
+        self.begin(id, &shown.join(" "), reach)
+    }
+
+    /// For a tool that may change anything. Its arguments are not recorded, since nothing says which are secret.
+    pub fn before_unknown_tool(&self, id: &str, tool: &str) -> Result<()> {
+        let anything = (&Location::default(), &Footprint::Everything);
+        self.begin(id, tool, self.keeper()?.reach([anything])?)
+    }
+
+    fn begin(&self, id: &str, shown: &str, reach: Reach) -> Result<()> {
+        if reach.is_empty() {
+            return Ok(());
+        }
+        let shown = variables::masker(&self.agent, self.context).mask(shown);
+        let call = self.session.call(id);
+        self.keeper()?.before_tool_call(&call, &shown, reach)?;
+        Ok(())
+    }
+
+    /// Returns a line for the model if someone's work is gone.
+    pub fn after_tool(&self, id: &str, ending: Ending) -> Result<Option<String>> {
+        let call = self.session.call(id);
+        self.keeper()?.after_tool_call(&call, ending)
+    }
+
+    /// Makes whatever happens until the next reported call a step of our own session, under the name `shown`.
+    pub fn until_next_call(&self, shown: &str) -> Result<()> {
+        match self.agent.session {
+            Some(_) => self.keeper()?.begin_session(shown),
+            None => Ok(()),
+        }
+    }
+
+    /// Ends the steps of the calls whose end the host has not reported, such as one that a person declined.
+    pub fn turn_has_ended(&self) -> Result<()> {
+        self.keeper()?.end_tool_calls(&self.session.id)
+    }
+}
+
+/// Where a write to `path` lands. The file, and directories above it, may not exist yet.
+fn without_links(path: &Path) -> PathBuf {
+    if let Ok(real) = path.canonicalize() {
+        return real;
+    }
+    match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => without_links(parent).join(name),
+        _ => path.to_owned(),
+    }
+}
