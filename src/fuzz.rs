@@ -27,8 +27,9 @@ impl Facts for Imagined {
     fn content(&self, _: &Location, path: &str) -> Option<Rc<[u8]>> {
         Some(path.as_bytes().into())
     }
-    fn exists(&self, _: &Location, _: &str) -> bool {
-        true
+    /// Each is a file.
+    fn exists(&self, _: &Location, path: &str) -> bool {
+        !path.ends_with("/.")
     }
     fn absolute_directory(&self, _: &Location) -> Option<PathBuf> {
         None
