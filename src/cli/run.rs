@@ -86,7 +86,7 @@ pub(super) fn lead(context: &Context, program: &str, args: &[String]) -> Result<
     checkpoints.begin(program, args)?;
 
     let status = PreparedCommand::from(launch).run();
-    checkpoints.end();
+    checkpoints.end(status.as_ref().is_ok_and(|it| it.code().is_none()));
     shim::exit_like(status?)
 }
 
@@ -183,7 +183,7 @@ pub(super) fn mcp(context: &Context, choice: &Choice) -> Result<()> {
     };
     checkpoints.begin("agent-system", &["mcp".to_owned()])?;
     let served = mcp::serve(server);
-    checkpoints.end();
+    checkpoints.end(false);
     served
 }
 

@@ -26,7 +26,8 @@ const MOMENTS: Moments = &[
     ("PostToolUse", Moment::AfterTool),
     ("SessionStart", Moment::SessionStart),
     ("UserPromptSubmit", Moment::BetweenTurns),
-    ("Stop", Moment::BetweenTurns),
+    // It reports no end for a command that outlasts the model's wait, unless the model asks again.
+    ("Stop", Moment::AfterUnreportedTools),
 ];
 const TOOLS: Tools = Tools {
     shells: &["Bash"],

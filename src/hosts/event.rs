@@ -30,8 +30,11 @@ pub(super) enum Moment {
     BeforeTool,
     AfterTool,
     AfterFailedTool,
-    /// No tool is running: a turn or the session has ended, or a new prompt has come.
+    /// No tool is running: a turn or the session has ended, or a new prompt has come. A call that is still open was
+    /// most likely declined.
     BetweenTurns,
+    /// The same, from a host that does not report the end of every call that it runs.
+    AfterUnreportedTools,
 }
 
 /// A host's names for the events that we take. The first is the one that has its shell lines.
@@ -84,7 +87,10 @@ impl Moment {
     }
 
     pub fn is_about_tool(self) -> bool {
-        !matches!(self, Self::SessionStart | Self::BetweenTurns)
+        matches!(
+            self,
+            Self::BeforeTool | Self::AfterTool | Self::AfterFailedTool
+        )
     }
 }
 

@@ -68,7 +68,7 @@ fn respond(context: &Context, choice: &Choice, host: Host) -> Result<Option<Valu
 
     exit_on_panic("the hook failed, so this step may not be saved", 0);
     let steps = HostSteps::new(&context, choice, &session);
-    match steps.and_then(|steps| record(&steps, &event)) {
+    match steps.and_then(|steps| record(&steps, host, &event)) {
         Ok(None) => Ok(None),
         Ok(Some(notice)) => {
             let notice = format!("agent-system: {}", displayable(&notice));
@@ -105,10 +105,11 @@ fn host_session(context: &Context, host: Host, event: &Event) -> HostSession {
 }
 
 /// Begins or ends a step. Returns a line for the model if someone's work is gone.
-fn record(steps: &HostSteps, event: &Event) -> Result<Option<String>> {
+fn record(steps: &HostSteps, host: Host, event: &Event) -> Result<Option<String>> {
     match (event.moment, &event.call) {
-        (Moment::SessionStart, _) => steps.session_has_started()?,
-        (Moment::BetweenTurns, _) | (_, None) => steps.turn_has_ended()?,
+        (Moment::SessionStart, _) => steps.session_has_started(host.name())?,
+        (Moment::AfterUnreportedTools, _) => steps.turn_has_ended(Ending::Unreported)?,
+        (Moment::BetweenTurns, _) | (_, None) => steps.turn_has_ended(Ending::Doubtful)?,
         (Moment::BeforeTool, Some(call)) => match &call.action {
             Action::Edits(files) => steps.before_edit(&call.id, &call.tool, files)?,
             _ => steps.before_unknown_tool(&call.id, &call.tool)?,

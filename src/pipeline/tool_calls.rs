@@ -1,15 +1,15 @@
 //! The steps of a host: what `snapshots` is told at each of its events.
 //!
-//! A shell line is judged first, so its step begins in `line`. Nothing here is judged, and nothing here starts git for an
-//! edit or for a call that was never begun.
+//! A shell line is judged first, so its step begins in `line`. Nothing here is judged, and an edit looks only at its
+//! own files.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::agent::{Agent, Choice, Search, variables};
 use crate::context::Context;
 use crate::failure::Result;
 use crate::launch::Launch;
-use crate::model::{Fate, Footprint, Location, Tool};
+use crate::model::{Footprint, Location, Tool};
 use crate::snapshots::{Ending, Keeper, Reach, ToolCall};
 use crate::text;
 
@@ -70,21 +70,21 @@ impl<'a> HostSteps<'a> {
         self.session.keeper(self.context, &self.agent, &self.git)
     }
 
-    pub fn session_has_started(&self) -> Result<()> {
-        self.keeper()?.host_has_started(&self.session.id)
+    pub fn session_has_started(&self, host: &str) -> Result<()> {
+        self.keeper()?.host_has_started(host, &self.session.id)
     }
 
     /// An edit is known to touch only `files`, so the work tree is not looked at.
     pub fn before_edit(&self, id: &str, tool: &str, files: &[String]) -> Result<()> {
-        let mut reach = Reach::default();
+        let mut paths = Vec::new();
         let mut shown = vec![tool.to_owned()];
         for file in files {
-            let path = without_links(&self.context.absolute(&text::to_path(file)));
+            let path = self.context.absolute(&text::to_path(file));
             let relative = path.strip_prefix(self.context.folder()?).unwrap_or(&path);
             shown.push(text::quoted(&text::from_os(relative)));
-            reach.files.push((path, Fate::Overwritten));
+            paths.push(path);
         }
-        self.begin(id, &shown.join(" "), reach)
+        self.begin(id, &shown.join(" "), Reach::of_files(paths))
     }
 
     /// For a tool that may change anything. Its arguments are not recorded, since nothing says which are secret.
@@ -118,18 +118,7 @@ impl<'a> HostSteps<'a> {
     }
 
     /// Ends the steps of the calls whose end the host has not reported, such as one that a person declined.
-    pub fn turn_has_ended(&self) -> Result<()> {
-        self.keeper()?.end_tool_calls(&self.session.id)
-    }
-}
-
-/// Where a write to `path` lands. The file, and directories above it, may not exist yet.
-fn without_links(path: &Path) -> PathBuf {
-    if let Ok(real) = path.canonicalize() {
-        return real;
-    }
-    match (path.parent(), path.file_name()) {
-        (Some(parent), Some(name)) => without_links(parent).join(name),
-        _ => path.to_owned(),
+    pub fn turn_has_ended(&self, ending: Ending) -> Result<()> {
+        self.keeper()?.end_tool_calls(&self.session.id, ending)
     }
 }

@@ -7,7 +7,7 @@ use crate::context::Context;
 use crate::failure::{Failure, Result, say};
 use crate::launch::Launch;
 use crate::model::Tool;
-use crate::snapshots::Keeper;
+use crate::snapshots::{Ending, Keeper};
 
 pub struct Checkpoints<'a> {
     pub context: &'a Context,
@@ -37,8 +37,13 @@ impl Checkpoints<'_> {
     }
 
     /// Takes the last, and tells the operator of any loss that nobody has been told of.
-    pub fn end(&self) {
-        match self.with_keeper(|keeper| keeper.end_session()) {
+    pub fn end(&self, was_killed: bool) {
+        // A host that is killed cannot report the call that was running. Otherwise an open call is a declined one.
+        let ending = match was_killed {
+            true => Ending::Killed,
+            false => Ending::Doubtful,
+        };
+        match self.with_keeper(|keeper| keeper.end_session(ending)) {
             Ok(Some(notice)) => say(&notice),
             Ok(None) => {}
             Err(problem) => say(&format!(

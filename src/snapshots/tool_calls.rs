@@ -39,16 +39,27 @@ impl Keeper<'_> {
     }
 
     /// Takes its last one. Returns a line for the operator if the session has lost something that nobody was told of.
-    pub fn end_session(&self) -> Result<Option<String>> {
-        self.end_tool_calls("")?;
+    /// `ending` is for the tool calls that are still open.
+    pub fn end_session(&self, ending: Ending) -> Result<Option<String>> {
+        self.end_tool_calls("", ending)?;
         let said = self.end_between()?;
         Ok(with_evicted(said, self.tidy_if_due()))
     }
 
     /// For a host that says that its session has begun. The first checkpoint is the costly one, so it is taken now.
-    pub fn host_has_started(&self, host_session: &str) -> Result<()> {
+    /// `host` is its program's name.
+    pub fn host_has_started(&self, host: &str, host_session: &str) -> Result<()> {
         self.note_that_host_reports_ends(host_session)?;
-        self.end_between()?;
+        // Some hosts say so only at the first prompt. What has changed while one waited for that is a person's doing.
+        if let Some(open) = self.open_between() {
+            let program = open.origin.command.split(' ').next().unwrap_or("");
+            let has_waited = text::last_name(program) == host;
+            let recorded = self.end(Begun::again(open), Ending::Succeeded)?;
+            for slot in recorded.iter().filter(|_| has_waited) {
+                slot.end(self.state, Ending::Doubtful)?;
+            }
+        }
+
         let Some(root) = self.place() else {
             return Ok(());
         };
@@ -80,7 +91,7 @@ impl Keeper<'_> {
         self.end_between()?;
         // Calls run side by side, so one may be ended here only if nothing else will.
         if !self.does_host_report_ends(call.host_session) {
-            self.end_tool_calls(call.host_session)?;
+            self.end_tool_calls(call.host_session, Ending::Unreported)?;
             self.tidy_if_due();
             reach
                 .roots
@@ -104,14 +115,15 @@ impl Keeper<'_> {
         Ok(with_evicted(said, self.tidy_if_due()))
     }
 
-    /// For the end of a turn or of a host's session: no call is running any longer.
-    pub fn end_tool_calls(&self, host_session: &str) -> Result<()> {
+    /// For the end of a turn or of a host's session: no call is running any longer. `ending` is what it means
+    /// that this host has not reported a call's end, if it reports any.
+    pub fn end_tool_calls(&self, host_session: &str, ending: Ending) -> Result<()> {
         let session = self.session_of(host_session);
         let mut open = OpenStep::all(self.state);
         open.retain(|step| step.role == Role::ToolCall && step.origin.session == session);
 
         let ending = if self.does_host_report_ends(host_session) {
-            Ending::Doubtful
+            ending
         } else {
             Ending::Unreported
         };
@@ -119,9 +131,14 @@ impl Keeper<'_> {
             .try_for_each(|step| self.end(Begun::again(step), ending).map(drop))
     }
 
+    fn open_between(&self) -> Option<OpenStep> {
+        OpenStep::find(self.state, &open::key(self.bound_session(), BETWEEN))
+    }
+
     fn end_between(&self) -> Result<Option<String>> {
-        let open = OpenStep::find(self.state, &open::key(self.bound_session(), BETWEEN));
-        let Some(open) = open else { return Ok(None) };
+        let Some(open) = self.open_between() else {
+            return Ok(None);
+        };
 
         let recorded = self.end(Begun::again(open), Ending::Succeeded)?;
         let steps = recorded

@@ -2,6 +2,8 @@
 
 use std::os::unix::process::ExitStatusExt;
 
+use serde_json::json;
+
 use crate::support::*;
 
 #[test]
@@ -37,6 +39,25 @@ fn a_starting_directory_that_is_no_repository_comes_back_even_if_it_is_deleted()
         .ok();
 
     assert_eq!(read(work.join("notes.md")), "mine");
+}
+
+#[test]
+fn a_hosts_session_has_the_call_that_it_was_killed_in_and_not_its_wait_for_a_prompt() {
+    let world = World::new();
+    let work = world.repository("work");
+    write(work.join("notes.md"), "mine");
+    let start = json!({"hook_event_name": "SessionStart", "cwd": work});
+    let call = hooks::event("codex", &work, "make");
+    let played = format!(
+        "echo operator >b.txt; echo '{start}' | agent-system hook codex
+        echo '{call}' | agent-system hook codex; rm notes.md; kill -KILL $$"
+    );
+    script(world.bin.join("codex"), &played);
+
+    world.cli(&work, "run -- codex").finish().fails();
+    world.undo(&work, "--session").ok();
+
+    assert_eq!(world.sh(&work, "cat b.txt notes.md"), "operator\nmine");
 }
 
 #[test]

@@ -168,7 +168,7 @@ fn a_patch_that_codex_takes_out_of_a_shell_line_ends_that_line() {
 }
 
 #[test]
-fn reads_and_edits_take_no_checkpoint_and_start_no_git() {
+fn reads_and_edits_of_the_sessions_own_files_take_no_checkpoint_and_start_no_git() {
     let mut host = Played::new("claude", OPERATORS_WORK);
     let checkpoints = host.world.state.join("runtime/checkpoints");
     let notes = || {
@@ -197,7 +197,7 @@ fn reads_and_edits_take_no_checkpoint_and_start_no_git() {
     host.call("Read", json!({"file_path": "a.txt"}), "");
     host.shell("ls -l; cat a.txt | grep mine");
     host.write("new.txt", "new");
-    host.write("a.txt", "other");
+    host.write("new.txt", "newer");
 
     assert!(!calls.exists(), "{}", read(&calls));
     let unchanged = notes();
@@ -236,6 +236,18 @@ fn a_call_that_a_person_declined_takes_nothing_of_what_they_do_next() {
     host.cli("undo --session").ok();
 
     assert_eq!(host.sh("cat b.txt"), "operator");
+}
+
+#[test]
+fn a_command_whose_end_codex_never_reports_is_still_its_sessions() {
+    let host = Played::new("codex", OPERATORS_WORK);
+
+    host.send(Moment::Before, "Bash", &json!({"command": "sh tidy.sh"}));
+    host.sh("sh tidy.sh");
+    host.send(Moment::TurnEnd, "", &Value::Null);
+    host.cli("undo --session").ok();
+
+    assert_eq!(host.sh("cat notes.md"), "my notes");
 }
 
 #[test]
