@@ -181,9 +181,15 @@ fn is_meant_to_discard(call: &Call) -> bool {
     call.assessment.class() > Class::Write || call.assessment.footprints().iter().any(names_files)
 }
 
-/// Whether it is a git command that discards work in a directory which the shell has yet to compute.
+/// Whether it is a git command that may replace files in a directory which the shell has yet to compute.
 fn is_out_of_sight(call: &Call) -> bool {
-    call.tool().is_some() && call.location.is_computed() && is_meant_to_discard(call)
+    let footprints = call.assessment.footprints();
+    let checks_out = footprints
+        .iter()
+        .any(|(_, it)| matches!(it, Footprint::WorkTree(_)));
+    call.tool().is_some()
+        && call.location.is_computed()
+        && (checks_out || is_meant_to_discard(call))
 }
 
 /// A line as it may be stored. Where quoting could hide a secret from `secrets`, only its judged commands are.
