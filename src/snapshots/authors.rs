@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::checkpoint::{self, Lock};
+use super::cache;
+use super::checkpoint::Lock;
 use super::step::{FileChange, Part};
 use crate::failure::Result;
 use crate::secrets;
@@ -31,11 +32,11 @@ pub struct Authors {
 impl Authors {
     /// `name` is the directory of the work tree's checkpoint.
     pub fn load(state: &State, name: &str) -> Self {
-        checkpoint::load(state, &format!("{name}/authors")).unwrap_or_default()
+        cache::load(state, &format!("{name}/authors")).unwrap_or_default()
     }
 
     pub fn save(&self, state: &State, lock: &Lock) -> Result<()> {
-        checkpoint::save(state, &format!("{}/authors", lock.name), self)
+        cache::save(state, &format!("{}/authors", lock.name), self)
     }
 
     fn of(&self, path: &str, digest: Option<&str>) -> Option<&Written> {

@@ -10,10 +10,11 @@
 //! | `open`, `recording`, `running` | give each change to the step that was running, or else to nobody |
 //! | `commands`, `tool_calls` | begin and end the steps of the shim, of a host and of a session |
 //! | `weigh`, `authors` | say which changes are losses |
-//! | `step`, `slot`, `store`, `legacy`, `retention` | are the record and the content on disk |
+//! | `step`, `slot`, `store`, `cache`, `legacy`, `retention` | are the record and the content on disk |
 //! | `catalog`, `summary`, `diff`, `undo` | find steps, show them and reverse them |
 
 mod authors;
+mod cache;
 mod caller;
 mod catalog;
 mod checkpoint;

@@ -7,13 +7,13 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::checkpoint;
 use super::content::{Bytes, FileContent};
 use super::keeper::Keeper;
 use super::kept::Before;
 use super::open::{self, OpenStep};
 use super::slot::Slot;
 use super::step::{Step, Weight};
+use super::{cache, checkpoint};
 use crate::context;
 use crate::failure::Result;
 
@@ -92,17 +92,12 @@ impl Keeper<'_> {
             return 0;
         }
 
-        let mut usage: Usage = self
-            .state
-            .read(&self.usage_file())
-            .ok()
-            .flatten()
-            .unwrap_or_default();
+        let mut usage: Usage = cache::load(self.state, &self.usage_file()).unwrap_or_default();
         usage.bytes = usage.bytes.saturating_add(added);
         if usage.bytes <= self.limits.total
             && context::is_within(usage.tidied, self.limits.max_age.min(DAY))
         {
-            let _ = self.state.write(&self.usage_file(), &usage);
+            let _ = cache::save(self.state, &self.usage_file(), &usage);
             return 0;
         }
         self.tidy().unwrap_or(0)
@@ -151,7 +146,7 @@ impl Keeper<'_> {
             bytes: ledger.bytes,
             tidied: context::now(),
         };
-        self.state.write(&self.usage_file(), &usage)?;
+        cache::save(self.state, &self.usage_file(), &usage)?;
         Ok(evicted)
     }
 
@@ -240,7 +235,7 @@ impl Keeper<'_> {
     }
 
     fn kept_by(&self, step: &OpenStep) -> Vec<String> {
-        let kept: Vec<Before> = checkpoint::load(self.state, &step.kept_file()).unwrap_or_default();
+        let kept: Vec<Before> = cache::load(self.state, &step.kept_file()).unwrap_or_default();
         kept.iter()
             .flat_map(Before::stored)
             .map(str::to_owned)

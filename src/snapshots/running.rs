@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use shim::ProcessId;
 
 use super::authors::Authors;
+use super::cache;
 use super::checkpoint::tree::Kind;
-use super::checkpoint::{self, Checkpoint, Lock};
+use super::checkpoint::{Checkpoint, Lock};
 use super::doomed;
 use super::keeper::Keeper;
 use super::kept::{Before, Keeping, Look};
@@ -131,7 +132,7 @@ impl Keeper<'_> {
         }
         keeping.writer.seal()?;
         if !step.kept.is_empty() {
-            checkpoint::save(self.state, &step.kept_file(), &keeping.before)?;
+            cache::save(self.state, &step.kept_file(), &keeping.before)?;
         }
         step.register(self.state)?;
 
@@ -347,7 +348,7 @@ impl Keeper<'_> {
         look: Look,
     ) -> Result<Vec<Slot>> {
         let mut kept: Option<Vec<Before>> = (!step.kept.is_empty())
-            .then(|| checkpoint::load(self.state, &step.kept_file()))
+            .then(|| cache::load(self.state, &step.kept_file()))
             .flatten();
         let (mut recorded, anything) = (Vec::new(), Scope::anything());
         for before in kept.iter_mut().flatten() {
@@ -366,7 +367,7 @@ impl Keeper<'_> {
             authors.save(self.state, &lock)?;
         }
         if let Some(rest) = kept.filter(|_| look == Look::ForNow) {
-            checkpoint::save(self.state, &step.kept_file(), &rest)?;
+            cache::save(self.state, &step.kept_file(), &rest)?;
         }
         Ok(recorded)
     }

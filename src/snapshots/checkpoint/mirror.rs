@@ -73,7 +73,7 @@ fn entries(directory: &Path) -> (BTreeMap<String, u64>, BTreeSet<String>) {
         match entry.file_type() {
             Ok(kind) if kind.is_dir() => drop(directories.insert(name)),
             Ok(kind) if (kind.is_file() || kind.is_symlink()) && !is_passing => {
-                drop(files.insert(name, entry.ino()))
+                _ = files.insert(name, entry.ino())
             }
             _ => {}
         }
@@ -141,9 +141,9 @@ impl Mirror {
             );
             match stamp {
                 Some(stamp) if stamp.is_settled(started) => {
-                    drop(found.stamps.insert(directory, stamp))
+                    _ = found.stamps.insert(directory, stamp)
                 }
-                Some(_) => drop(found.stamps.insert(directory, Stamp::default())),
+                Some(_) => _ = found.stamps.insert(directory, Stamp::default()),
                 None => found.gone_directories.push(directory),
             }
         }

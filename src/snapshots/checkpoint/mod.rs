@@ -11,6 +11,7 @@
 //!
 //! It is only a starting point. If it is missing or cannot be read, the next checkpoint is a first one.
 
+mod children;
 mod history;
 pub mod mirror;
 mod read;
@@ -22,7 +23,6 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::PathBuf;
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use self::history::{Compared, History};
@@ -31,6 +31,7 @@ use self::read::Reader;
 pub use self::settings::GitSettings;
 use self::tree::Node;
 use self::walk::Walk;
+use super::cache::{self, load, save};
 use super::content::Bytes;
 use super::hidden::Hidden;
 use super::keeper::Keeper;
@@ -44,8 +45,6 @@ use crate::state::{self, State};
 use crate::text;
 
 pub const DIRECTORY: &str = "runtime/checkpoints";
-/// Begins each of its files. A checkpoint with another is passed over, so this changes with any of the types in it.
-const FORMAT: &[u8] = b"checkpoint 1\n";
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Notes {
@@ -69,20 +68,6 @@ struct Files {
     commit: Option<String>,
     /// The store that has its content.
     store: Option<stamp::Identity>,
-}
-
-pub fn load<T: DeserializeOwned>(state: &State, name: &str) -> Option<T> {
-    postcard::from_bytes(state.read_bytes(name).ok()??.strip_prefix(FORMAT)?).ok()
-}
-
-pub fn save(state: &State, name: &str, value: &impl Serialize) -> Result<()> {
-    let bytes = postcard::to_extend(value, FORMAT.to_vec());
-    state.write_bytes(
-        name,
-        &bytes
-            .map_err(std::io::Error::other)
-            .at("write", &state.path(name))?,
-    )
 }
 
 /// The root of the checkpoint in `runtime/checkpoints/KEY`, and the digests that it has in the store.
@@ -563,7 +548,8 @@ impl<'a> Checkpoint<'a> {
             updated.map_err(|error| state::unusable("write", &mirror.copy, &error))?;
         }
         if let Some(index) = self.index.as_ref().filter(|_| self.has_index_changed) {
-            state.write_bytes(
+            cache::save_bytes(
+                state,
                 &format!("{}/index", self.name),
                 &index.to_bytes().at("write", &self.path("index"))?,
             )?;

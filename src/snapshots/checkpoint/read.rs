@@ -62,32 +62,49 @@ fn leaf(node: &Node, digest: Option<String>, bytes: Bytes, is_committed: bool) -
     }
 }
 
-/// Collects the nodes below `node` that have to be read, and counts what is stored already against the budgets.
+fn is_unread(node: &Node) -> bool {
+    node.kind == Kind::Unread || node.bytes() == Some(&Bytes::NotKept)
+}
+
+/// Counts what is stored already below `node` against the budgets, and notes the directories with something to read.
+fn survey(path: &str, node: &Node, limits: &mut Limits, to_enter: &mut BTreeSet<String>) -> bool {
+    let mut has_unread = false;
+    for child in node.children() {
+        has_unread |= is_unread(child)
+            || (!child.children().is_empty()
+                && survey(&joined(path, &child.name), child, limits, to_enter));
+        if child.bytes() == Some(&Bytes::Stored) {
+            limits.budget(child.is_ignored).count(child.stamp.size);
+        }
+    }
+    has_unread && to_enter.insert(path.to_owned())
+}
+
+/// Collects the nodes that have to be read. It enters no other directory, since that would make a copy of it.
 fn unread<'a>(
     path: &str,
     node: &'a mut Node,
-    limits: &mut Limits,
+    to_enter: &BTreeSet<String>,
     found: &mut Vec<(String, &'a mut Node)>,
 ) {
-    let Kind::Directory(children) = &mut node.kind else {
+    let (Kind::Directory(children), true) = (&mut node.kind, to_enter.contains(path)) else {
         return;
     };
-    for child in children {
-        match (child.bytes(), &child.kind) {
-            (Some(Bytes::NotKept), _) | (_, Kind::Unread) => {
-                found.push((joined(path, &child.name), child))
-            }
-            (Some(Bytes::Stored), _) => limits.budget(child.is_ignored).count(child.stamp.size),
-            (_, Kind::Directory(_)) => unread(&joined(path, &child.name), child, limits, found),
-            _ => {}
+    for child in children.nodes_mut() {
+        if is_unread(child) {
+            found.push((joined(path, &child.name), child));
+        } else if !child.children().is_empty() {
+            unread(&joined(path, &child.name), child, to_enter, found);
         }
     }
 }
 
 impl Reader<'_> {
     pub fn run(&self, top: &mut Node, writer: &mut Writer) -> Result<()> {
-        let (mut limits, mut found) = (self.limits.clone(), Vec::new());
-        unread("", top, &mut limits, &mut found);
+        let (mut limits, mut to_enter, mut found) =
+            (self.limits.clone(), BTreeSet::new(), Vec::new());
+        survey("", top, &mut limits, &mut to_enter);
+        unread("", top, &to_enter, &mut found);
 
         let filtered = LazyCell::new(|| {
             self.repo

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::children::Children;
 use crate::snapshots::content::{Bytes, Content};
 use crate::snapshots::stamp::Stamp;
 use crate::snapshots::step::FileChange;
@@ -27,8 +28,7 @@ pub enum Kind {
     },
     /// A file or a link that has been found, but not yet read.
     Unread,
-    /// In the order of their names.
-    Directory(Vec<Node>),
+    Directory(Children),
     /// A directory with too much in it to look at each time.
     Bulk,
     /// A directory that a tool makes again, such as `node_modules`.
@@ -49,7 +49,7 @@ pub fn joined(directory: &str, name: &str) -> String {
 impl Node {
     pub fn children(&self) -> &[Node] {
         match &self.kind {
-            Kind::Directory(children) => children,
+            Kind::Directory(children) => children.nodes(),
             _ => &[],
         }
     }
@@ -73,9 +73,10 @@ impl Node {
                 return None;
             };
             let at = children
+                .nodes()
                 .binary_search_by(|child| child.name.as_str().cmp(name))
                 .ok()?;
-            children.get_mut(at)
+            children.nodes_mut().get_mut(at)
         })
     }
 
@@ -100,7 +101,11 @@ impl Node {
         )
     }
 
-    fn is_same_leaf_as(&self, other: &Self) -> bool {
+    /// It may say no for a directory that is the same.
+    fn is_same_as(&self, other: &Self) -> bool {
+        if let (Kind::Directory(one), Kind::Directory(two)) = (&self.kind, &other.kind) {
+            return one.is_shared_with(two);
+        }
         let (Kind::Leaf { content: one, .. }, Kind::Leaf { content: two, .. }) =
             (&self.kind, &other.kind)
         else {
@@ -179,7 +184,7 @@ pub fn compare(
         old = &old[usize::from(was.is_some())..];
         new = &new[usize::from(is.is_some())..];
 
-        if !was.zip(is).is_some_and(|(was, is)| was.is_same_leaf_as(is)) {
+        if !was.zip(is).is_some_and(|(was, is)| was.is_same_as(is)) {
             compare_one(joined(path, name), was, is, changes);
         }
     }

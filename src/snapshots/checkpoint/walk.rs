@@ -3,6 +3,7 @@
 //! Directories with tracked files are always walked. Each other directory is walked only up to a budget, and is bulk if
 //! it has more. It then stays bulk, at the cost of one `stat`, until its own entries change.
 
+use std::borrow::Cow;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -10,6 +11,7 @@ use std::sync::Mutex;
 use manifest_schema::Snapshots;
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags};
 
+use super::children::Children;
 use super::tree::{Kind, Node, joined};
 use crate::git::{self, Ignores, Index, Repository};
 use crate::snapshots::limits::Limits;
@@ -17,7 +19,7 @@ use crate::snapshots::stamp::Stamp;
 use crate::text;
 
 /// From this many tracked files on, a second thread pays for its start.
-const WORTH_THREADS: usize = 4000;
+const WORTH_THREADS: usize = 500;
 /// Each level takes a descriptor and a frame.
 const MAX_DEPTH: usize = 100;
 
@@ -83,7 +85,7 @@ impl Walk<'_> {
             stamp: Stamp::default(),
             is_settled: false,
             is_ignored: false,
-            kind: Kind::Directory(Vec::new()),
+            kind: Kind::Directory(Children::default()),
         };
         let opened = open_directory(rustix::fs::CWD, self.top);
         let (descriptor, stat) = match opened.and_then(|it| Ok((rustix::fs::fstat(&it)?, it))) {
@@ -146,7 +148,7 @@ impl Walk<'_> {
         stamp: &Stamp,
         old: Option<&Node>,
         left: &mut usize,
-    ) -> Result<Vec<Node>, TooMany> {
+    ) -> Result<Children, TooMany> {
         let old_children = old.map_or(&[][..], Node::children);
         let has_same_names = old.is_some_and(|old| {
             old.is_settled && old.stamp == *stamp && matches!(old.kind, Kind::Directory(_))
@@ -169,20 +171,29 @@ impl Walk<'_> {
 
         let directories = old_children
             .iter()
-            .filter(|child| !child.children().is_empty())
+            .filter(|child| matches!(child.kind, Kind::Directory(_)))
             .count();
-        if here.zone == Zone::Tracked && here.threads > 1 && directories >= 2 * here.threads {
-            return Ok(self.in_threads(here, &entries));
-        }
-        self.nodes(here, &entries, left)
+        let nodes =
+            match here.zone == Zone::Tracked && here.threads > 1 && directories >= 2 * here.threads
+            {
+                true => self.in_threads(here, &entries),
+                false => self.nodes(here, &entries, left)?,
+            };
+
+        let is_as_it_was = nodes.len() == old_children.len()
+            && nodes.iter().all(|node| matches!(node, Cow::Borrowed(_)));
+        Ok(match old.map(|old| &old.kind) {
+            Some(Kind::Directory(same)) if is_as_it_was => same.clone(),
+            _ => Children::new(nodes.into_iter().map(Cow::into_owned).collect()),
+        })
     }
 
-    fn nodes(
+    fn nodes<'n>(
         &self,
         here: &Here,
-        entries: &[(&str, Option<&Node>)],
+        entries: &[(&str, Option<&'n Node>)],
         left: &mut usize,
-    ) -> Result<Vec<Node>, TooMany> {
+    ) -> Result<Vec<Cow<'n, Node>>, TooMany> {
         let mut nodes = Vec::with_capacity(entries.len());
         for (name, old) in entries {
             nodes.extend(self.node(here, name, *old, left)?);
@@ -191,7 +202,11 @@ impl Walk<'_> {
     }
 
     /// Each thread takes the next entry that no other has.
-    fn in_threads(&self, here: &Here, entries: &[(&str, Option<&Node>)]) -> Vec<Node> {
+    fn in_threads<'n>(
+        &self,
+        here: &Here,
+        entries: &[(&str, Option<&'n Node>)],
+    ) -> Vec<Cow<'n, Node>> {
         let (queue, found) = (Mutex::new(entries.iter()), Mutex::new(Vec::new()));
         let work = || {
             let alone = Here {
@@ -216,17 +231,18 @@ impl Walk<'_> {
         });
 
         let mut nodes = found.into_inner().unwrap_or_default();
-        nodes.sort_by(|one: &Node, other| one.name.cmp(&other.name));
+        nodes.sort_by(|one: &Cow<Node>, other| one.name.cmp(&other.name));
         nodes
     }
 
-    fn node(
+    /// It is the old node itself if nothing has changed.
+    fn node<'n>(
         &self,
         here: &Here,
         name: &str,
-        old: Option<&Node>,
+        old: Option<&'n Node>,
         left: &mut usize,
-    ) -> Result<Option<Node>, TooMany> {
+    ) -> Result<Option<Cow<'n, Node>>, TooMany> {
         let stat = match rustix::fs::statat(
             here.descriptor,
             &*text::as_bytes(name),
@@ -234,33 +250,40 @@ impl Walk<'_> {
         ) {
             Ok(stat) => stat,
             Err(rustix::io::Errno::NOENT) => return Ok(None),
-            Err(_) => return Ok(old.cloned()),
+            Err(_) => return Ok(old.map(Cow::Borrowed)),
         };
         let stamp = Stamp::of_stat(&stat);
         let unchanged = old.filter(|old| old.is_settled && old.stamp == stamp);
+        let kind = FileType::from_raw_mode(stat.st_mode);
+        let is_leaf = matches!(kind, FileType::RegularFile | FileType::Symlink);
+        let is_ignored = is_leaf && !unchanged.is_some_and(Node::is_committed) && {
+            let path = joined(here.path, name);
+            !self.index.has(&path) && here.ignores.ignores(&path, false)
+        };
+        if let Some(same) = unchanged.filter(|old| is_leaf && old.is_ignored == is_ignored) {
+            return Ok(Some(Cow::Borrowed(same)));
+        }
+
         let mut node = Node {
             name: name.to_owned(),
             stamp,
             is_settled: stamp.is_settled(self.started),
-            is_ignored: false,
+            is_ignored,
             kind: Kind::Unread,
         };
-
-        match FileType::from_raw_mode(stat.st_mode) {
-            FileType::RegularFile | FileType::Symlink => {
-                node.kind = unchanged.map_or(Kind::Unread, |old| old.kind.clone());
-                if !node.is_committed() {
-                    let path = joined(here.path, name);
-                    node.is_ignored = !self.index.has(&path) && here.ignores.ignores(&path, false);
-                }
-            }
+        match kind {
+            _ if is_leaf => node.kind = unchanged.map_or(Kind::Unread, |old| old.kind.clone()),
             FileType::Directory if name == ".git" => return Ok(None),
             FileType::Directory => self.directory(here, &mut node, device(&stat), old, left)?,
             // A sandbox hides a file by putting a device in its place.
-            FileType::CharacterDevice => return Ok(old.cloned()),
+            FileType::CharacterDevice => return Ok(old.map(Cow::Borrowed)),
             _ => return Ok(None),
         }
-        Ok(Some(node))
+        Ok(Some(
+            unchanged
+                .filter(|old| **old == node)
+                .map_or(Cow::Owned(node), Cow::Borrowed),
+        ))
     }
 
     fn directory(

@@ -1,0 +1,50 @@
+//! Files that each step rewrites, and that can be done without: checkpoints and the like.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+
+use rustix::fs::{CWD, RenameFlags};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::failure::Result;
+use crate::state::{self, State};
+
+/// Begins each of them. One with another is passed over, so this changes with any of the types that are kept here.
+const FORMAT: &[u8] = b"cache 1\n";
+
+/// `None` if it is missing or damaged. None of them is synced, so a power cut may leave anything.
+pub fn load<T: DeserializeOwned>(state: &State, name: &str) -> Option<T> {
+    let bytes = state.read_bytes(name).ok()??;
+    let (content, sum) = bytes.split_last_chunk()?;
+    let content =
+        Some(content).filter(|content| crc32fast::hash(content) == u32::from_le_bytes(*sum))?;
+    postcard::from_bytes(content.strip_prefix(FORMAT)?).ok()
+}
+
+pub fn save(state: &State, name: &str, value: &impl Serialize) -> Result<()> {
+    let encoded = postcard::to_extend(value, FORMAT.to_vec());
+    let mut bytes = encoded
+        .map_err(|error| state::unusable("write", &state.path(name), &io::Error::other(error)))?;
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    save_bytes(state, name, &bytes)
+}
+
+/// It writes over the version before the last, and then swaps the two. That spares the file system a new file, and ext4
+/// the flush that it starts whenever a rename replaces one.
+pub fn save_bytes(state: &State, name: &str, bytes: &[u8]) -> Result<()> {
+    let (path, spare) = (state.path(name), state.path(&format!("{name}.spare")));
+    let write = || {
+        let mut file = shim::open_without_following(
+            File::options().write(true).create(true).mode(0o600),
+            &spare,
+        )?;
+        file.write_all(bytes)?;
+        file.set_len(bytes.len() as u64)?;
+        rustix::fs::renameat_with(CWD, &spare, CWD, &path, RenameFlags::EXCHANGE)
+            .or_else(|_| fs::rename(&spare, &path))
+    };
+    state.folder(name.rsplit_once('/').map_or("", |(directory, _)| directory))?;
+    write().map_err(|error| state::unusable("write", &path, &error))
+}
