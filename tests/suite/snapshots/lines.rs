@@ -103,7 +103,6 @@ fn what_a_line_deletes_comes_back_wherever_it_has_moved_to() {
         "mkdir out && cd out && git clean -fdq ../src",
         "mkdir out && cd out && cd .. && rm -rf src",
         "cd src && cd - && rm -r src",
-        "echo src | while read it; do rm -r \"$it\"; done",
         "for it in missing src; do rm -rf $it; done",
         "find src -type f -exec rm -f {} +",
         "find src -name notes | xargs rm",

@@ -30,7 +30,7 @@ content() {
         git rev-list --ignore-missing --missing=allow-any --objects --no-object-names --all --indexed-objects --stdin |
         git cat-file --batch
 }
-each state; echo =; each content; true
+each state; echo; echo =; each content; true
 "#;
 
 #[derive(PartialEq)]
