@@ -13,10 +13,10 @@ use crate::agent::{AgentKind, variables};
 use crate::approvals::UsedBy;
 use crate::failure::{Failure, Result, displayable};
 use crate::launch::PreparedCommand;
-use crate::model::Footprint;
+use crate::model::{Footprint, Location, Tool};
 use crate::secrets::Masker;
 use crate::snapshots::{Begun, Caller, Ending, Keeper, Reach};
-use crate::text;
+use crate::{argv, text};
 
 /// The step around a call that is about to run. It is cancelled if the call does not start after all.
 pub(super) struct Saving<'a> {
@@ -112,23 +112,10 @@ pub(super) fn before_line(
     session: &HostSession,
     id: &str,
 ) -> Result<Option<String>> {
-    let Some((line, caller)) = evaluation
-        .line
-        .as_ref()
-        .filter(|_| !evaluation.only_reads())
-    else {
-        return Ok(None);
-    };
-
     // The shim sees to its own calls.
-    let past_shim = evaluation
-        .calls
-        .iter()
-        .filter(|call| call.route == Route::PastShim);
-    let changing: Vec<&Call> = past_shim
-        .filter(|call| !call.assessment.footprints().is_empty())
-        .collect();
-    if let Some(call) = changing.iter().find(|call| is_out_of_sight(call)) {
+    let mut past_shim: Vec<&Call> = evaluation.calls.iter().collect();
+    past_shim.retain(|call| call.route == Route::PastShim);
+    if let Some(call) = past_shim.iter().find(|call| is_out_of_sight(call)) {
         let problem =
             Failure::refused("the directory that it runs in is not known before the line runs");
         allow_unsaved(
@@ -138,6 +125,13 @@ pub(super) fn before_line(
         )?;
     }
 
+    let Some((line, caller)) = evaluation
+        .line
+        .as_ref()
+        .filter(|_| !evaluation.only_reads())
+    else {
+        return Ok(None);
+    };
     let begun = caller.facts.git().and_then(|git| {
         let keeper = session.keeper(caller.context, caller.agent, git)?;
         let reach = keeper.reach(
@@ -154,7 +148,7 @@ pub(super) fn before_line(
         Ok(Some((keeper, begun)))
     });
 
-    let discarding = changing
+    let discarding = past_shim
         .into_iter()
         .filter(|call| is_meant_to_discard(call));
     let worst =
@@ -172,24 +166,32 @@ pub(super) fn before_line(
 
 /// Whether it is allowed only because what it deletes or discards is saved.
 fn is_meant_to_discard(call: &Call) -> bool {
-    let names_files = |(_, footprint): &(_, Footprint)| {
-        matches!(
-            footprint,
-            Footprint::Paths(..) | Footprint::Untracked { .. }
-        )
-    };
-    call.assessment.class() > Class::Write || call.assessment.footprints().iter().any(names_files)
+    let footprints = call.assessment.footprints();
+    let is_destructive = call.assessment.class() > Class::Write && !footprints.is_empty();
+    is_destructive || footprints.iter().any(names_files)
 }
 
 /// Whether it is a git command that may replace files in a directory which the shell has yet to compute.
 fn is_out_of_sight(call: &Call) -> bool {
-    let footprints = call.assessment.footprints();
-    let checks_out = footprints
+    let mut commands = call.assessment.commands.iter();
+    if call.tool() != Some(Tool::Git) || !commands.any(|it| it.location.is_computed()) {
+        return false;
+    }
+
+    // It has no footprints there, so this goes by those that it would have here.
+    let own_words = &call.args[argv::git::globals(&call.args).length..];
+    let footprints = call.caller.classify(Tool::Git, own_words).footprints();
+    let checks_out = |(_, it): &(_, Footprint)| matches!(it, Footprint::WorkTree(_));
+    footprints
         .iter()
-        .any(|(_, it)| matches!(it, Footprint::WorkTree(_)));
-    call.tool().is_some()
-        && call.location.is_computed()
-        && (checks_out || is_meant_to_discard(call))
+        .any(|it| checks_out(it) || names_files(it))
+}
+
+fn names_files((_, footprint): &(Location, Footprint)) -> bool {
+    matches!(
+        footprint,
+        Footprint::Paths(..) | Footprint::Untracked { .. }
+    )
 }
 
 /// A line as it may be stored. Where quoting could hide a secret from `secrets`, only its judged commands are.

@@ -194,7 +194,15 @@ impl Bench {
         }
         let after = self.survey();
         let is_lost = !before.marks.is_subset(&after.marks);
-        if is_lost && self.world.cli(&self.case, "snapshots --all --json").finish().ok().json() == json!([]) {
+        if is_lost
+            && self
+                .world
+                .cli(&self.case, "snapshots --all --json")
+                .finish()
+                .ok()
+                .json()
+                == json!([])
+        {
             return Err(format!(
                 "there is no step, and these are gone: {:?}",
                 &before.marks - &after.marks
