@@ -105,7 +105,6 @@ fn a_command_that_changes_only_refs_names_them() {
         ("git branch new", "refs/heads/new"),
         ("git branch -d old", "refs/heads/old"),
         ("git tag v9", "refs/tags/v9"),
-        ("git commit -m x", "HEAD"),
         ("git worktree add -b new ../elsewhere", "refs/heads/new"),
         ("git worktree add ../new", "refs/heads/new"),
         ("git remote remove fork", "refs/remotes/fork/*"),

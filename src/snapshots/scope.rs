@@ -247,11 +247,16 @@ impl Reach {
             true => Repository::find(around.context, around.git, location)?,
             false => Repository::around(&directory),
         };
+        // Below a repository of dotfiles, or outside any, that is where the session began.
+        if *footprint == Footprint::Everything
+            && found
+                .as_ref()
+                .is_none_or(|repository| around.is_home_or_above(repository))
+            && let Some(root) = around.root_around(&directory)
+        {
+            self.scope(root).is_anything = true;
+        }
         let Some(repository) = found else {
-            if let (Footprint::Everything, Some(root)) = (footprint, around.root_around(&directory))
-            {
-                self.scope(root).is_anything = true;
-            }
             return Ok(());
         };
         if let Footprint::RemoteRef {
@@ -293,6 +298,7 @@ impl Reach {
                         }),
                 );
             }
+            Footprint::NewCommit => scope.refs.push("HEAD".to_owned()),
             Footprint::Reflogs => scope.expires = true,
             Footprint::Everything | Footprint::Paths(..) | Footprint::RemoteRef { .. } => {
                 scope.is_anything = true
@@ -308,7 +314,10 @@ impl Reach {
         } else {
             &path
         };
-        match around.root_around(within) {
+        // A checkpoint brings a `.git` back only as a whole, so one of its files is kept by itself.
+        let is_gits_file =
+            path.is_file() && path.ancestors().skip(1).any(|it| it.ends_with(".git"));
+        match around.root_around(within).filter(|_| !is_gits_file) {
             Some(root) => {
                 let inside = text::from_os(path.strip_prefix(root.top()).unwrap_or(&path));
                 self.scope(root).doom(&inside, fate);

@@ -107,3 +107,18 @@ fn a_refusal_names_only_the_files_that_a_pathspec_reaches() {
         refused.says("src/in.txt").hides("out.txt").hides("new.txt");
     }
 }
+
+#[test]
+fn a_file_of_the_git_directory_comes_back() {
+    for file in [".git/hooks/mine", ".git/config"] {
+        let world = World::new();
+        let work = world.repository("work");
+        write(work.join(".git/hooks/mine"), "mine");
+        let before = read(work.join(file));
+
+        let script = format!("{}\nagent-system undo", as_a_host(&format!("rm {file}")));
+        world.session(&work, "", &script).finish().ok();
+
+        assert_eq!(read(work.join(file)), before);
+    }
+}

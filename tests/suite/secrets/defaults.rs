@@ -121,7 +121,7 @@ fn the_operators_token_is_refused_under_an_agent_with_its_own() {
 fn the_operators_token_is_refused_where_only_the_launch_could_see_it() {
     let (world, github) = World::with_github();
     let work = world.workspace("");
-    write(work.join("body"), OPERATOR_TOKEN);
+    write(world.root.join("body"), OPERATOR_TOKEN);
     let elsewhere = world.folder("elsewhere");
     let hosts = format!("github.com:\n  oauth_token: {OPERATOR_TOKEN}\n");
     write(elsewhere.join("hosts.yml"), hosts);
@@ -138,7 +138,7 @@ fn the_operators_token_is_refused_where_only_the_launch_could_see_it() {
             "elsewhere/hosts.yml",
         ),
     ] {
-        let line = "test -z \"$GH_TOKEN\"; gh issue comment 2 -F body";
+        let line = "test -z \"$GH_TOKEN\"; gh issue comment 2 -F ../body";
         let refused = world.session(&work, "", line).env(name, value).finish();
         refused.code(77).says(source).says("(secret.credential)");
     }
