@@ -16,8 +16,8 @@ const MAX_LOOKED_FOR: usize = 1000;
 pub struct Endangered {
     /// Relative to the root.
     pub paths: Vec<(String, Fate)>,
-    /// The repositories inside it that go whole.
-    pub repositories: Vec<String>,
+    /// The repositories inside it, each with whether it goes either whole or not at all, as with `git clean`.
+    pub repositories: Vec<(String, bool)>,
 }
 
 fn is_not_held(node: &Node) -> bool {
@@ -53,19 +53,20 @@ pub fn endangered(checkpoint: &Checkpoint, scope: &Scope, store: &Store) -> Resu
             .doomed
             .iter()
             .filter(|it| it.with_ignored || !node.is_ignored);
-        let (mut whole, mut inside) = (None, Vec::new());
+        let (mut whole, mut inside, mut is_all_or_nothing) = (None, Vec::new(), true);
         for doomed in reaching.filter(|it| !(it.takes_directory && is_tracked)) {
             if is_within(&path, &doomed.path)
                 || (doomed.takes_directory && is_within(&doomed.path, &path))
             {
                 whole = Some(doomed.fate);
+                is_all_or_nothing &= doomed.takes_directory;
             } else if is_within(&doomed.path, &path) && node.kind == Kind::Bulk {
                 inside.push((doomed.path.clone(), doomed.fate));
             }
         }
 
         match (whole, &node.kind) {
-            (Some(_), Kind::Repository) => found.repositories.push(path),
+            (Some(_), Kind::Repository) => found.repositories.push((path, is_all_or_nothing)),
             (Some(fate), _) => found.paths.push((path, fate)),
             (None, Kind::Repository | Kind::Regenerable) => {}
             (None, _) if scope.checks_out && is_tracked => found.paths.push((path, Fate::Deleted)),

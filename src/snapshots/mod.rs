@@ -7,7 +7,7 @@
 //! | `scope` | turns the footprints of commands into the work trees and files to look at |
 //! | `checkpoint` | notes a work tree, stores what no commit holds, and yields what has changed since the last look |
 //! | `kept`, `doomed` | keep single files that no checkpoint holds |
-//! | `open`, `recording`, `running` | give each change to the step that was running, or else to nobody |
+//! | `open`, `running`, `roots`, `recording` | give each change to the step that was running, or else to nobody |
 //! | `commands`, `tool_calls` | begin and end the steps of the shim, of a host and of a session |
 //! | `weigh`, `authors` | say which changes are losses |
 //! | `step`, `slot`, `store`, `cache`, `legacy`, `retention` | are the record and the content on disk |
@@ -32,6 +32,7 @@ mod open;
 mod preview;
 mod recording;
 mod retention;
+mod roots;
 mod running;
 mod scope;
 mod slot;

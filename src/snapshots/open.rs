@@ -162,6 +162,6 @@ pub fn leave_out_others_history(part: &mut Part, scope: &Scope) {
             .and_then(|rest| rest.split_once(':'))
             .map(|(branch, _)| format!("refs/heads/{branch}"));
         let is_made_here = branch.is_none_or(|branch| own.is_empty() || own.contains(&branch));
-        may_move_any || (is_made_here && (scope.moves_stash() || scope.checks_out))
+        may_move_any || (is_made_here && (scope.moves_stash() || scope.moves_head()))
     });
 }

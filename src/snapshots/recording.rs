@@ -44,8 +44,7 @@ impl<'a> Recipient<'a> {
 }
 
 /// What a caller gets out of one checkpoint.
-pub struct Taken<T> {
-    pub found: T,
+pub struct Taken {
     /// Where it was recorded, if it was.
     pub recorded: Option<Slot>,
     /// The repositories inside it that are gone.
@@ -55,14 +54,14 @@ pub struct Taken<T> {
 
 impl Keeper<'_> {
     /// Takes a checkpoint of `root`, records its changes, and lets `look` see it. `asking` is as for [`OpenStep::owner`].
-    pub(super) fn checkpoint<T>(
+    pub(super) fn checkpoint(
         &self,
         root: &Root,
         scope: &Scope,
         asking: Asking,
         writer: &mut Writer,
-        look: impl FnOnce(&Checkpoint) -> Result<T>,
-    ) -> Result<Taken<T>> {
+        look: impl FnOnce(&Checkpoint) -> Result<()>,
+    ) -> Result<Taken> {
         let lock = Lock::on(self.state, root)?;
         let all_open = OpenStep::all(self.state);
         let owner = match asking {
@@ -113,8 +112,8 @@ impl Keeper<'_> {
             writer.seal()?;
             checkpoint.save()?;
         }
+        look(&checkpoint)?;
         Ok(Taken {
-            found: look(&checkpoint)?,
             recorded,
             vanished,
             order,

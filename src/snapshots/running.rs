@@ -6,9 +6,7 @@ use shim::ProcessId;
 
 use super::authors::Authors;
 use super::cache;
-use super::checkpoint::tree::Kind;
-use super::checkpoint::{Checkpoint, Lock};
-use super::doomed;
+use super::checkpoint::Lock;
 use super::keeper::Keeper;
 use super::kept::{Before, Keeping, Look};
 use super::open::{self, OpenStep, Role};
@@ -20,13 +18,8 @@ use super::step::{Ending, Origin, Part, Step};
 use super::store::Writer;
 use crate::agent::session;
 use crate::failure::Result;
-use crate::git::{Range, Repository};
-use crate::model::Fate;
+use crate::git::Range;
 use crate::text;
-
-/// Besides its submodules, a step looks into this many repositories inside a work tree. Any more are looked at only when
-/// a command runs in them, or is known to delete them.
-const MAX_NESTED: usize = 4;
 
 /// A step that has begun.
 pub struct Begun {
@@ -68,15 +61,6 @@ impl Begun {
     }
 }
 
-/// What the first checkpoints of a step have found.
-#[derive(Default)]
-struct Found {
-    /// Each path with the root that holds it.
-    to_keep: Vec<(PathBuf, PathBuf, Fate)>,
-    unsaved: Vec<(PathBuf, &'static str)>,
-    order: u64,
-}
-
 impl Keeper<'_> {
     /// `name` tells it from the other open steps of its session.
     pub(super) fn begin(
@@ -88,7 +72,7 @@ impl Keeper<'_> {
     ) -> Result<Begun> {
         let bound_session = self.bound_session().map(str::to_owned);
         let all_open = OpenStep::all(self.state);
-        self.close_the_dead(&all_open, &reach);
+        self.close_the_dead(all_open.iter(), &reach.roots);
 
         let _store = self.use_store()?;
         let mut writer = self.writer();
@@ -163,86 +147,21 @@ impl Keeper<'_> {
         root.map_or(existing.to_owned(), |root| root.top())
     }
 
-    /// Takes one of each root, and of the repositories inside those. The step gains the latter as roots.
-    fn first_checkpoints(&self, step: &mut OpenStep, writer: &mut Writer) -> Result<Found> {
-        let mut found = Found::default();
-        let asking = step.bound_session.clone().unwrap_or_default();
-        // These are looked at again only if they do go, since other agents may be at work in them.
-        let mut only_before: Vec<(Root, Scope)> = Vec::new();
-
-        let mut next = 0;
-        while let Some((root, scope)) = step
-            .roots
-            .get(next)
-            .cloned()
-            .inspect(|_| next += 1)
-            .or_else(|| only_before.pop())
-        {
-            let top = root.top();
-            let taken =
-                self.checkpoint(&root, &scope, Asking::For(&asking), writer, |checkpoint| {
-                    let is_git_doomed = !scope.doomed.is_empty()
-                        && Scope {
-                            doomed: scope.doomed.clone(),
-                            ..Scope::default()
-                        }
-                        .endangers_objects();
-                    if is_git_doomed
-                        && checkpoint.changes.repository.is_some()
-                        && !checkpoint.has_whole_mirror()
-                    {
-                        found.unsaved.push((
-                            top.join(".git"),
-                            "it is too large to copy to the state's file system",
-                        ));
-                    }
-                    Ok((
-                        doomed::endangered(checkpoint, &scope, &self.store)?,
-                        nested_repositories(checkpoint, &top),
-                    ))
-                })?;
-            let (endangered, nested) = taken.found;
-            found.order = found.order.max(taken.order);
-
-            let inside = |path: &str| top.join(text::to_path(path));
-            found.to_keep.extend(
-                endangered
-                    .paths
-                    .iter()
-                    .map(|(path, fate)| (top.clone(), inside(path), *fate)),
-            );
-            for path in &endangered.repositories {
-                let mut whole = Scope::default();
-                whole.doom("", Fate::Deleted);
-                only_before.push((Root::at(&inside(path)), whole));
-            }
-            for nested in nested
-                .into_iter()
-                .filter(|_| scope.is_anything || scope.checks_out)
+    /// Ends those of `open` in these roots whose processes are gone, so that they take in nothing more.
+    fn close_the_dead<'b>(
+        &self,
+        open: impl Iterator<Item = &'b OpenStep>,
+        roots: &[(Root, Scope)],
+    ) {
+        for step in open.filter(|step| {
+            roots.iter().any(|(root, _)| step.scope_in(root).is_some()) && step.is_dead()
+        }) {
+            // One that cannot be closed is dropped, since it would otherwise be in every later step's way.
+            if self
+                .end(Begun::again(step.clone()), Ending::Killed)
+                .is_err()
             {
-                if step.scope_in(&nested).is_none() {
-                    step.roots.push((nested, scope.for_nested()));
-                }
-            }
-        }
-        Ok(found)
-    }
-
-    /// Ends the steps in reach whose processes are gone, so that they take nothing of the one that begins.
-    fn close_the_dead(&self, all_open: &[OpenStep], reach: &Reach) {
-        for step in all_open {
-            let is_in_reach = reach
-                .roots
-                .iter()
-                .any(|(root, _)| step.scope_in(root).is_some());
-            if is_in_reach && step.is_dead() {
-                // One that cannot be closed is dropped, since it would otherwise be in every later step's way.
-                if self
-                    .end(Begun::again(step.clone()), Ending::Killed)
-                    .is_err()
-                {
-                    step.unregister(self.state);
-                }
+                step.unregister(self.state);
             }
         }
     }
@@ -293,6 +212,14 @@ impl Keeper<'_> {
     /// Returns where it was recorded, if it changed anything. If this fails, it stays open for a later look.
     pub(super) fn end(&self, begun: Begun, ending: Ending) -> Result<Vec<Slot>> {
         let step = &begun.step;
+        if step.role != Role::Command {
+            let open = OpenStep::all(self.state);
+            self.close_the_dead(
+                open.iter().filter(|it| it.role == Role::Command),
+                &step.roots,
+            );
+        }
+
         let store = self.use_store()?;
         let mut writer = self.writer();
         let mut recorded = self.look_again(step, &mut writer)?;
@@ -425,28 +352,4 @@ fn tool_call_around<'a>(all_open: &'a [OpenStep], command: &OpenStep) -> Option<
         .iter()
         .filter(is_around)
         .max_by_key(|call| call.began)
-}
-
-/// The submodules of a work tree, and its other repositories if they are few. A linked worktree is another's desk.
-fn nested_repositories(checkpoint: &Checkpoint, top: &Path) -> Vec<Root> {
-    let Some((tree, index)) = checkpoint.tree().zip(checkpoint.index()) else {
-        return Vec::new();
-    };
-    let nested = tree
-        .all(|node| node.kind == Kind::Repository)
-        .into_iter()
-        .map(|(path, _)| path);
-    let (mut paths, mut others): (Vec<String>, Vec<String>) =
-        nested.partition(|path| index.has(path));
-
-    others.retain(|path| {
-        Repository::at(&top.join(text::to_path(path))).is_some_and(|it| !it.is_linked())
-    });
-    if others.len() <= MAX_NESTED {
-        paths.append(&mut others);
-    }
-    paths
-        .iter()
-        .map(|path| Root::at(&top.join(text::to_path(path))))
-        .collect()
 }

@@ -103,10 +103,14 @@ impl Scope {
 
     /// Whether it may delete objects, or the git directory itself.
     pub fn endangers_objects(&self) -> bool {
-        let is_git_doomed = |it: &Doomed| {
-            !it.takes_directory && (it.path.is_empty() || super::step::is_within(&it.path, ".git"))
-        };
-        self.is_anything || self.expires || self.ends_late || self.doomed.iter().any(is_git_doomed)
+        self.is_anything || self.expires || self.ends_late || self.dooms_git_directory()
+    }
+
+    pub fn dooms_git_directory(&self) -> bool {
+        let is_git = |path: &str| path.is_empty() || super::step::is_within(path, ".git");
+        self.doomed
+            .iter()
+            .any(|doomed| !doomed.takes_directory && is_git(&doomed.path))
     }
 
     pub fn names_ref(&self, name: &str) -> bool {

@@ -12,6 +12,7 @@
 //! It is only a starting point. If it is missing or cannot be read, the next checkpoint is a first one.
 
 mod children;
+mod files;
 mod history;
 pub mod mirror;
 mod read;
@@ -19,28 +20,26 @@ mod settings;
 pub mod tree;
 mod walk;
 
-use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use self::files::Files;
 use self::history::{Compared, History};
 use self::mirror::Mirror;
-use self::read::Reader;
 pub use self::settings::GitSettings;
 use self::tree::Node;
-use self::walk::Walk;
 use super::cache::{self, load, save};
 use super::content::Bytes;
 use super::hidden::Hidden;
 use super::keeper::Keeper;
 use super::scope::{Root, Scope};
-use super::stamp::{self, Stamp};
-use super::step::{Change, Part};
+use super::stamp::{self};
+use super::step::Part;
 use super::store::Writer;
 use crate::failure::{AtPath, Result};
-use crate::git::{Head, Index, Refs, Repo, Repository, Staging};
+use crate::git::{Head, Index, Refs, Repo, Repository};
 use crate::state::{self, State};
 use crate::text;
 
@@ -59,17 +58,6 @@ struct Notes {
     order: u64,
 }
 
-#[derive(PartialEq, Serialize, Deserialize)]
-struct Files {
-    top: Node,
-    index: Stamp,
-    /// The paths whose index entries were not those of `commit`.
-    staged: BTreeSet<String>,
-    commit: Option<String>,
-    /// The store that has its content.
-    store: Option<stamp::Identity>,
-}
-
 /// The root of the checkpoint in `runtime/checkpoints/KEY`, and the digests that it has in the store.
 pub fn holdings(state: &State, key: &str) -> Option<(PathBuf, Vec<String>)> {
     let notes: Notes = load(state, &format!("{DIRECTORY}/{key}/notes"))?;
@@ -79,6 +67,12 @@ pub fn holdings(state: &State, key: &str) -> Option<(PathBuf, Vec<String>)> {
         .flat_map(|files| files.top.all(|node| node.bytes() == Some(&Bytes::Stored)));
     let digests = stored.filter_map(|(_, node)| node.digest().map(str::to_owned));
     Some((text::to_path(&notes.root), digests.collect()))
+}
+
+/// Whether `root` has had one in the last minutes.
+pub fn is_recent(state: &State, root: &Root) -> bool {
+    load::<Notes>(state, &format!("{DIRECTORY}/{}/notes", root.key()))
+        .is_some_and(|notes| notes.settings.is_recent())
 }
 
 /// Keeps other checkpoints of a root out, until it is dropped.
@@ -297,185 +291,6 @@ impl<'a> Checkpoint<'a> {
             self.repo()?
                 .borrowing(&[self.path("git/objects"), self.path("common/objects")]),
         )
-    }
-
-    fn look_at_files(&mut self, writer: &mut Writer) -> Result<()> {
-        let repo = self.repo().filter(|_| !self.is_lost);
-        // What was committed in no repository, or in another, has to be read again.
-        let is_same_repository = self.knows_history() == self.notes.repository.is_some();
-        let mut last: Option<Files> = load(self.keeper.state, &format!("{}/files", self.name))
-            .filter(|_| self.last.is_some());
-
-        let (index, stamp) =
-            self.look_at_index(repo.as_ref(), last.as_ref().filter(|_| is_same_repository))?;
-        let commit = self.notes.refs.head.commit.clone();
-        let staged = match (&last, &repo) {
-            (Some(last), _) if !self.has_index_changed && last.commit == commit => {
-                last.staged.clone()
-            }
-            (_, Some(repo)) => repo
-                .staged_paths(commit.as_deref())
-                .or_else(|_| repo.staged_paths(None))
-                .unwrap_or_default(),
-            (_, None) => BTreeSet::new(),
-        };
-        if let Some(last) = &mut last {
-            for path in self
-                .changes
-                .index
-                .keys()
-                .chain(staged.symmetric_difference(&last.staged))
-            {
-                if let Some(node) = last.top.find_mut(path) {
-                    node.is_settled = false;
-                }
-            }
-        }
-
-        let (top, context, settings) = (self.root.top(), self.keeper.context, &self.notes.settings);
-        let only_tracked = context
-            .path_variable("HOME")
-            .is_some_and(|home| home.starts_with(&top));
-        let walk = Walk {
-            top: &top,
-            index: &index,
-            excludes: &settings.exclude_files(context, self.notes.repository.as_ref()),
-            settings: self.keeper.settings,
-            limits: &self.keeper.limits,
-            state: &self.keeper.real_state(),
-            only_tracked,
-            started: self.started,
-            measured: Default::default(),
-        };
-        let mut tree = walk.run(last.as_ref().map(|last| &last.top));
-        self.forget_what_is_hidden(&mut tree);
-        if last
-            .as_ref()
-            .is_some_and(|last| last.store != self.keeper.store.identity())
-        {
-            tree.unread(|_, _| true);
-        }
-        let reader = Reader {
-            top: &top,
-            repo: repo.as_ref(),
-            index: &index,
-            index_written: stamp.modified,
-            staged: &staged,
-            filters: &settings.filters,
-            hash: settings.hash,
-            limits: &self.keeper.limits,
-            hidden: &self.notes.hidden,
-            only_tracked,
-        };
-        reader.run(&mut tree, writer)?;
-
-        if let Some(last) = &last {
-            tree::compare(
-                "",
-                last.top.children(),
-                tree.children(),
-                &mut self.changes.files,
-            );
-        }
-        for (path, file) in &mut self.changes.files {
-            let staging = self
-                .changes
-                .index
-                .get(path)
-                .map(|change| change.before.clone());
-            file.base = staging
-                .unwrap_or_else(|| index.staging(path))
-                .blob()
-                .filter(|_| !file.was_committed);
-        }
-        self.note_staged_content_of_lost_worktree(&index, last.as_ref());
-
-        self.files = Some(Files {
-            top: tree,
-            index: if stamp.is_settled(self.started) {
-                stamp
-            } else {
-                Stamp::default()
-            },
-            staged,
-            commit,
-            store: self.keeper.store.identity(),
-        });
-        (self.last_files, self.index) = (last, Some(index));
-        Ok(())
-    }
-
-    /// Returns the index and its stamp, and notes how it has changed. One that is lost or cannot be read counts as unchanged.
-    fn look_at_index(
-        &mut self,
-        repo: Option<&Repo>,
-        last: Option<&Files>,
-    ) -> Result<(Index, Stamp)> {
-        let (hash, kept) = (self.notes.settings.hash, self.path("index"));
-        let read_kept = || Index::read(&kept, hash).unwrap_or_else(|_| Index::empty(hash));
-        let (Some(repo), Some(repository)) = (repo, &self.notes.repository) else {
-            return Ok((read_kept(), Stamp::default()));
-        };
-
-        let file = repository.git_path().join("index");
-        let stamp = file.metadata().map(|it| Stamp::of(&it)).unwrap_or_default();
-        // The mirror's hard link changes the other time.
-        let stamp = Stamp {
-            changed: stamp.modified,
-            ..stamp
-        };
-        let Ok(index) = Index::read(&file, hash) else {
-            return Ok((read_kept(), Stamp::default()));
-        };
-        let index = index.expanded(repo)?;
-
-        match last {
-            None => self.has_index_changed = true,
-            Some(last) if last.index == stamp && stamp != Stamp::default() => {}
-            Some(_) => {
-                let old = read_kept();
-                for path in old.differences(&index) {
-                    let change = Change::new(old.staging(&path), index.staging(&path));
-                    self.changes.index.insert(path, change);
-                }
-                self.has_index_changed = !self.changes.index.is_empty();
-            }
-        }
-        Ok((index, stamp))
-    }
-
-    /// Takes what is hidden now out of the store, if an earlier checkpoint has put it there.
-    fn forget_what_is_hidden(&self, tree: &mut Node) {
-        if self
-            .last
-            .as_ref()
-            .is_none_or(|last| last.hidden == self.notes.hidden)
-        {
-            return;
-        }
-
-        tree.unread(|path, digest| {
-            let is_hidden = self
-                .notes
-                .hidden
-                .covers(&self.root.top().join(text::to_path(path)));
-            if is_hidden {
-                self.keeper.store.forget(digest);
-            }
-            is_hidden
-        });
-    }
-
-    /// A linked worktree's index goes with it, but its blobs are in the shared directory, where nothing holds them then.
-    fn note_staged_content_of_lost_worktree(&mut self, index: &Index, last: Option<&Files>) {
-        if self.is_lost && self.repo().is_some() {
-            for path in last.iter().flat_map(|last| &last.staged) {
-                self.changes.index.insert(
-                    path.clone(),
-                    Change::new(index.staging(path), Staging::default()),
-                );
-            }
-        }
     }
 
     /// The tree of files. `None` if only the history was looked at.

@@ -14,7 +14,7 @@ use crate::failure::{AtPath, Result};
 use crate::git::{self, Blob, Hash, Head, Repo, Repository};
 use crate::launch::Launch;
 use crate::model::Location;
-use crate::snapshots::checkpoint::mirror;
+use crate::snapshots::checkpoint::{GitSettings, mirror};
 use crate::snapshots::content::Content;
 use crate::snapshots::keeper::Keeper;
 use crate::snapshots::preview::Recorded;
@@ -32,22 +32,20 @@ pub(super) fn apply(
     outcome: &mut Outcome,
 ) -> Result<()> {
     let mut repos = Vec::new();
-    for (tree, planned) in &plan.trees {
+    for (number, (tree, planned)) in plan.trees.iter().enumerate() {
+        write::remove(&tree.root.join(CHECKED_OUT)).at("write to", &tree.root)?;
+        // A repository that is about to be replaced may be all that has some version.
+        if let Some(replaced) = Repository::at(&tree.root).filter(|_| planned.revived.is_some()) {
+            let _ = check_out(tree, &replaced.git(keeper.git), &entries_in(plan, number));
+        }
         repos.push(prepare_repository(keeper, tree, planned)?);
     }
 
     let mut failed = take_files_away(plan);
     for (number, ((tree, _), repo)) in plan.trees.iter().zip(&repos).enumerate() {
-        let own = plan
-            .files
-            .changes()
-            .filter(|(_, entry)| entry.tree == number && entry.wanted.content != Content::Absent);
-        failed.extend(put_files(
-            &keeper.store,
-            tree,
-            repo.as_ref().unwrap_or(&tree.preview.repo),
-            own.collect(),
-        )?);
+        let entries = entries_in(plan, number);
+        check_out(tree, repo.as_ref().unwrap_or(&tree.preview.repo), &entries)?;
+        failed.extend(put_files(&keeper.store, tree, entries));
     }
     // This comes last, since a directory may have been read-only.
     for (path, entry) in plan.files.changes().rev() {
@@ -185,33 +183,52 @@ fn take_files_away(plan: &Plan) -> Vec<(PathBuf, io::Error)> {
     failed
 }
 
-fn put_files(
-    store: &Store,
-    tree: &Tree,
-    repo: &Repo,
-    entries: Vec<(&PathBuf, &Entry)>,
-) -> Result<Vec<(PathBuf, io::Error)>> {
-    let blob_of = |entry: &Entry| {
-        entry
-            .wanted
-            .content
-            .file()?
-            .blob()
-            .filter(|_| matches!(entry.wanted.source, Source::Step(_)))
-    };
-    let blobs: Vec<(&str, Blob)> = entries
+/// The paths of one work tree where something is to be put.
+fn entries_in<'a>(plan: &'a Plan, tree: usize) -> Vec<(&'a PathBuf, &'a Entry<'a>)> {
+    plan.files
+        .changes()
+        .filter(|(_, entry)| entry.tree == tree && entry.wanted.content != Content::Absent)
+        .collect()
+}
+
+fn blob_of(entry: &Entry) -> Option<Blob> {
+    entry
+        .wanted
+        .content
+        .file()?
+        .blob()
+        .filter(|_| matches!(entry.wanted.source, Source::Step(_)))
+}
+
+/// Has git write those of the files that `repo` has below [`CHECKED_OUT`].
+fn check_out(tree: &Tree, repo: &Repo, entries: &[(&PathBuf, &Entry)]) -> Result<()> {
+    let mut blobs: Vec<(&str, Blob)> = entries
         .iter()
         .filter_map(|(_, entry)| Some((entry.path.as_str(), blob_of(entry)?)))
         .collect();
-    let checked_out = tree.root.join(CHECKED_OUT);
-    if !blobs.is_empty() {
-        write::remove(&checked_out)
-            .and_then(|()| fs::create_dir_all(&checked_out))
-            .at("write to", &tree.root)?;
-        repo.with_scratch_index(&tree.preview.scratch.path().join("index"), None, &blobs)?
-            .check_out_into(&checked_out)?;
+    if blobs.is_empty() {
+        return Ok(());
     }
+    let hash = GitSettings::ask(repo).unwrap_or_default().hash;
+    blobs.retain(|(_, blob)| Hash::of_id(&blob.object) == hash);
 
+    let (checked_out, index) = (
+        tree.root.join(CHECKED_OUT),
+        tree.preview.scratch.path().join("index"),
+    );
+    write::remove(&index)
+        .and_then(|()| fs::create_dir_all(&checked_out))
+        .at("write to", &tree.root)?;
+    repo.with_scratch_index(&index, None, &blobs)?
+        .check_out_into(&checked_out)
+}
+
+fn put_files(
+    store: &Store,
+    tree: &Tree,
+    entries: Vec<(&PathBuf, &Entry)>,
+) -> Vec<(PathBuf, io::Error)> {
+    let checked_out = tree.root.join(CHECKED_OUT);
     let mut failed = Vec::new();
     for (path, entry) in entries {
         let set_mode =
@@ -242,10 +259,8 @@ fn put_files(
         };
         failed.extend(put.err().map(|error| (path.clone(), error)));
     }
-    if !blobs.is_empty() {
-        let _ = fs::remove_dir_all(checked_out);
-    }
-    Ok(failed)
+    let _ = fs::remove_dir_all(checked_out);
+    failed
 }
 
 /// Unless `has_all_files`, no stash entry is dropped: it may hold what is missing.

@@ -76,7 +76,7 @@ impl Scales<'_> {
         authors: &Authors,
     ) -> Option<Weight> {
         let is_output = file.is_ignored && git::is_build_output(path);
-        let is_restless = file.is_ignored && authors.is_restless(path);
+        let is_restless = authors.is_restless(path);
         let is_deleted = *file.after() == Content::Absent;
 
         if (is_output || is_restless) && !self.is_displaced(part, path) {

@@ -297,7 +297,7 @@ fn is_same_but_for_others(
 }
 
 #[test]
-fn any_session_can_be_taken_back_whole() {
+fn any_agents_session_can_be_taken_back_whole() {
     let bench = Bench::new();
     run_cases(
         60,

@@ -1,0 +1,209 @@
+//! A checkpoint's look at the index and the files.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::Checkpoint;
+use super::read::Reader;
+use super::tree::{self, Node};
+use super::walk::Walk;
+use crate::failure::Result;
+use crate::git::{Index, Repo, Staging};
+use crate::snapshots::cache::load;
+use crate::snapshots::stamp::{self, Stamp};
+use crate::snapshots::step::Change;
+use crate::snapshots::store::Writer;
+use crate::text;
+
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct Files {
+    pub top: Node,
+    pub index: Stamp,
+    /// The paths whose index entries were not those of `commit`.
+    pub staged: BTreeSet<String>,
+    pub commit: Option<String>,
+    /// The store that has its content.
+    pub store: Option<stamp::Identity>,
+}
+
+impl Checkpoint<'_> {
+    pub(super) fn look_at_files(&mut self, writer: &mut Writer) -> Result<()> {
+        let repo = self.repo().filter(|_| !self.is_lost);
+        // What was committed in no repository, or in another, has to be read again.
+        let is_same_repository = self.knows_history() == self.notes.repository.is_some();
+        let mut last: Option<Files> = load(self.keeper.state, &format!("{}/files", self.name))
+            .filter(|_| self.last.is_some());
+
+        let (index, stamp) =
+            self.look_at_index(repo.as_ref(), last.as_ref().filter(|_| is_same_repository))?;
+        let commit = self.notes.refs.head.commit.clone();
+        let staged = match (&last, &repo) {
+            (Some(last), _) if !self.has_index_changed && last.commit == commit => {
+                last.staged.clone()
+            }
+            (_, Some(repo)) => repo
+                .staged_paths(commit.as_deref())
+                .or_else(|_| repo.staged_paths(None))
+                .unwrap_or_default(),
+            (_, None) => BTreeSet::new(),
+        };
+        if let Some(last) = &mut last {
+            for path in self
+                .changes
+                .index
+                .keys()
+                .chain(staged.symmetric_difference(&last.staged))
+            {
+                if let Some(node) = last.top.find_mut(path) {
+                    node.is_settled = false;
+                }
+            }
+        }
+
+        let (top, context, settings) = (self.root.top(), self.keeper.context, &self.notes.settings);
+        let only_tracked = context
+            .path_variable("HOME")
+            .is_some_and(|home| home.starts_with(&top));
+        let walk = Walk {
+            top: &top,
+            index: &index,
+            excludes: &settings.exclude_files(context, self.notes.repository.as_ref()),
+            settings: self.keeper.settings,
+            limits: &self.keeper.limits,
+            state: &self.keeper.real_state(),
+            only_tracked,
+            started: self.started,
+            measured: Default::default(),
+        };
+        let mut tree = walk.run(last.as_ref().map(|last| &last.top));
+        self.forget_what_is_hidden(&mut tree);
+        if last
+            .as_ref()
+            .is_some_and(|last| last.store != self.keeper.store.identity())
+        {
+            tree.unread(|_, _| true);
+        }
+        let reader = Reader {
+            top: &top,
+            repo: repo.as_ref(),
+            index: &index,
+            index_written: stamp.modified,
+            staged: &staged,
+            filters: &settings.filters,
+            hash: settings.hash,
+            limits: &self.keeper.limits,
+            hidden: &self.notes.hidden,
+            only_tracked,
+        };
+        reader.run(&mut tree, writer)?;
+
+        if let Some(last) = &last {
+            tree::compare(
+                "",
+                last.top.children(),
+                tree.children(),
+                &mut self.changes.files,
+            );
+        }
+        for (path, file) in &mut self.changes.files {
+            let staging = self
+                .changes
+                .index
+                .get(path)
+                .map(|change| change.before.clone());
+            file.base = staging
+                .unwrap_or_else(|| index.staging(path))
+                .blob()
+                .filter(|_| !file.was_committed);
+        }
+        self.note_staged_content_of_lost_worktree(&index, last.as_ref());
+
+        self.files = Some(Files {
+            top: tree,
+            index: if stamp.is_settled(self.started) {
+                stamp
+            } else {
+                Stamp::default()
+            },
+            staged,
+            commit,
+            store: self.keeper.store.identity(),
+        });
+        (self.last_files, self.index) = (last, Some(index));
+        Ok(())
+    }
+
+    /// Returns the index and its stamp, and notes how it has changed. One that is lost or cannot be read counts as unchanged.
+    fn look_at_index(
+        &mut self,
+        repo: Option<&Repo>,
+        last: Option<&Files>,
+    ) -> Result<(Index, Stamp)> {
+        let (hash, kept) = (self.notes.settings.hash, self.path("index"));
+        let read_kept = || Index::read(&kept, hash).unwrap_or_else(|_| Index::empty(hash));
+        let (Some(repo), Some(repository)) = (repo, &self.notes.repository) else {
+            return Ok((read_kept(), Stamp::default()));
+        };
+
+        let file = repository.git_path().join("index");
+        let stamp = file.metadata().map(|it| Stamp::of(&it)).unwrap_or_default();
+        // The mirror's hard link changes the other time.
+        let stamp = Stamp {
+            changed: stamp.modified,
+            ..stamp
+        };
+        let Ok(index) = Index::read(&file, hash) else {
+            return Ok((read_kept(), Stamp::default()));
+        };
+        let index = index.expanded(repo)?;
+
+        match last {
+            None => self.has_index_changed = true,
+            Some(last) if last.index == stamp && stamp != Stamp::default() => {}
+            Some(_) => {
+                let old = read_kept();
+                for path in old.differences(&index) {
+                    let change = Change::new(old.staging(&path), index.staging(&path));
+                    self.changes.index.insert(path, change);
+                }
+                self.has_index_changed = !self.changes.index.is_empty();
+            }
+        }
+        Ok((index, stamp))
+    }
+
+    /// Takes what is hidden now out of the store, if an earlier checkpoint has put it there.
+    fn forget_what_is_hidden(&self, tree: &mut Node) {
+        if self
+            .last
+            .as_ref()
+            .is_none_or(|last| last.hidden == self.notes.hidden)
+        {
+            return;
+        }
+
+        tree.unread(|path, digest| {
+            let is_hidden = self
+                .notes
+                .hidden
+                .covers(&self.root.top().join(text::to_path(path)));
+            if is_hidden {
+                self.keeper.store.forget(digest);
+            }
+            is_hidden
+        });
+    }
+
+    /// A linked worktree's index goes with it, but its blobs are in the shared directory, where nothing holds them then.
+    fn note_staged_content_of_lost_worktree(&mut self, index: &Index, last: Option<&Files>) {
+        if self.is_lost && self.repo().is_some() {
+            for path in last.iter().flat_map(|last| &last.staged) {
+                self.changes.index.insert(
+                    path.clone(),
+                    Change::new(index.staging(path), Staging::default()),
+                );
+            }
+        }
+    }
+}

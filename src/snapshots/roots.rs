@@ -1,0 +1,150 @@
+//! The first checkpoints of a step: those of the work trees that it names, and of the repositories inside them.
+
+use std::path::PathBuf;
+
+use super::checkpoint::tree::Kind;
+use super::checkpoint::{self, Checkpoint};
+use super::doomed::{self, Endangered};
+use super::keeper::Keeper;
+use super::open::OpenStep;
+use super::recording::Asking;
+use super::scope::{Root, Scope};
+use super::store::Writer;
+use crate::failure::Result;
+use crate::git::Repository;
+use crate::model::Fate;
+use crate::text;
+
+/// Besides its submodules, a step looks into this many repositories inside a work tree. If there are more, or they are
+/// other agents' worktrees, this many get a checkpoint now and then, to bring them back from if they vanish.
+const MAX_NESTED: usize = 4;
+
+#[derive(Default)]
+pub struct Found {
+    /// Each path with the root that holds it.
+    pub to_keep: Vec<(PathBuf, PathBuf, Fate)>,
+    pub unsaved: Vec<(PathBuf, &'static str)>,
+    pub order: u64,
+    /// These are looked at again only if they do go, since other agents may be at work in them.
+    only_before: Vec<(Root, Scope)>,
+}
+
+impl Keeper<'_> {
+    /// The step gains the repositories that it may change as roots.
+    pub(super) fn first_checkpoints(
+        &self,
+        step: &mut OpenStep,
+        writer: &mut Writer,
+    ) -> Result<Found> {
+        let mut found = Found::default();
+        let asking = step.bound_session.clone().unwrap_or_default();
+
+        let mut next = 0;
+        while let Some((root, scope)) = step
+            .roots
+            .get(next)
+            .cloned()
+            .inspect(|_| next += 1)
+            .or_else(|| found.only_before.pop())
+        {
+            let taken =
+                self.checkpoint(&root, &scope, Asking::For(&asking), writer, |checkpoint| {
+                    if scope.dooms_git_directory()
+                        && checkpoint.changes.repository.is_some()
+                        && !checkpoint.has_whole_mirror()
+                    {
+                        found.unsaved.push((
+                            root.top().join(".git"),
+                            "it is too large to copy to the state's file system",
+                        ));
+                    }
+                    found.note_endangered(
+                        step,
+                        &root,
+                        doomed::endangered(checkpoint, &scope, &self.store)?,
+                    );
+                    self.note_nested(&mut found, step, checkpoint, &root, &scope);
+                    Ok(())
+                })?;
+            found.order = found.order.max(taken.order);
+        }
+        Ok(found)
+    }
+
+    fn note_nested(
+        &self,
+        found: &mut Found,
+        step: &mut OpenStep,
+        checkpoint: &Checkpoint,
+        root: &Root,
+        scope: &Scope,
+    ) {
+        let Some((tree, index)) = checkpoint
+            .tree()
+            .zip(checkpoint.index())
+            .filter(|_| scope.is_anything || scope.checks_out)
+        else {
+            return;
+        };
+        let (mut looked_into, mut clones, mut others) = (Vec::new(), Vec::new(), Vec::new());
+        for (path, _) in tree.all(|node| node.kind == Kind::Repository) {
+            let nested = inside(root, &path);
+            match index.has(&path) {
+                true => looked_into.push(nested),
+                false if Repository::at(&nested.top()).is_some_and(|it| it.is_linked()) => {
+                    others.push(nested)
+                }
+                false => clones.push(nested),
+            }
+        }
+        if clones.len() <= MAX_NESTED {
+            &mut looked_into
+        } else {
+            &mut others
+        }
+        .append(&mut clones);
+
+        for nested in looked_into {
+            if step.scope_in(&nested).is_none() {
+                step.roots.push((nested, scope.for_nested()));
+            }
+        }
+        others.retain(|nested| {
+            scope.is_anything
+                && step.scope_in(nested).is_none()
+                && !checkpoint::is_recent(self.state, nested)
+        });
+        found.only_before.extend(
+            others
+                .into_iter()
+                .take(MAX_NESTED)
+                .map(|nested| (nested, Scope::anything())),
+        );
+    }
+}
+
+impl Found {
+    fn note_endangered(&mut self, step: &mut OpenStep, root: &Root, endangered: Endangered) {
+        let whole = |path: &str| root.top().join(text::to_path(path));
+        self.to_keep.extend(
+            endangered
+                .paths
+                .iter()
+                .map(|(path, fate)| (root.top(), whole(path), *fate)),
+        );
+
+        for (path, goes_whole) in &endangered.repositories {
+            let (nested, mut scope) = (inside(root, path), Scope::default());
+            scope.doom("", Fate::Deleted);
+            match step.roots.iter_mut().find(|(known, _)| *known == nested) {
+                Some((_, known)) if !goes_whole => known.doom("", Fate::Deleted),
+                None if !goes_whole => step.roots.push((nested, scope)),
+                _ => self.only_before.push((nested, scope)),
+            }
+        }
+    }
+}
+
+fn inside(root: &Root, path: &str) -> Root {
+    Root::at(&root.top().join(text::to_path(path)))
+}

@@ -1,0 +1,120 @@
+//! One thing that a step has changed, from what to what, and how much that matters.
+
+use std::ops::Not;
+
+use serde::{Deserialize, Serialize};
+
+use crate::git::Blob;
+use crate::snapshots::content::Content;
+
+/// How much it matters that something has changed, from the least to the most.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Weight {
+    /// An ignored file that changes by itself. An undo takes it only by name.
+    Anothers,
+    #[default]
+    Routine,
+    /// Build output was deleted.
+    Output,
+    /// A ref was deleted or moved back, and another ref has all its commits.
+    Name,
+    Loss,
+    /// A loss that leaves nothing of a file, or of an edit, that the session had not made.
+    Gone,
+}
+
+impl Weight {
+    fn is_routine(&self) -> bool {
+        *self == Self::Routine
+    }
+
+    pub fn is_loss(self) -> bool {
+        self >= Self::Loss
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(bound(deserialize = "T: Deserialize<'de>"))]
+pub struct Change<T> {
+    pub before: T,
+    /// `None` where an earlier release did not note it. An undo then puts `before` back over whatever it finds.
+    #[serde(deserialize_with = "known")]
+    pub after: Option<T>,
+    #[serde(default, skip_serializing_if = "Weight::is_routine")]
+    pub weight: Weight,
+}
+
+/// A record always knows what came after. Its `null` is a ref that is gone.
+fn known<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(
+    record: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(record).map(Some)
+}
+
+impl<T> Change<T> {
+    pub fn new(before: T, after: T) -> Self {
+        Self {
+            before,
+            after: Some(after),
+            weight: Weight::Routine,
+        }
+    }
+
+    /// Takes in the next change of the same thing. An undo goes back to the first value that was lost, if any was:
+    /// after `echo x >>a; git reset --hard`, to the `a` with the `x`.
+    pub(super) fn then(&mut self, next: Self) {
+        if !self.weight.is_loss() && next.weight.is_loss() {
+            self.before = next.before;
+        }
+        self.after = next.after;
+        self.weight = self.weight.max(next.weight);
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct FileChange {
+    #[serde(flatten)]
+    pub change: Change<Content>,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub is_ignored: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub was_committed: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub is_committed: bool,
+    /// What the index had for it, to show an edit against.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<Blob>,
+}
+
+impl FileChange {
+    pub fn new(before: Content, after: Content) -> Self {
+        Self {
+            change: Change::new(before, after),
+            is_ignored: false,
+            was_committed: false,
+            is_committed: false,
+            base: None,
+        }
+    }
+
+    pub fn before(&self) -> &Content {
+        &self.change.before
+    }
+
+    pub fn after(&self) -> &Content {
+        self.change.after.as_ref().unwrap_or(&Content::Absent)
+    }
+
+    pub fn is_loss(&self) -> bool {
+        self.change.weight.is_loss()
+    }
+
+    /// Whether it is the first to go when room is short: ignored, and either built or large.
+    pub fn is_bulk(&self, path: &str) -> bool {
+        let is_large = self.before().file().is_some_and(|file| file.size > 1 << 20);
+        self.is_ignored
+            && (is_large || crate::git::is_build_output(path))
+            && !crate::secrets::is_private_file(path)
+    }
+}

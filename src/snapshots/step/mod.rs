@@ -1,0 +1,263 @@
+//! The record of a step: who ran what, and what that changed from what to what.
+//!
+//! After `git reset --hard` over an edited `a.txt`, a step has one [`Part`] with one [`FileChange`], whose bytes were
+//! stored before and are committed after. A tool call that runs several git commands has a part for each stretch between
+//! two checkpoints, and [`Step::net`] joins those.
+
+mod change;
+mod part;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+pub use self::change::{Change, FileChange, Weight};
+pub use self::part::{
+    DroppedEntry, LostGitDirectory, Part, RemoteTip, Revival, forget_history_of_replacements,
+};
+use super::caller::Caller;
+use super::content::{Content, FileContent};
+use crate::text;
+
+/// Who ran what, and when.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Origin {
+    pub id: String,
+    pub time: u64,
+    pub agent: Option<String>,
+    pub session: Option<String>,
+    pub caller: Caller,
+    pub command: String,
+    /// What this command, an undo, put back.
+    pub undoes: Option<String>,
+    /// The top of the work tree that it ran in.
+    #[serde(default)]
+    pub place: Option<String>,
+}
+
+/// How a step was closed.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ending {
+    Succeeded,
+    Failed,
+    /// Its process was killed, and the next checkpoint closed it.
+    Killed,
+    /// The host never said that the tool call had ended. Others' later work may be in it.
+    Unreported,
+    /// The host reports its tool calls, but not this one: most likely it never ran.
+    Doubtful,
+}
+
+#[derive(Debug, Clone)]
+pub struct Step {
+    pub origin: Origin,
+    /// Oldest first.
+    pub parts: Vec<Part>,
+    /// `None` while it runs.
+    pub ending: Option<Ending>,
+    /// Holds its packs, and what it keeps by hard link.
+    pub directory: PathBuf,
+    /// An earlier release wrote down what a snapshot holds.
+    pub old_summary: Option<String>,
+}
+
+impl Step {
+    pub fn id(&self) -> &str {
+        &self.origin.id
+    }
+
+    /// The same step with one part for each work tree, the outermost first.
+    pub fn net(mut self) -> Self {
+        let mut joined: Vec<Part> = Vec::new();
+        self.parts.sort_by_key(|part| part.order);
+        forget_history_of_replacements(self.parts.iter_mut());
+        for part in std::mem::take(&mut self.parts) {
+            match joined.iter_mut().find(|known| known.root == part.root) {
+                Some(known) => known.then(part),
+                None => joined.push(part),
+            }
+        }
+        joined.iter_mut().for_each(Part::drop_what_came_back);
+        joined.retain(|part| !part.is_empty());
+        joined.sort_by_key(|part| part.root.len());
+        self.parts = joined;
+        self
+    }
+
+    /// Only what it did to the files and the index entries at or below `paths`.
+    pub fn only(mut self, paths: &[PathBuf]) -> Self {
+        for part in &mut self.parts {
+            let (root, mut index, lost) = (
+                part.root_path(),
+                std::mem::take(&mut part.index),
+                part.lost_git_directory.take(),
+            );
+            let is_named = |path: &String| {
+                paths
+                    .iter()
+                    .any(|named| root.join(text::to_path(path)).starts_with(named))
+            };
+            part.forget_history();
+            part.files.retain(|path, _| is_named(path));
+            part.files
+                .values_mut()
+                .for_each(|file| file.change.weight = file.change.weight.max(Weight::Routine));
+            index.retain(|path, _| is_named(path) && lost.is_none());
+            // Its objects are where the committed files come from.
+            (part.index, part.lost_git_directory) = (index, lost);
+        }
+        self.parts
+            .retain(|part| !(part.files.is_empty() && part.index.is_empty()));
+        self
+    }
+
+    /// A step that nobody saw the end of may have taken in what others did later. So if it has lost something, this
+    /// leaves of it only what it takes to put that back.
+    pub fn without_later_work(mut self) -> Self {
+        let was_seen_to_end = matches!(self.ending, Some(Ending::Succeeded | Ending::Failed));
+        if was_seen_to_end || self.weight() < Weight::Name || self.origin.undoes.is_some() {
+            return self;
+        }
+
+        for part in &mut self.parts {
+            part.refs.retain(|_, change| change.weight >= Weight::Name);
+            part.stash_added.clear();
+            let branch = part
+                .head
+                .as_ref()
+                .and_then(|head| head.before.branch.as_ref());
+            if part.lost_head().is_none()
+                && !branch.is_some_and(|branch| part.refs.contains_key(branch))
+            {
+                part.head = None;
+            }
+
+            let is_rewritten =
+                |file: &FileChange| file.after().is_file_or_link() && !file.is_committed;
+            let has_sure_loss = part
+                .files
+                .values()
+                .any(|file| file.is_loss() && !is_rewritten(file));
+            part.files
+                .retain(|path, file| match part.index.contains_key(path) {
+                    _ if is_rewritten(file) => file.is_loss() && !has_sure_loss,
+                    _ if file.change.weight >= Weight::Output => true,
+                    is_gits if *file.after() == Content::Absent => !is_gits || part.head.is_some(),
+                    is_gits => is_gits && part.head.is_some(),
+                });
+            part.index
+                .retain(|path, change| change.weight.is_loss() || part.files.contains_key(path));
+        }
+        self
+    }
+
+    /// Each version of a file that it keeps, with whether that is bulk.
+    pub fn saved_files(&self) -> impl Iterator<Item = (&FileContent, bool)> {
+        let of_files = self
+            .parts
+            .iter()
+            .flat_map(|part| &part.files)
+            .map(|(path, file)| (&file.change, file.is_bulk(path)));
+        let of_git = self
+            .parts
+            .iter()
+            .flat_map(|part| part.git_files.values())
+            .map(|change| (change, false));
+        of_files.chain(of_git).flat_map(|(change, is_bulk)| {
+            let versions = [Some(&change.before), change.after.as_ref()]
+                .into_iter()
+                .flatten();
+            versions.filter_map(move |content| Some((content.file()?, is_bulk)))
+        })
+    }
+
+    pub fn weight(&self) -> Weight {
+        self.parts
+            .iter()
+            .map(Part::weight)
+            .fold(Weight::Routine, Weight::max)
+    }
+
+    /// A snapshot is a step that loses something. An undo counts as one, so that the next can reverse it.
+    pub fn is_snapshot(&self) -> bool {
+        self.weight() >= Weight::Name || self.origin.undoes.is_some() || self.old_summary.is_some()
+    }
+
+    /// The work tree that it is about.
+    pub fn root(&self) -> &str {
+        self.parts.first().map_or("", |part| &part.root)
+    }
+
+    /// An absolute path as seen from the first work tree, or else from the one that holds it.
+    pub fn shown(&self, path: &Path) -> String {
+        text::from_os(
+            self.parts
+                .iter()
+                .find_map(|part| path.strip_prefix(part.root_path()).ok())
+                .unwrap_or(path),
+        )
+    }
+
+    /// The paths whose file or staged content has changed with at least this weight. A repository's own files count as one.
+    pub fn paths(&self, weight: Weight) -> Vec<String> {
+        let mut paths = Vec::new();
+        for part in &self.parts {
+            let files = part
+                .files
+                .iter()
+                .filter(|(_, it)| it.before().is_file_or_link() || it.after().is_file_or_link());
+            let files = files.map(|(path, file)| (path, file.change.weight));
+            let staged = part
+                .index
+                .iter()
+                .map(|(path, change)| (path, change.weight));
+            let heavy = files.chain(staged).filter(|(_, it)| *it >= weight);
+            let unique: BTreeSet<&str> = heavy
+                .map(|(path, _)| nested_git_directory(path).unwrap_or(path))
+                .collect();
+            paths.extend(unique.into_iter().map(|path| self.shown(&part.whole(path))));
+        }
+        paths
+    }
+
+    pub fn left_out(&self) -> Vec<String> {
+        let of_parts = self
+            .parts
+            .iter()
+            .flat_map(|part| part.left_out.iter().map(move |path| (part, path)));
+        of_parts
+            .map(|(part, path)| self.shown(&part.whole(path)))
+            .collect()
+    }
+
+    /// The commands that put the old tips back on their remotes.
+    pub fn remote_commands(&self) -> Vec<String> {
+        let command = |tip: &RemoteTip| {
+            let refspec = format!("{}:{}", tip.object, tip.name);
+            format!(
+                "git push --force {} {}",
+                text::quoted(&tip.remote),
+                text::quoted(&refspec)
+            )
+        };
+        self.parts
+            .iter()
+            .flat_map(|part| &part.remote_tips)
+            .map(command)
+            .collect()
+    }
+}
+
+/// The git directory that `path` lies in, if it is inside a nested repository's.
+pub fn nested_git_directory(path: &str) -> Option<&str> {
+    let end = format!("/{path}").find("/.git/")? + ".git".len();
+    Some(&path[..end])
+}
+
+/// Whether `path` is `directory` or lies in it. The empty path holds everything.
+pub fn is_within(path: &str, directory: &str) -> bool {
+    let rest = path.strip_prefix(directory);
+    directory.is_empty() || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
