@@ -214,8 +214,8 @@ impl Repo {
         Ok(found)
     }
 
-    /// The id and the content of each of these blobs, or `None` where it is missing.
-    pub fn blobs<T: AsRef<str>>(&self, names: &[T]) -> Result<Vec<Option<(String, Vec<u8>)>>> {
+    /// The content of each of these blobs, or `None` where it is missing.
+    pub fn blobs<T: AsRef<str>>(&self, names: &[T]) -> Result<Vec<Option<Vec<u8>>>> {
         if names.is_empty() {
             return Ok(Vec::new());
         }
@@ -234,7 +234,7 @@ impl Repo {
                     let content = content
                         .filter(|_| kind == "blob")
                         .and_then(|it| it.split_last());
-                    content.map(|(_, content)| (id.to_owned(), content.to_vec()))
+                    content.map(|(_, content)| content.to_vec())
                 }
                 _ => None,
             });

@@ -6,8 +6,8 @@
 /// and what has to be kept beforehand although no checkpoint holds it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Footprint {
-    /// HEAD or its branch gains a commit. That loses nothing, so it takes no step of its own, but is a part of one around it.
-    NewCommit,
+    /// Files are staged or committed. That loses nothing, so it takes no step of its own, but is a part of one around it.
+    Staging,
     /// Full names, or patterns of them. `HEAD` stands for HEAD and its branch too.
     Refs(Vec<String>),
     /// A ref of a remote. `target` is what takes its place, if anything does.

@@ -203,11 +203,14 @@ fn shown_line(line: &Line, calls: &[Call], secrets: &Masker) -> String {
     commands.join("; ")
 }
 
-/// `None` if the call can change nothing here.
+/// `None` if the call can lose nothing here.
 fn reach<'a>(call: &'a Call<'a>) -> Result<Option<(Keeper<'a>, Reach)>> {
     let footprints = call.assessment.footprints();
+    let only_stages = footprints
+        .iter()
+        .all(|(_, footprint)| *footprint == Footprint::Staging);
     // Behind a prefix the files are out of our reach.
-    if footprints.is_empty() || !call.agent().command_prefix().is_empty() {
+    if only_stages || !call.agent().command_prefix().is_empty() {
         return Ok(None);
     }
 

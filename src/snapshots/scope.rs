@@ -63,6 +63,7 @@ pub struct Scope {
     /// It runs programs that are not known.
     pub is_anything: bool,
     pub checks_out: bool,
+    pub stages: bool,
     pub expires: bool,
     /// Nobody will say when it ends, so objects may be pruned before it is looked at again.
     pub ends_late: bool,
@@ -93,7 +94,7 @@ impl Scope {
     }
 
     pub fn changes_files(&self) -> bool {
-        self.is_anything || self.checks_out || !self.doomed.is_empty()
+        self.is_anything || self.checks_out || self.stages || !self.doomed.is_empty()
     }
 
     /// Whether it changes no file but those that git tracks, and those in their way.
@@ -302,7 +303,10 @@ impl Reach {
                         }),
                 );
             }
-            Footprint::NewCommit => scope.refs.push("HEAD".to_owned()),
+            Footprint::Staging => {
+                scope.stages = true;
+                scope.refs.push("HEAD".to_owned());
+            }
             Footprint::Reflogs => scope.expires = true,
             Footprint::Everything | Footprint::Paths(..) | Footprint::RemoteRef { .. } => {
                 scope.is_anything = true

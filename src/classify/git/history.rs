@@ -22,7 +22,7 @@ pub(super) fn commit(git: &mut Git) {
         others::judge_amend(git);
     } else {
         git.add(&COMMIT);
-        git.changes(Footprint::NewCommit);
+        git.changes(Footprint::Staging);
     }
     // pre-commit puts unstaged edits aside while it runs, and loses them if it is killed.
     if git.facts.may_run_hooks(&git.location) {

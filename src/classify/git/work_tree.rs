@@ -163,6 +163,9 @@ pub(super) fn add(git: &mut Git) {
     git.add(&WRITE);
     let is_plumbing = git.name == "update-index";
     let parsed = crate::argv::git::parse("add", git.args);
+    if !is_plumbing {
+        git.changes(Footprint::Staging);
+    }
 
     let forces = if is_plumbing {
         git.args.iter().any(|arg| arg == "--add")

@@ -115,7 +115,8 @@ impl Walker<'_> {
     pub fn writes(&mut self, operand: &str, fate: Fate, scope: &Scope) {
         let (facts, location) = (self.classifier.facts, &scope.location);
         let whole = text::from_os(location.resolve(operand));
-        let is_device = whole.starts_with("/dev/") || whole.starts_with("/proc/");
+        let is_device = (whole.starts_with("/dev/") && !whole.starts_with("/dev/shm/"))
+            || whole.starts_with("/proc/");
         if operand.is_empty() || is_device || self.is_throwaway(&whole) {
             return;
         }

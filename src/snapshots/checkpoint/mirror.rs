@@ -18,17 +18,19 @@ use crate::snapshots::stamp::{self, Identity, Stamp, identity};
 use crate::snapshots::step::is_within;
 use crate::text;
 
-/// The directories, besides the top, in which git or a person writes into files.
-const WRITTEN_INTO: [&str; 6] = [
+/// The directories, besides the top, in which git or a person writes into files. Their files are copied. Claude Code
+/// makes no worktree while `logs/HEAD` has a second link.
+const WRITTEN_INTO: [&str; 7] = [
     "hooks",
     "info",
+    "logs",
     "logs/refs",
     "rebase-apply",
     "rebase-merge",
     "sequencer",
 ];
 /// With those, all that it takes to see what a step has changed.
-const ALWAYS_MIRRORED: [&str; 2] = ["logs", "reftable"];
+const ALWAYS_MIRRORED: [&str; 1] = ["reftable"];
 
 /// What a checkpoint notes about a mirror.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

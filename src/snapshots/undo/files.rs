@@ -313,16 +313,13 @@ impl<'a> Planner<'a, '_> {
         match (&version.source, file.blob()) {
             (Source::Disk, _) => fs::read(path).ok(),
             (Source::Merged(bytes), _) => Some(bytes.clone()),
-            (Source::Step(_), Some(blob)) => Some(
-                self.trees[tree]
-                    .0
-                    .preview
-                    .repo
-                    .blobs(&[blob.object])
-                    .ok()?
-                    .pop()??
-                    .1,
-            ),
+            (Source::Step(_), Some(blob)) => self.trees[tree]
+                .0
+                .preview
+                .repo
+                .blobs(&[blob.object])
+                .ok()?
+                .pop()?,
             (Source::Step(directory), None) => {
                 let mut bytes = Vec::new();
                 self.store

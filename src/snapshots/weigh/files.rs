@@ -176,7 +176,7 @@ impl Scales<'_> {
         };
         for (at, committed) in to_compare.into_iter().zip(committed) {
             let (weight, others) = &mut weighed[at];
-            let committed = committed.map(|(_, bytes)| bytes).unwrap_or_default();
+            let committed = committed.unwrap_or_default();
             self.weigh_by_lines(&part.files[&paths[at]], &committed, weight, others);
         }
         Ok(weighed)

@@ -274,6 +274,8 @@ pub const PROGRAMS: &[&str] = &[
     "echo $M >>b.txt; git commit -qam agents",
     "echo $M >made.txt; git add -A; git commit -qm agents; git tag agents",
     "git switch -qc agents; echo $M >>dir/d.txt; git commit -qam agents",
+    "git add -A",
+    "git commit -qam agents",
     "echo $M >>a.txt; git reset -q --hard",
     "git stash -q; git clean -fdq; git stash pop -q",
 ];
