@@ -256,7 +256,8 @@ fn leave_out_what_was_not_kept(checkpoint: &Checkpoint, step: &OpenStep, part: &
         });
         let only_grew = file.is_ignored && file.after().is_file_or_link() && !file.is_committed;
         let is_hidden = checkpoint.hidden().covers(&text::to_path(&whole));
-        if !(was_kept_by_itself || has_moved || only_grew || is_hidden) {
+        let is_output = file.is_ignored && crate::git::is_build_output(&format!("{path}/"));
+        if !(was_kept_by_itself || is_output || has_moved || only_grew || is_hidden) {
             part.left_out.push(path);
         }
     }

@@ -20,6 +20,8 @@ use crate::text;
 
 /// From this many tracked files on, a second thread pays for its start.
 const WORTH_THREADS: usize = 500;
+/// A directory of build output is worth less, and is bulk from this many entries on.
+const MAX_BUILT: usize = 200;
 /// Each level takes a descriptor and a frame.
 const MAX_DEPTH: usize = 100;
 
@@ -256,10 +258,8 @@ impl Walk<'_> {
         let unchanged = old.filter(|old| old.is_settled && old.stamp == stamp);
         let kind = FileType::from_raw_mode(stat.st_mode);
         let is_leaf = matches!(kind, FileType::RegularFile | FileType::Symlink);
-        let is_ignored = is_leaf && !unchanged.is_some_and(Node::is_committed) && {
-            let path = joined(here.path, name);
-            !self.index.has(&path) && here.ignores.ignores(&path, false)
-        };
+        let is_ignored =
+            is_leaf && !unchanged.is_some_and(Node::is_committed) && self.is_ignored(here, name);
         if let Some(same) = unchanged.filter(|old| is_leaf && old.is_ignored == is_ignored) {
             return Ok(Some(Cow::Borrowed(same)));
         }
@@ -284,6 +284,13 @@ impl Walk<'_> {
                 .filter(|old| **old == node)
                 .map_or(Cow::Owned(node), Cow::Borrowed),
         ))
+    }
+
+    fn is_ignored(&self, here: &Here, file: &str) -> bool {
+        here.zone == Zone::Ignored || {
+            let path = joined(here.path, file);
+            !self.index.has(&path) && here.ignores.ignores(&path, false)
+        }
     }
 
     fn directory(
@@ -362,10 +369,10 @@ impl Walk<'_> {
     /// Walks a directory that has a budget to itself for now.
     fn within_budget(&self, here: &Here, stamp: &Stamp, old: Option<&Node>) -> Kind {
         let is_ignored = here.zone == Zone::Ignored;
-        let budget = if is_ignored {
-            self.limits.ignored.files
-        } else {
-            self.limits.uncommitted.files
+        let budget = match is_ignored {
+            true if git::is_build_output(&format!("{}/", here.path)) => MAX_BUILT,
+            true => self.limits.ignored.files,
+            false => self.limits.uncommitted.files,
         };
 
         let mut left = budget;
