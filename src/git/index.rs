@@ -129,7 +129,7 @@ impl Index {
 
     /// A sparse index has one entry for a whole directory outside the cone. This gives it one for each file instead.
     pub fn expanded(mut self, repo: &Repo) -> Result<Self> {
-        if !self.0.is_sparse() {
+        if !self.0.is_sparse() || !self.0.entries().iter().any(|entry| entry.mode.is_sparse()) {
             return Ok(self);
         }
 

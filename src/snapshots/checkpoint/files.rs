@@ -36,7 +36,7 @@ impl Checkpoint<'_> {
             .filter(|_| self.last.is_some());
 
         let (index, stamp) =
-            self.look_at_index(repo.as_ref(), last.as_ref().filter(|_| is_same_repository))?;
+            self.look_at_index(repo.as_ref(), last.as_ref().filter(|_| is_same_repository));
         let commit = self.notes.refs.head.commit.clone();
         let staged = match (&last, &repo) {
             (Some(last), _) if !self.has_index_changed && last.commit == commit => {
@@ -135,15 +135,11 @@ impl Checkpoint<'_> {
     }
 
     /// Returns the index and its stamp, and notes how it has changed. One that is lost or cannot be read counts as unchanged.
-    fn look_at_index(
-        &mut self,
-        repo: Option<&Repo>,
-        last: Option<&Files>,
-    ) -> Result<(Index, Stamp)> {
+    fn look_at_index(&mut self, repo: Option<&Repo>, last: Option<&Files>) -> (Index, Stamp) {
         let (hash, kept) = (self.notes.settings.hash, self.path("index"));
         let read_kept = || Index::read(&kept, hash).unwrap_or_else(|_| Index::empty(hash));
         let (Some(repo), Some(repository)) = (repo, &self.notes.repository) else {
-            return Ok((read_kept(), Stamp::default()));
+            return (read_kept(), Stamp::default());
         };
 
         let file = repository.git_path().join("index");
@@ -153,10 +149,12 @@ impl Checkpoint<'_> {
             changed: stamp.modified,
             ..stamp
         };
-        let Ok(index) = Index::read(&file, hash) else {
-            return Ok((read_kept(), Stamp::default()));
+        let Some(index) = Index::read(&file, hash)
+            .ok()
+            .and_then(|index| index.expanded(repo).ok())
+        else {
+            return (read_kept(), Stamp::default());
         };
-        let index = index.expanded(repo)?;
 
         match last {
             None => self.has_index_changed = true,
@@ -170,7 +168,7 @@ impl Checkpoint<'_> {
                 self.has_index_changed = !self.changes.index.is_empty();
             }
         }
-        Ok((index, stamp))
+        (index, stamp)
     }
 
     /// Takes what is hidden now out of the store, if an earlier checkpoint has put it there.

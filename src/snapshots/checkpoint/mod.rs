@@ -246,6 +246,8 @@ impl<'a> Checkpoint<'a> {
             history.compare_refs(last, &self.notes.refs, &mut self.changes);
             self.changes.settings = history.compare_settings()?;
             self.changes.git_files = history.compare_files(scope.expires, writer)?;
+        } else if self.last.is_some() {
+            self.changes.new_repository = Some(self.notes.refs.head.clone());
         }
         Ok(())
     }

@@ -114,15 +114,37 @@ impl Step {
     }
 
     /// A step that nobody saw the end of may have taken in what others did later. So if it has lost something, this
-    /// leaves of it only what it takes to put that back.
-    pub fn without_later_work(mut self) -> Self {
+    /// leaves of it only what it takes to put that back. With `only_new_files`, it leaves out no more than those.
+    pub fn without_later_work(mut self, only_new_files: bool) -> Self {
         let was_seen_to_end = matches!(self.ending, Some(Ending::Succeeded | Ending::Failed));
         if was_seen_to_end || self.weight() < Weight::Name || self.origin.undoes.is_some() {
             return self;
         }
 
         for part in &mut self.parts {
+            if only_new_files {
+                let is_new = |file: &FileChange| {
+                    *file.before() == Content::Absent
+                        && !file.is_committed
+                        && file.after().is_file_or_link()
+                };
+                let replaced: Vec<String> = part
+                    .files
+                    .iter()
+                    .filter(|(_, it)| it.before().is_file_or_link())
+                    .map(|(path, _)| path.clone())
+                    .collect();
+                part.files.retain(|path, file| {
+                    !is_new(file) || replaced.iter().any(|above| is_within(path, above))
+                });
+                continue;
+            }
+
             part.refs.retain(|_, change| change.weight >= Weight::Name);
+            // The commits that a ref has gained may not be the step's.
+            part.refs
+                .values_mut()
+                .for_each(|change| _ = change.after.take_if(|after| after.is_some()));
             part.stash_added.clear();
             let branch = part
                 .head

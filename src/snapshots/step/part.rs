@@ -63,6 +63,8 @@ pub struct Part {
     pub stash_added: Vec<StashEntry>,
     pub remote_tips: Vec<RemoteTip>,
     pub lost_git_directory: Option<LostGitDirectory>,
+    /// The HEAD of a repository that it has made here. An undo leaves that, unless it stands in a lost one's place.
+    pub new_repository: Option<Head>,
     /// The edits that git had put aside for a merge or a rebase were neither applied nor stashed.
     pub loses_autostash: bool,
     /// Commits that only a reflog or a stale worktree held.
@@ -156,6 +158,7 @@ impl Part {
                 && self.stash_added.is_empty()
                 && self.remote_tips.is_empty())
             || self.lost_git_directory.is_some()
+            || self.new_repository.is_some()
     }
 
     /// That of its heaviest change.
@@ -290,7 +293,11 @@ pub fn forget_history_of_replacements<'a>(parts: impl Iterator<Item = &'a mut Pa
     let mut lost: BTreeMap<String, &mut LostGitDirectory> = BTreeMap::new();
     for part in parts {
         if let Some(first) = lost.get_mut(&part.root) {
-            let head = part.head.as_ref().and_then(|head| head.after.clone());
+            let head = part
+                .head
+                .as_ref()
+                .and_then(|head| head.after.clone())
+                .or(part.new_repository.clone());
             first.replaced_by = part
                 .lost_git_directory
                 .as_ref()

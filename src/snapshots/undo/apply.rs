@@ -60,14 +60,16 @@ pub(super) fn apply(
         .map(|(path, error)| (shown.shown(path), error.to_string()))
         .collect();
 
-    for ((_, planned), repo) in plan.trees.iter().zip(&repos) {
-        repo.iter()
-            .try_for_each(|repo| put_history(repo, planned, outcome.failed.is_empty()))?;
-    }
-    for ((_, planned), repo) in plan.trees.iter().zip(&repos) {
-        if let Some(repo) = repo {
-            outcome.detaches |= detach_from_moved_branch(repo, planned)?;
-        }
+    // A work tree may have gone with the files.
+    let repos = || {
+        plan.trees.iter().filter_map(|(_, planned)| {
+            Some((planned, planned.repository.as_ref()?.git(keeper.git)))
+        })
+    };
+    repos()
+        .try_for_each(|(planned, repo)| put_history(&repo, planned, outcome.failed.is_empty()))?;
+    for (planned, repo) in repos() {
+        outcome.detaches |= detach_from_moved_branch(&repo, planned)?;
     }
     Ok(())
 }
@@ -270,11 +272,11 @@ fn put_history(repo: &Repo, plan: &TreePlan, has_all_files: bool) -> Result<()> 
     if !entries.is_empty() {
         repo.stage(&entries, if plan.hash == Hash::Sha256 { 64 } else { 40 })?;
     }
-    if plan
+    let has_work_tree = plan
         .repository
         .as_ref()
-        .is_some_and(|repository| repository.top.is_some())
-    {
+        .is_some_and(|repository| repository.top.is_some());
+    if has_work_tree && (!entries.is_empty() || plan.revived.is_some()) {
         repo.refresh_index()?;
     }
 

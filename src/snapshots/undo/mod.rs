@@ -97,10 +97,10 @@ impl Keeper<'_> {
     }
 
     pub fn undo(&self, chosen: &mut Chosen, request: Request) -> Result<Outcome> {
-        if request.force == Force::No && !request.has_paths && !chosen.is_session() {
-            chosen.steps = std::mem::take(&mut chosen.steps)
-                .into_iter()
-                .map(Step::without_later_work)
+        if !request.has_paths && !chosen.is_session() {
+            let steps = std::mem::take(&mut chosen.steps).into_iter();
+            chosen.steps = steps
+                .map(|step| step.without_later_work(request.force == Force::Yes))
                 .collect();
         }
         step::forget_history_of_replacements(

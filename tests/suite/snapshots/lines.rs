@@ -73,11 +73,12 @@ fn a_branch_that_the_line_deletes_and_prunes_comes_back() {
 }
 
 #[test]
-fn a_rewrite_by_the_line_is_undone_exactly() {
+fn a_rewrite_by_the_line_takes_force_and_is_then_undone_exactly() {
     let desk = Desk::new("echo staged >a.txt; git add a.txt; echo edited >b.txt");
     let before = desk.state();
     desk.run_past_the_shim("git commit -qa --amend -m amended");
 
+    desk.undo("").code(1).says("amended");
     desk.undo("--force").ok();
     assert_eq!(desk.state(), before);
 }

@@ -55,7 +55,13 @@ impl Bench {
         world.install(&world.root, &format!("{BOT}{MANIFEST}"));
 
         let usage = world.sh(&world.root, "git clone -h 2>&1 || true");
-        let is_known = |kind: &&Kind| kind.name != "reftable" || usage.contains("ref-format");
+        let version = world.sh(&world.root, "git --version");
+        let is_known = |kind: &&Kind| match kind.name {
+            "reftable" => usage.contains("ref-format"),
+            // Later versions of git write such an index too, and then cannot read it.
+            "split-and-sparse-index" => version.contains(" 2.39."),
+            _ => true,
+        };
         let case = world.root.join("case");
         Self {
             kinds: KINDS

@@ -249,7 +249,10 @@ impl Bench {
         before: &Survey,
         after: &Survey,
     ) -> Result<(), String> {
-        let is_expected = draw.has_shared_edit() && undo.stderr.contains("later changes to dir");
+        let is_expected = draw.has_shared_edit()
+            && ["later changes to dir", "/e.txt"]
+                .iter()
+                .any(|it| undo.stderr.contains(it));
         if !is_expected || self.survey() != *after {
             return Err(format!("a stopped undo: {}", undo.both()));
         }
@@ -293,7 +296,13 @@ fn is_same_but_for_others(
             .collect::<Vec<_>>()
             .join("\n")
     });
-    is_same_state(when, &expected, &found)
+    // git has the say over the line endings of a committed file.
+    let ending = if draw.kind == "autocrlf" { "\\r" } else { "\0" };
+    is_same_state(
+        when,
+        &expected.replace(ending, ""),
+        &found.replace(ending, ""),
+    )
 }
 
 #[test]
