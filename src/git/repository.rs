@@ -175,7 +175,9 @@ impl Repository {
 
     pub fn has_objects(&self) -> bool {
         let common = self.common_path();
-        common.join("objects").is_dir() && common.join("refs").is_dir()
+        common.join("objects").is_dir()
+            && common.join("refs").is_dir()
+            && common.join("HEAD").symlink_metadata().is_ok()
     }
 
     /// Git for this repository, whatever the caller's variables say. What is left of a removed worktree or submodule

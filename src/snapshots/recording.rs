@@ -187,7 +187,7 @@ impl Keeper<'_> {
             slot,
         } = recipient;
         let directory = slot.directory(self.state);
-        let scales = Scales {
+        let mut scales = Scales {
             store: &self.store,
             repo: match checkpoint {
                 Some(checkpoint) => checkpoint.repo_with_old_objects(),
@@ -203,7 +203,11 @@ impl Keeper<'_> {
             directory: &directory,
             new_objects: Default::default(),
         };
-        let objects = scales.weigh(&mut part, authors)?;
+        // What git can no longer answer for is recorded all the same, and taken to be lost.
+        let objects = scales.weigh(&mut part, authors).or_else(|_| {
+            scales.repo = None;
+            scales.weigh(&mut part, authors)
+        })?;
         if let Some(repo) = scales.repo.as_ref().filter(|_| !objects.is_empty()) {
             let name = format!("{}.pack", context::random_hex(8)?);
             let pack = self

@@ -12,9 +12,17 @@ const MAX_LOOKED_AT: usize = 8;
 /// These go too soon for anything to lean on them.
 const FLEETING: [&str; 2] = [STASH, "refs/bisect/*"];
 
+/// Its git directory stays, but the next checkout there moves its HEAD without a word.
+fn is_removed_submodule(part: &Part) -> bool {
+    part.files
+        .get(".git")
+        .is_some_and(|link| !link.after().is_file_or_link())
+}
+
 /// The history of `tips` that no lasting ref holds.
 fn unheld<'a>(part: &'a Part, tips: Vec<&'a str>) -> Range<'a> {
-    let head = part.head.as_ref().and_then(|head| head.after.as_ref());
+    let head = part.head.as_ref().filter(|_| !is_removed_submodule(part));
+    let head = head.and_then(|head| head.after.as_ref());
     Range {
         from: tips,
         without: head
@@ -30,13 +38,21 @@ impl Scales<'_> {
     /// Returns the objects to keep.
     pub(super) fn weigh_history(&self, part: &mut Part) -> Result<Vec<String>> {
         let Some(repo) = &self.repo else {
+            let replaced = part
+                .refs
+                .values_mut()
+                .filter(|change| change.before.is_some());
+            replaced.for_each(|change| change.weight = Weight::Loss);
             return Ok(Vec::new());
         };
         let dropped_refs = dropped_refs(repo, part)?;
         self.weigh_stash(repo, part)?;
         self.find_expired(repo, part)?;
 
-        let left_head = part.moved_head().map(|head| &head.before);
+        let left_head = part
+            .moved_head()
+            .or(part.head.as_ref().filter(|_| is_removed_submodule(part)));
+        let left_head = left_head.map(|head| &head.before);
         let left_head = left_head.or(part.lost_git_directory.as_ref().map(|lost| &lost.head));
         let detached = left_head
             .and_then(|head| head.detached_commit())

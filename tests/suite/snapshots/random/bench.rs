@@ -97,7 +97,8 @@ impl Bench {
         shell.args(["-c", script]).finish()
     }
 
-    pub fn set_up(&self, kind: &str, work: &[&str]) {
+    /// Returns whether git can read the index that it has written, as it may not if that is both split and sparse.
+    pub fn set_up(&self, kind: &str, work: &[&str]) -> bool {
         let template = self.template(kind);
         let mut script = format!(
             "rm -rf case state/snapshots state/runtime/steps state/runtime/checkpoints; cp -Rp {} case; cd case/work; git update-index -q --refresh\n",
@@ -106,7 +107,9 @@ impl Bench {
         for (at, step) in work.iter().enumerate() {
             script += &format!("(M=MARK-{at}-a- M2=MARK-{at}-b-; {step})\n");
         }
-        self.attempt(&script);
+        self.attempt(&format!("{script}git ls-files >/dev/null"))
+            .status
+            .success()
     }
 
     pub fn survey(&self) -> Survey {

@@ -81,7 +81,9 @@ impl Bench {
 
     /// Returns whether there was anything to undo.
     fn check(&self, draw: &Draw) -> Result<bool, String> {
-        self.set_up(draw.kind, &draw.work);
+        if !self.set_up(draw.kind, &draw.work) {
+            return Ok(false);
+        }
         let before = self.survey();
 
         if !self.run_command(draw)? {

@@ -182,7 +182,9 @@ impl Bench {
     }
 
     fn check_session(&self, draw: &Draw) -> Result<bool, String> {
-        self.set_up(draw.kind, &draw.work);
+        if !self.set_up(draw.kind, &draw.work) {
+            return Ok(false);
+        }
         self.start_others(draw)?;
         let (before, mut others) = (self.survey(), Others::default());
 
