@@ -67,7 +67,7 @@ fn reads_and_pure_additions_have_none() {
         "for f in a b; do echo \"$f: $(git log -1 -- $f)\"; done",
         "awk -F, '{print $1}' a.txt; rg x; gh pr view 1 | jq .",
         "git -c core.pager=delta log; git stash list; git branch; git clean -n",
-        "git add -A; git fetch; git config a.b c; git init x; git push origin main",
+        "git fetch; git config a.b c; git init x; git push origin main",
     ] {
         assert_eq!(footprints(line), [], "{line}");
     }

@@ -86,7 +86,11 @@ impl Slot {
     }
 
     pub fn is_recorded(&self, state: &State) -> bool {
-        self.directory(state).join(RECORD).exists()
+        // A kill may have left the file empty.
+        self.directory(state)
+            .join(RECORD)
+            .metadata()
+            .is_ok_and(|record| record.len() > 0)
     }
 
     /// Returns how many bytes that took.
@@ -130,7 +134,10 @@ impl Slot {
 
     /// `None` if it has recorded nothing yet.
     pub fn read(&self, state: &State) -> Result<Option<Step>> {
-        let Some(bytes) = state.read_bytes(&format!("{}/{RECORD}", self.name()))? else {
+        let Some(bytes) = state
+            .read_bytes(&format!("{}/{RECORD}", self.name()))?
+            .filter(|it| !it.is_empty())
+        else {
             return legacy::read(state, self);
         };
 

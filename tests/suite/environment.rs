@@ -120,6 +120,8 @@ fn other_agents_tokens_and_onepasswords_reach_no_session_and_no_child() {
     }
     let work = world.repository("work");
     world.install(&work, &format!("{NAMED}  set: {{WHO: {{from-op: op://vault/item/name}}, BOT_TOKEN: literal-secret}}\ngithub: {{token: BOT_TOKEN}}"));
+    // A checkpoint would keep a copy of the manifest, as of any file that no commit holds.
+    world.sh(&work, "git add -f .agent-system; git commit -qm manifest");
     script(work.join(".git/hooks/pre-commit"), "env");
     for mut command in [
         world.session(&work, "", "env; git commit --allow-empty -m x"),

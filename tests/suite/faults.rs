@@ -161,7 +161,7 @@ fn a_kill_while_saving_harms_nothing_and_lists_no_half_snapshot() {
         let in_index = || world.sh(&work, "git show :a.txt; git fsck");
         let is_whole = || on_disk() == "edited" && in_index() == "staged";
 
-        // A kill that comes once the reset has begun leaves its capture standing.
+        // A kill that comes once the reset has begun leaves its step open.
         let was_reset = !is_whole();
         let listed = world.snapshots(&work);
         assert_eq!(listed.len(), usize::from(was_reset));

@@ -187,8 +187,8 @@ fn a_token_that_only_the_keyring_has_is_a_credential() {
     let logins = TwoLogins::new(["operator", "bot"]);
     let (world, before) = (&logins.world, logins.stored());
     let comment = |text: &str| {
-        write(logins.work.join("body"), text);
-        let line = "gh api repos/o/r/issues/1/comments -F body=@body";
+        write(logins.work.join("../body"), text);
+        let line = "gh api repos/o/r/issues/1/comments -F body=@../body";
         let mut session = world.session(&logins.work, "", line);
         session.env("GH_TOKEN", AGENT_TOKEN).finish()
     };

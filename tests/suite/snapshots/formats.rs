@@ -1,39 +1,55 @@
 //! Snapshots as releases have stored them. Those of version 1 are opened by the test of the whole state.
 
-use std::os::unix::ffi::OsStrExt;
 use std::time::UNIX_EPOCH;
 
 use crate::support::snapshots::{ALLOWED, Desk};
 use crate::support::*;
 
-const SAMPLE: &str = "tests/data/state-v2/snapshots";
-
-/// The sample leaves open only where and when it was stored.
-fn with_version_2() -> Desk {
-    let world = World::new();
-    world.sh(
-        &world.root,
-        &read(project_file(SAMPLE).join("repository.sh")),
+/// A sample leaves open only where and when it was stored. `directory` is where its files lay in the state.
+fn with_sample(version: &str, directory: &str) -> Desk {
+    let (world, sample) = (
+        World::new(),
+        project_file(&format!("tests/data/state-{version}/snapshots")),
     );
+    world.sh(&world.root, &read(sample.join("repository.sh")));
     let work = world.root.join("work");
     world.install(&work, &format!("{BOT}{ALLOWED}"));
 
-    let stored = project_file(SAMPLE).join("stored");
+    let stored = sample.join("stored");
     let seconds = UNIX_EPOCH.elapsed().unwrap().as_secs() - 1;
     for file in files_below(&stored) {
-        // A name begins with its time in microseconds, of which the last six digits keep their order.
+        // A step's name begins with its time in microseconds, of which the last six digits keep their order.
         let name = file.strip_prefix(&stored).unwrap().to_str().unwrap();
-        let name = format!("snapshots/bot/{seconds:014}{}", &name[14..]);
+        let name = match name.find("0000179") {
+            Some(at) => format!("{}{seconds:014}{}", &name[..at], &name[at + 14..]),
+            None => name.to_owned(),
+        };
 
-        let content = match file.as_os_str().as_bytes().ends_with(b".json") {
+        let content = match name.contains(".json") {
             true => read(&file)
                 .replace("@ROOT@", world.root.to_str().unwrap())
                 .into_bytes(),
             false => std::fs::read(&file).unwrap(),
         };
-        write(world.state.join(name), content);
+        write(world.state.join(directory).join(name), content);
     }
     Desk { world, work }
+}
+
+fn with_version_2() -> Desk {
+    with_sample("v2", "snapshots/bot")
+}
+
+#[test]
+fn steps_of_version_3_are_put_back() {
+    let desk = with_sample("v3", "snapshots");
+    for id in ["d695cb54", "ecc67f28", "7516ec72"] {
+        desk.undo(id).ok();
+    }
+    assert_eq!(
+        desk.sh("git log -1 --format=%s; git log --format=%s side; git show :a.txt; cat a.txt s.txt notes"),
+        "second\nonly-here\nstaged\nedited\ns\nnotes"
+    );
 }
 
 #[test]
