@@ -45,7 +45,9 @@ pub(super) fn undo(
 
     let _lock = keeper.lock_undo();
     let mut chosen = choose(&Catalog::new(&keeper), options)?;
-    refuse_anothers(&agent, &chosen.shown.origin)?;
+    chosen
+        .origins()
+        .try_for_each(|origin| refuse_anothers(&agent, origin))?;
 
     let request = Request {
         force: if options.force { Force::Yes } else { Force::No },

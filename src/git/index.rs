@@ -183,6 +183,12 @@ impl Index {
         Ok(bytes)
     }
 
+    /// The tree that it would be committed as, if git has noted that since it last changed.
+    pub fn tree(&self) -> Option<String> {
+        let noted = self.0.tree().filter(|tree| tree.num_entries.is_some())?;
+        Some(noted.id.to_string())
+    }
+
     pub fn len(&self) -> usize {
         self.0.entries().len()
     }

@@ -11,6 +11,7 @@ mod hooks;
 mod ignore;
 mod index;
 mod lfs;
+mod loose;
 mod objects;
 mod origins;
 mod patches;

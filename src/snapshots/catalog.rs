@@ -175,6 +175,7 @@ impl<'a> Catalog<'a> {
         let is_killed_undo_of = |other: &Step, undone: Option<&str>| {
             other.ending == Some(Ending::Killed)
                 && undone.is_some()
+                && !other.origin.is_partial
                 && other.origin.undoes.as_deref() == undone
         };
         let is_resumed = later
@@ -223,7 +224,9 @@ impl<'a> Catalog<'a> {
             });
         };
 
-        if let (Some(Ending::Killed), Some(undone)) = (step.ending, &step.origin.undoes) {
+        if let (Some(Ending::Killed), Some(undone)) = (step.ending, &step.origin.undoes)
+            && !step.origin.is_partial
+        {
             let resumed = undone
                 .strip_prefix(SESSION_FLAG)
                 .map_or_else(|| self.find(undone), |session| self.session(Some(session)));
@@ -405,6 +408,10 @@ pub fn session_name(id: &str) -> String {
 }
 
 impl Chosen {
+    pub fn origins(&self) -> impl Iterator<Item = &Origin> {
+        self.steps.iter().map(|step| &step.origin)
+    }
+
     pub fn is_session(&self) -> bool {
         self.name.starts_with(SESSION_FLAG)
     }

@@ -140,6 +140,7 @@ impl<'a> Keeper<'a> {
             caller: Caller::current(self.context),
             command: text::shortened(command, audit::MAX_COMMAND_CHARS),
             undoes: None,
+            is_partial: false,
             place: self.place().map(|root| root.path),
         })
     }

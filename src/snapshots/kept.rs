@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::checkpoint::GitSettings;
+use super::checkpoint;
 use super::content::{Bytes, Content, FileContent};
 use super::digest;
 use super::hidden::Hidden;
 use super::keeper::Keeper;
+use super::scope::Root;
 use super::slot::Slot;
 use super::stamp::Stamp;
 use super::step::{FileChange, Part};
@@ -81,10 +82,10 @@ impl<'a> Keeping<'a> {
     pub fn keep(&mut self, root: &Path, path: &Path, fate: Fate) -> Result<()> {
         let repository = Repository::at(root);
         let inside = text::from_os(path.strip_prefix(root).unwrap_or(path));
-        let excludes =
-            GitSettings::default().exclude_files(self.keeper.context, repository.as_ref());
-        let is_ignored = repository.is_some()
-            && Ignores::at_top(root, &excludes).ignores_below(&inside, path.is_dir());
+        let excludes = checkpoint::last_settings(self.keeper.state, &Root::at(root))
+            .exclude_files(self.keeper.context, repository.as_ref());
+        let (ignores, has_git) = (Ignores::at_top(root, &excludes), repository.is_some());
+        let is_ignored = has_git && ignores.ignores_below(&inside, path.is_dir());
 
         let mut found = BTreeMap::new();
         // The directories that an edit makes for its file go with that.
@@ -116,6 +117,8 @@ impl<'a> Keeping<'a> {
             });
         for (path, content) in found {
             let inside = text::from_os(path.strip_prefix(root).unwrap_or(&path));
+            let is_ignored =
+                is_ignored || (has_git && ignores.ignores_below(&inside, content.is_directory()));
             self.before[at]
                 .files
                 .entry(inside)

@@ -1,9 +1,10 @@
 //! Giving a checkpoint's changes to the step that they belong to, and writing them down.
 
+use std::collections::HashMap;
 use std::fs;
 
 use super::authors::Authors;
-use super::checkpoint::tree::Kind;
+use super::checkpoint::tree::{Kind, Node};
 use super::checkpoint::{Checkpoint, Lock};
 use super::content::Content;
 use super::keeper::Keeper;
@@ -45,10 +46,8 @@ impl<'a> Recipient<'a> {
 
 /// What a caller gets out of one checkpoint.
 pub struct Taken {
-    /// Where it was recorded, if it was.
-    pub recorded: Option<Slot>,
-    /// The repositories inside it that are gone.
-    pub vanished: Vec<Root>,
+    /// Where its changes were recorded, and those of the repositories inside it that are gone.
+    pub recorded: Vec<Slot>,
     pub order: u64,
 }
 
@@ -60,7 +59,7 @@ impl Keeper<'_> {
         scope: &Scope,
         asking: Asking,
         writer: &mut Writer,
-        look: impl FnOnce(&Checkpoint) -> Result<()>,
+        look: &mut dyn FnMut(&Checkpoint) -> Result<()>,
     ) -> Result<Taken> {
         let lock = Lock::on(self.state, root)?;
         let all_open = OpenStep::all(self.state);
@@ -81,7 +80,7 @@ impl Keeper<'_> {
         let mut part = checkpoint.changes.clone();
         let vanished = vanished_repositories(&checkpoint, root);
 
-        let mut recorded = None;
+        let mut recorded = Vec::new();
         let is_lost = checkpoint.lost_git_directory().is_some();
         if !part.is_empty() || is_lost {
             let known = Authors::load(self.state, &lock.name);
@@ -92,7 +91,12 @@ impl Keeper<'_> {
                 Some(owner) => {
                     let recipient = Recipient::new(owner, owners_scope, part.order)?;
                     self.prepare(&checkpoint, &recipient, &mut part)?;
-                    recorded = self.record(&recipient, part, Some(&checkpoint), &mut authors)?;
+                    recorded.extend(self.record(
+                        &recipient,
+                        part,
+                        Some(&checkpoint),
+                        &mut authors,
+                    )?);
                 }
                 None => authors.note_others(&part),
             }
@@ -113,11 +117,20 @@ impl Keeper<'_> {
             checkpoint.save()?;
         }
         look(&checkpoint)?;
-        Ok(Taken {
-            recorded,
-            vanished,
-            order,
-        })
+
+        for root in &vanished {
+            if let Some(owner) = owner.filter(|owner| owner.scope_in(root).is_none()) {
+                let taken = self.checkpoint(
+                    root,
+                    &Scope::anything(),
+                    Asking::OnlyFor(owner),
+                    writer,
+                    &mut |_| Ok(()),
+                )?;
+                recorded.extend(taken.recorded);
+            }
+        }
+        Ok(Taken { recorded, order })
     }
 
     /// Leaves in `part` what is the recipient's and can be undone.
@@ -237,31 +250,44 @@ pub enum Asking<'a> {
 
 /// A change to a file that had not been saved cannot be undone. If the file is gone, that is said.
 fn leave_out_what_was_not_kept(checkpoint: &Checkpoint, step: &OpenStep, part: &mut Part) {
-    let is_bulk = |path: &str| {
-        checkpoint
-            .last_tree()
-            .and_then(|tree| tree.find(path))
-            .is_some_and(|it| it.kind == Kind::Bulk)
-    };
+    let was = |path: &str| checkpoint.last_tree()?.find(path);
+    let is_bulk = |path: &str| was(path).is_some_and(|node| node.kind == Kind::Bulk);
     let unsaved = part
         .files
         .iter()
         .filter(|(path, file)| !file.before().is_kept() || is_bulk(path));
     let unsaved: Vec<String> = unsaved.map(|(path, _)| path.clone()).collect();
+    if unsaved.is_empty() {
+        return;
+    }
+
+    // What has only moved is known by its inode and its time.
+    let identity = |node: &Node| (node.stamp.inode, node.stamp.modified);
+    let arrived = part.files.iter().filter_map(|(path, file)| {
+        Some((
+            identity(checkpoint.tree()?.find(path)?),
+            file.after().clone(),
+        ))
+    });
+    let arrived: HashMap<(u64, i64), Content> = arrived.collect();
 
     for path in unsaved {
-        let Some(file) = part.files.remove(&path) else {
+        let Some(mut file) = part.files.remove(&path) else {
             continue;
         };
+        let moved = was(&path).and_then(|node| arrived.get(&identity(node)));
+        if let Some(stored) = moved.filter(|content| content.digest().is_some()) {
+            file.change.before = stored.clone();
+            part.files.insert(path, file);
+            continue;
+        }
+
         let whole = format!("{}/{path}", part.root);
         let was_kept_by_itself = step.kept.iter().any(|kept| is_within(&whole, kept));
-        let has_moved = part.files.values().any(|other| {
-            *other.before() == Content::Absent && other.after().is_same_as(file.before())
-        });
         let only_grew = file.is_ignored && file.after().is_file_or_link() && !file.is_committed;
         let is_hidden = checkpoint.hidden().covers(&text::to_path(&whole));
         let is_output = file.is_ignored && crate::git::is_build_output(&format!("{path}/"));
-        if !(was_kept_by_itself || is_output || has_moved || only_grew || is_hidden) {
+        if !(was_kept_by_itself || is_output || moved.is_some() || only_grew || is_hidden) {
             part.left_out.push(path);
         }
     }

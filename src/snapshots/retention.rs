@@ -56,6 +56,8 @@ struct Ledger {
     sizes: HashMap<String, u64>,
     holders: HashMap<String, usize>,
     bytes: u64,
+    /// Those of the bytes that are bulk which cannot go yet.
+    exempt: u64,
 }
 
 impl Ledger {
@@ -143,7 +145,7 @@ impl Keeper<'_> {
         );
 
         let usage = Usage {
-            bytes: ledger.bytes,
+            bytes: ledger.bytes.min(self.limits.total),
             tidied: context::now(),
         };
         cache::save(self.state, &self.usage_file(), &usage)?;
@@ -156,6 +158,7 @@ impl Keeper<'_> {
         let mut ledger = Ledger {
             sizes: self.store.sizes(),
             holders: HashMap::new(),
+            exempt: 0,
             bytes: steps.iter().map(|holder| holder.own_bytes).sum(),
         };
         steps
@@ -174,6 +177,17 @@ impl Keeper<'_> {
             .rfind(|holder| holder.step.is_snapshot())
             .map(|holder| holder.slot.id.clone());
         let last = steps.last().map(|holder| holder.slot.id.clone());
+        // These two stay, so no work has to go for the sake of their bulk.
+        for holder in steps
+            .iter()
+            .filter(|holder| [&newest, &last].contains(&&Some(holder.slot.id.clone())))
+        {
+            let bulk = holder
+                .step
+                .saved_files()
+                .filter(|(file, is_bulk)| *is_bulk && file.bytes != Bytes::NotKept);
+            ledger.exempt += bulk.map(|(file, _)| file.size).sum::<u64>();
+        }
         steps.retain(|holder| Some(&holder.slot.id) != newest.as_ref());
         let has_expired = |holder: &mut Holder| {
             context::now().saturating_sub(holder.slot.order / 1_000_000) >= self.limits.max_age
@@ -204,14 +218,12 @@ impl Keeper<'_> {
             let is_snapshot = holder.step.is_snapshot();
             let has_lost_all = holder.step.weight() == Weight::Output
                 && has_dropped_bulk.contains(&holder.slot.id);
-            if has_lost_all
-                || ledger.bytes
-                    > if is_snapshot {
-                        self.limits.total
-                    } else {
-                        roomy
-                    }
-            {
+            let limit = if is_snapshot {
+                self.limits.total
+            } else {
+                roomy
+            };
+            if has_lost_all || ledger.bytes.saturating_sub(ledger.exempt) > limit {
                 evicted.extend(is_snapshot.then(|| holder.slot.id.clone()));
                 holder.remove(self, &mut ledger);
             }

@@ -25,6 +25,8 @@ pub struct Found {
     pub to_keep: Vec<(PathBuf, PathBuf, Fate)>,
     pub unsaved: Vec<(PathBuf, &'static str)>,
     pub order: u64,
+    /// As the host last said for each of these work trees.
+    pub hidden: Vec<String>,
     /// These are looked at again only if they do go, since other agents may be at work in them.
     only_before: Vec<(Root, Scope)>,
 }
@@ -47,8 +49,12 @@ impl Keeper<'_> {
             .inspect(|_| next += 1)
             .or_else(|| found.only_before.pop())
         {
-            let taken =
-                self.checkpoint(&root, &scope, Asking::For(&asking), writer, |checkpoint| {
+            let taken = self.checkpoint(
+                &root,
+                &scope,
+                Asking::For(&asking),
+                writer,
+                &mut |checkpoint| {
                     if scope.dooms_git_directory()
                         && checkpoint.changes.repository.is_some()
                         && !checkpoint.has_whole_mirror()
@@ -64,8 +70,10 @@ impl Keeper<'_> {
                         doomed::endangered(checkpoint, &scope, &self.store)?,
                     );
                     self.note_nested(&mut found, step, checkpoint, &root, &scope);
+                    found.hidden.extend(checkpoint.hidden().0.iter().cloned());
                     Ok(())
-                })?;
+                },
+            )?;
             found.order = found.order.max(taken.order);
         }
         Ok(found)
@@ -112,7 +120,7 @@ impl Keeper<'_> {
         others.retain(|nested| {
             scope.is_anything
                 && step.scope_in(nested).is_none()
-                && !checkpoint::is_recent(self.state, nested)
+                && !checkpoint::last_settings(self.state, nested).is_recent()
         });
         found.only_before.extend(
             others

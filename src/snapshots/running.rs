@@ -7,6 +7,7 @@ use shim::ProcessId;
 use super::authors::Authors;
 use super::cache;
 use super::checkpoint::Lock;
+use super::hidden::Hidden;
 use super::keeper::Keeper;
 use super::kept::{Before, Keeping, Look};
 use super::open::{self, OpenStep, Role};
@@ -108,7 +109,7 @@ impl Keeper<'_> {
             self,
             writer,
             &step.slot,
-            self.hidden.clone().unwrap_or_default(),
+            self.hidden.clone().unwrap_or(Hidden(found.hidden)),
         );
         for (root, path, fate) in &found.to_keep {
             keeping.keep(root, path, *fate)?;
@@ -244,25 +245,12 @@ impl Keeper<'_> {
 
     /// Takes a checkpoint of each of a step's roots.
     pub(super) fn look_again(&self, step: &OpenStep, writer: &mut Writer) -> Result<Vec<Slot>> {
-        let (mut recorded, mut vanished) = (Vec::new(), Vec::new());
+        let mut recorded = Vec::new();
         for (root, scope) in &step.roots {
-            let taken = self.checkpoint(root, scope, Asking::For(&step.key), writer, |_| Ok(()))?;
-            recorded.extend(taken.recorded);
-            vanished.extend(taken.vanished);
-        }
-
-        while let Some(root) = vanished.pop() {
-            if step.scope_in(&root).is_none() {
-                let taken = self.checkpoint(
-                    &root,
-                    &Scope::anything(),
-                    Asking::OnlyFor(step),
-                    writer,
-                    |_| Ok(()),
-                )?;
-                recorded.extend(taken.recorded);
-                vanished.extend(taken.vanished);
-            }
+            recorded.extend(
+                self.checkpoint(root, scope, Asking::For(&step.key), writer, &mut |_| Ok(()))?
+                    .recorded,
+            );
         }
         Ok(recorded)
     }

@@ -71,7 +71,7 @@ impl Keeper<'_> {
             &Scope::anything(),
             Asking::For(""),
             &mut writer,
-            |_| Ok(()),
+            &mut |_| Ok(()),
         )?;
         writer.sync()?;
         self.count_added(writer.added);

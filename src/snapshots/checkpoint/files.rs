@@ -38,15 +38,16 @@ impl Checkpoint<'_> {
         let (index, stamp) =
             self.look_at_index(repo.as_ref(), last.as_ref().filter(|_| is_same_repository));
         let commit = self.notes.refs.head.commit.clone();
-        let staged = match (&last, &repo) {
-            (Some(last), _) if !self.has_index_changed && last.commit == commit => {
-                last.staged.clone()
-            }
-            (_, Some(repo)) => repo
+        let staged = match (
+            self.staged_as_far_as_known(&index, last.as_ref().filter(|_| is_same_repository)),
+            &repo,
+        ) {
+            (Some(known), _) => known,
+            (None, Some(repo)) => repo
                 .staged_paths(commit.as_deref())
                 .or_else(|_| repo.staged_paths(None))
                 .unwrap_or_default(),
-            (_, None) => BTreeSet::new(),
+            (None, None) => BTreeSet::new(),
         };
         if let Some(last) = &mut last {
             for path in self
@@ -100,6 +101,7 @@ impl Checkpoint<'_> {
 
         if let Some(last) = &last {
             tree::compare(
+                &top,
                 "",
                 last.top.children(),
                 tree.children(),
@@ -132,6 +134,41 @@ impl Checkpoint<'_> {
         });
         (self.last_files, self.index) = (last, Some(index));
         Ok(())
+    }
+
+    /// The paths whose index entries are not HEAD's. `None` where only git can tell.
+    fn staged_as_far_as_known(
+        &self,
+        index: &Index,
+        last: Option<&Files>,
+    ) -> Option<BTreeSet<String>> {
+        let commit = &self.notes.refs.head.commit;
+        let changes = &self.changes.index;
+        if let Some(last) = last.filter(|last| {
+            last.commit == *commit && !changes.keys().any(|path| last.staged.contains(path))
+        }) {
+            let changed = changes.iter().filter(|(_, change)| {
+                change
+                    .after
+                    .as_ref()
+                    .is_some_and(|it| it.entries != change.before.entries)
+            });
+            return Some(
+                changed
+                    .map(|(path, _)| path)
+                    .chain(&last.staged)
+                    .cloned()
+                    .collect(),
+            );
+        }
+
+        let committed = self
+            .notes
+            .repository
+            .as_ref()?
+            .loose_commit(commit.as_ref()?)?
+            .tree;
+        (index.tree()? == committed).then(BTreeSet::new)
     }
 
     /// Returns the index and its stamp, and notes how it has changed. One that is lost or cannot be read counts as unchanged.

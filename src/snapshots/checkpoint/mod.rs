@@ -69,10 +69,10 @@ pub fn holdings(state: &State, key: &str) -> Option<(PathBuf, Vec<String>)> {
     Some((text::to_path(&notes.root), digests.collect()))
 }
 
-/// Whether `root` has had one in the last minutes.
-pub fn is_recent(state: &State, root: &Root) -> bool {
-    load::<Notes>(state, &format!("{DIRECTORY}/{}/notes", root.key()))
-        .is_some_and(|notes| notes.settings.is_recent())
+/// As of the last checkpoint of `root`. They are recent only if that is.
+pub fn last_settings(state: &State, root: &Root) -> GitSettings {
+    let notes: Option<Notes> = load(state, &format!("{DIRECTORY}/{}/notes", root.key()));
+    notes.unwrap_or_default().settings
 }
 
 /// Keeps other checkpoints of a root out, until it is dropped.

@@ -1,13 +1,16 @@
 //! A work tree's files as a checkpoint notes them, and how two such trees differ.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::children::Children;
 use crate::snapshots::content::{Bytes, Content};
+use crate::snapshots::kept::content_at;
 use crate::snapshots::stamp::Stamp;
 use crate::snapshots::step::FileChange;
+use crate::text;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Node {
@@ -165,8 +168,9 @@ impl Node {
     }
 }
 
-/// Adds how the nodes in the directory `path` differ to `changes`.
+/// Adds how the nodes in the directory `path` of the work tree at `top` differ to `changes`.
 pub fn compare(
+    top: &Path,
     path: &str,
     mut old: &[Node],
     mut new: &[Node],
@@ -185,12 +189,13 @@ pub fn compare(
         new = &new[usize::from(is.is_some())..];
 
         if !was.zip(is).is_some_and(|(was, is)| was.is_same_as(is)) {
-            compare_one(joined(path, name), was, is, changes);
+            compare_one(top, joined(path, name), was, is, changes);
         }
     }
 }
 
 fn compare_one(
+    top: &Path,
     path: String,
     was: Option<&Node>,
     is: Option<&Node>,
@@ -199,15 +204,21 @@ fn compare_one(
     let before = was.map_or(Content::Absent, Node::content);
     let after = is.map_or(Content::Absent, Node::content);
 
-    // Of a directory that is closed on one side, nothing can be said.
     let are_directories = before.is_directory() && after.is_directory();
-    if !are_directories || (before != Content::Closed && after != Content::Closed) {
-        compare(
+    match (was, is) {
+        // Nothing is known of what was in it, or of what is.
+        _ if are_directories && before == Content::Closed => {}
+        (_, Some(is)) if is.kind == Kind::OffLimits && are_directories => {}
+        (Some(was), _) if are_directories && after == Content::Closed => {
+            compare_with_disk(top, &path, was, changes)
+        }
+        _ => compare(
+            top,
             &path,
             was.map_or(&[], Node::children),
             is.map_or(&[], Node::children),
             changes,
-        );
+        ),
     }
     if !are_directories {
         let change = FileChange {
@@ -217,5 +228,31 @@ fn compare_one(
             ..FileChange::new(before, after)
         };
         changes.insert(path, change);
+    }
+}
+
+/// For a directory that is no longer looked into: what has become of the files that it had.
+fn compare_with_disk(
+    top: &Path,
+    path: &str,
+    was: &Node,
+    changes: &mut BTreeMap<String, FileChange>,
+) {
+    let mut leaves = Vec::new();
+    was.collect(
+        path,
+        &|node| matches!(node.kind, Kind::Leaf { .. }),
+        &mut leaves,
+    );
+    for (path, leaf) in leaves {
+        let now = content_at(&top.join(text::to_path(&path)));
+        if !now.is_same_as(&leaf.content()) {
+            let change = FileChange {
+                is_ignored: leaf.is_ignored,
+                was_committed: leaf.is_committed(),
+                ..FileChange::new(leaf.content(), now)
+            };
+            changes.insert(path, change);
+        }
     }
 }

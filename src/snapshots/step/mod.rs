@@ -31,6 +31,9 @@ pub struct Origin {
     pub command: String,
     /// What this command, an undo, put back.
     pub undoes: Option<String>,
+    /// It put back only some paths of that.
+    #[serde(default)]
+    pub is_partial: bool,
     /// The top of the work tree that it ran in.
     #[serde(default)]
     pub place: Option<String>,

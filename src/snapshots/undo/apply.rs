@@ -49,8 +49,12 @@ pub(super) fn apply(
     }
     // This comes last, since a directory may have been read-only.
     for (path, entry) in plan.files.changes().rev() {
-        if let (Content::Directory { mode }, true) =
-            (&entry.wanted.content, write::is_directory(path))
+        let is_there = || {
+            write::is_directory(path)
+                && write::refuse_links_above(&plan.trees[entry.tree].0.root, path).is_ok()
+        };
+        if let Content::Directory { mode } = &entry.wanted.content
+            && is_there()
         {
             let _ = fs::set_permissions(path, Permissions::from_mode(*mode));
         }
@@ -233,6 +237,11 @@ fn put_files(
     let checked_out = tree.root.join(CHECKED_OUT);
     let mut failed = Vec::new();
     for (path, entry) in entries {
+        if let Err(error) = write::refuse_links_above(&tree.root, path) {
+            failed.push((path.clone(), error));
+            continue;
+        }
+
         let set_mode =
             |path: &Path, mode: u32| fs::set_permissions(path, Permissions::from_mode(mode));
         let put = match (&entry.wanted.source, &entry.wanted.content) {

@@ -106,7 +106,7 @@ impl Keeper<'_> {
         let mut failed = Vec::new();
         for (name, source) in sources {
             let path = target.join(text::to_path(name));
-            let written = match source {
+            let written = write::refuse_links_above(target, &path).and_then(|()| match source {
                 Source::Saved(content, directory) => {
                     write_content(&self.store, content, directory, &path)
                 }
@@ -121,7 +121,7 @@ impl Keeper<'_> {
                     .symlink_metadata()
                     .map(drop)
                     .map_err(|_| io::Error::other("git no longer has it")),
-            };
+            });
             failed.extend(written.err().map(|error| (name.clone(), error.to_string())));
         }
         Ok(failed)

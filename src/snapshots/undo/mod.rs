@@ -130,7 +130,7 @@ impl Keeper<'_> {
 
         let mut outcome = plan.outcome(&chosen.shown);
         if !request.is_dry_run {
-            self.carry_out(chosen, &plan, &mut outcome)?;
+            self.carry_out(chosen, request, &plan, &mut outcome)?;
         }
         Ok(outcome)
     }
@@ -158,9 +158,16 @@ impl Keeper<'_> {
             .collect()
     }
 
-    fn carry_out(&self, chosen: &Chosen, plan: &Plan, outcome: &mut Outcome) -> Result<()> {
+    fn carry_out(
+        &self,
+        chosen: &Chosen,
+        request: Request,
+        plan: &Plan,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
         let origin = Origin {
             undoes: Some(chosen.name.clone()),
+            is_partial: request.has_paths,
             ..self.new_origin(&format!("agent-system undo {}", chosen.name))?
         };
         let id = origin.id.clone();

@@ -70,6 +70,19 @@ pub fn replace(path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> io::R
         .inspect_err(|_| drop(fs::remove_file(&unfinished)))
 }
 
+/// Fails if `path` lies behind a link below `root`. The undo itself may just have put that back.
+pub fn refuse_links_above(root: &Path, path: &Path) -> io::Result<()> {
+    match path
+        .ancestors()
+        .skip(1)
+        .take_while(|above| *above != root)
+        .any(Path::is_symlink)
+    {
+        true => Err(io::Error::other("a link is in the place of its directory")),
+        false => Ok(()),
+    }
+}
+
 pub fn is_directory(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|found| found.is_dir())
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Scales;
 use crate::failure::Result;
-use crate::git::{Range, Repo, STASH, is_per_worktree};
+use crate::git::{Range, Repo, Repository, STASH, is_per_worktree};
 use crate::snapshots::step::{Part, Weight};
 
 /// Each takes a process to look at. Any more are taken to be lost.
@@ -244,10 +244,26 @@ fn dropped_refs(repo: &Repo, part: &Part) -> Result<Vec<String>> {
             }
             (Some(old), Some(new)) => {
                 looked_at += 1;
-                !Range::between(new, old).is_empty(repo)?
+                match part
+                    .repository
+                    .as_ref()
+                    .and_then(|repository| is_next_commit(repository, old, new))
+                {
+                    Some(is_next) => !is_next,
+                    None => !Range::between(new, old).is_empty(repo)?,
+                }
             }
         };
         dropped.extend(is_dropped.then(|| name.clone()));
     }
     Ok(dropped)
+}
+
+/// Whether `new` follows `old` directly, or has taken its place as an amend does. `None` if neither is plain to see.
+fn is_next_commit(repository: &Repository, old: &str, new: &str) -> Option<bool> {
+    let parents = repository.loose_commit(new)?.parents;
+    match parents.iter().any(|parent| parent == old) {
+        true => Some(true),
+        false => (repository.loose_commit(old)?.parents == parents).then_some(false),
+    }
 }

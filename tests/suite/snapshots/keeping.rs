@@ -283,3 +283,50 @@ fn large_filtered_files_stay_as_git_knows_them() {
     desk.git("reset -q --keep HEAD~1").ok();
     assert_eq!(desk.sh("git status --porcelain"), "");
 }
+
+#[test]
+fn a_directory_that_a_repository_has_replaced_comes_back() {
+    let desk = Desk::new("mkdir app; echo mine >app/notes.md");
+    desk.session("rm -rf app; git init -q app")
+        .ok()
+        .says("app/notes.md");
+
+    desk.undo("").ok();
+    assert_eq!(desk.read("app/notes.md"), "mine\n");
+}
+
+#[test]
+fn a_nested_worktree_that_vanishes_before_a_git_command_comes_back() {
+    let desk = Desk::new("git worktree add -q .trees/x; echo mine >.trees/x/notes");
+    desk.session("rm -rf .trees/x; git reset -q --hard").ok();
+
+    desk.undo("").ok();
+    assert_eq!(desk.read(".trees/x/notes"), "mine\n");
+}
+
+#[test]
+fn bulk_that_an_unknown_program_deletes_is_said_to_be_gone_unless_it_has_moved() {
+    for (line, is_gone) in [("rm -r data; mkdir other", true), ("mv data other", false)] {
+        let desk = Desk::new(
+            "printf 'data\\nother\\n' >>.git/info/exclude; mkdir data; cd data; touch $(seq 2100)",
+        );
+        assert_eq!(
+            desk.session(line).ok().stderr.contains("not saved: data"),
+            is_gone,
+            "{line}"
+        );
+    }
+}
+
+#[test]
+fn a_large_file_that_has_moved_goes_back() {
+    let desk = Desk::with_settings(
+        "{max-ignored-size: 1KiB}",
+        "echo x.db >>.git/info/exclude; seq 9000 >x.db",
+    );
+    let before = desk.state();
+    desk.session("mv x.db x.keep").ok();
+
+    desk.undo("--session").ok();
+    assert_eq!(desk.state(), before);
+}

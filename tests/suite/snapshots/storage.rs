@@ -264,3 +264,20 @@ fn a_program_that_writes_to_a_deleted_file_spoils_no_other() {
         }
     }
 }
+
+#[test]
+fn deleting_more_build_output_than_the_limit_evicts_no_work() {
+    let desk = Desk::with_settings(
+        "{max-total-size: 8MiB}",
+        "echo build >>.git/info/exclude; mkdir build",
+    );
+    desk.session("for n in 1 2 3; do echo $n >a.txt; git checkout -q a.txt; done")
+        .ok();
+    std::fs::File::create(desk.work.join("build/image"))
+        .unwrap()
+        .set_len(200 << 20)
+        .unwrap();
+
+    desk.git("clean -qfdX build").ok().hides("removed");
+    assert_eq!(desk.count(), 3);
+}

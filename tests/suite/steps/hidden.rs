@@ -70,3 +70,38 @@ fn what_a_flag_hides_stays_out_of_the_sessions_checkpoints_and_the_hooks() {
 
     world.assert_not_stored(SECRET);
 }
+
+#[test]
+fn the_shim_keeps_out_what_the_host_last_hid() {
+    let world = World::new();
+    let work = world.workspace("git: {policy: {discard: allow}}");
+    write(
+        world.home.join(".claude/settings.json"),
+        json!({"permissions": {"deny": ["Read(.env)"]}}).to_string(),
+    );
+    let host = Played::in_directory("claude", world, work, &operators_work());
+    host.shell("sh -c 'touch seen'");
+
+    host.world
+        .shim(&host.work, "git clean -fd keys notes.md")
+        .finish()
+        .ok()
+        .says("notes.md");
+    host.world.assert_not_stored(SECRET);
+}
+
+#[test]
+fn a_file_that_the_users_own_patterns_ignore_is_not_shown() {
+    let prepare = format!(
+        "echo local.yml >~/.patterns; git config --global core.excludesFile ~/.patterns; echo {SECRET} >local.yml"
+    );
+    let host = Played::new("claude", &prepare);
+    host.shell("perl -e 1");
+    host.write("local.yml", "other");
+
+    let id = host.world.latest_snapshot(&host.work);
+    host.cli(&format!("snapshots {id}"))
+        .ok()
+        .says("not shown: local.yml")
+        .hides(SECRET);
+}

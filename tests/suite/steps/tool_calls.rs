@@ -336,3 +336,17 @@ fn a_line_is_logged_with_its_step_and_recorded_without_its_secrets() {
     host.world.assert_not_stored(AGENT_TOKEN);
     host.world.assert_not_stored("Kj8s-9wqP-x71Lm");
 }
+
+#[test]
+fn an_undo_writes_nothing_through_a_link_that_it_has_put_back() {
+    let host = Played::new(
+        "claude",
+        "mkdir ../outside; echo theirs >../outside/f; ln -s ../outside d",
+    );
+    host.shell("rm d && mkdir d");
+    host.sh("echo mine >d/f");
+    host.shell("rm d/f");
+
+    host.cli("undo --session").code(1).says("d/f");
+    assert_eq!(host.sh("cat ../outside/f"), "theirs");
+}
