@@ -46,7 +46,7 @@ const COMMANDS: &[(&str, &str)] = &[
     ("git pull -q . HEAD", ""),
     (
         "git branch -qD gone",
-        "git branch gone $(git commit-tree -m $N HEAD^{tree})",
+        "git branch gone $(git commit-tree -p HEAD -m $N HEAD^{tree})",
     ),
 ];
 /// The branch `side` and this one each get a commit.
@@ -62,7 +62,7 @@ struct Project {
 }
 
 pub fn generated() {
-    for (tracked, shown, rounds) in [(1_000, "1,000", 21), (50_000, "50,000", 5)] {
+    for (tracked, shown, rounds) in [(1_000, "1,000", 21), (50_000, "50,000", 3)] {
         let world = World::new();
         let work = workspace(&world, tracked, MANIFEST);
         let mut project = Project::new(world, work, rounds);

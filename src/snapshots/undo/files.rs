@@ -58,6 +58,8 @@ pub struct FilePlan<'a> {
 struct Planner<'a, 'b> {
     plan: FilePlan<'a>,
     disk: Disk,
+    /// The files that later steps have seen change by themselves, each with the number of its work tree.
+    restless: BTreeSet<(usize, String)>,
     store: &'b Store,
     trees: &'b [(&'a Tree<'a>, TreePlan<'a>)],
     terms: Terms,
@@ -83,6 +85,7 @@ impl<'a> FilePlan<'a> {
         let mut planner = Planner {
             plan: Self::default(),
             disk: Disk::default(),
+            restless: BTreeSet::new(),
             store,
             trees,
             terms,
@@ -108,6 +111,9 @@ impl<'a> FilePlan<'a> {
             for (path, change) in &part.files {
                 let is_wanted = change.change.weight >= Weight::Output
                     || (!only_losses && change.change.weight != Weight::Anothers);
+                if change.change.weight == Weight::Anothers {
+                    planner.restless.insert((number, path.clone()));
+                }
                 if is_wanted && *change.before() != Content::Closed {
                     planner.take_back(number, path, change, directory)?;
                 }
@@ -184,7 +190,10 @@ impl<'a> Planner<'a, '_> {
             Some(after) => match self.merge(tree, &whole, &current, after, &before, directory)? {
                 Some(merged) => merged,
                 None if self.terms.force == Force::Yes => before,
-                None if is_gone || self.is_optional(path, change) => {
+                None if is_gone
+                    || self.is_optional(path, change)
+                    || self.restless.contains(&(tree, path.to_owned())) =>
+                {
                     return self.leave_alone(whole);
                 }
                 None => {
