@@ -127,9 +127,13 @@ impl Index {
         ))
     }
 
+    pub fn has_sparse_directories(&self) -> bool {
+        self.0.is_sparse() && self.0.entries().iter().any(|entry| entry.mode.is_sparse())
+    }
+
     /// A sparse index has one entry for a whole directory outside the cone. This gives it one for each file instead.
     pub fn expanded(mut self, repo: &Repo) -> Result<Self> {
-        if !self.0.is_sparse() || !self.0.entries().iter().any(|entry| entry.mode.is_sparse()) {
+        if !self.has_sparse_directories() {
             return Ok(self);
         }
 

@@ -171,25 +171,27 @@ impl Checkpoint<'_> {
         (index.tree()? == committed).then(BTreeSet::new)
     }
 
-    /// Returns the index and its stamp, and notes how it has changed. One that is lost or cannot be read counts as unchanged.
+    /// Returns the index and its stamp, and notes how it has changed. One that cannot be read counts as unchanged.
     fn look_at_index(&mut self, repo: Option<&Repo>, last: Option<&Files>) -> (Index, Stamp) {
         let (hash, kept) = (self.notes.settings.hash, self.path("index"));
         let read_kept = || Index::read(&kept, hash).unwrap_or_else(|_| Index::empty(hash));
-        let (Some(repo), Some(repository)) = (repo, &self.notes.repository) else {
-            return (read_kept(), Stamp::default());
+        let file = match &self.notes.repository {
+            // It comes back from the mirror, which a look at the refs alone may have brought further than `kept`.
+            Some(_) if self.is_lost => self.path("git/index"),
+            Some(repository) => repository.git_path().join("index"),
+            None => return (read_kept(), Stamp::default()),
         };
-
-        let file = repository.git_path().join("index");
         let stamp = file.metadata().map(|it| Stamp::of(&it)).unwrap_or_default();
         // The mirror's hard link changes the other time.
         let stamp = Stamp {
             changed: stamp.modified,
             ..stamp
         };
-        let Some(index) = Index::read(&file, hash)
-            .ok()
-            .and_then(|index| index.expanded(repo).ok())
-        else {
+        let expanded = |index: Index| match repo {
+            Some(repo) => index.expanded(repo).ok(),
+            None => Some(index).filter(|index| !index.has_sparse_directories()),
+        };
+        let Some(index) = Index::read(&file, hash).ok().and_then(expanded) else {
             return (read_kept(), Stamp::default());
         };
 

@@ -342,3 +342,14 @@ fn several_undos_at_once_take_turns() {
     }
     assert_eq!(desk.state(), before);
 }
+
+#[test]
+fn a_session_that_stages_tags_and_deletes_its_project_is_taken_back() {
+    let desk = Desk::new("echo mine >notes; echo stashed >a.txt; git stash -q");
+    let before = desk.state();
+    desk.session("echo new >new.txt; git add -A; git tag v1; cd ..; rm -rf work")
+        .ok();
+
+    desk.world.undo(&desk.world.root, "--session").ok();
+    assert_eq!(desk.state(), before);
+}
