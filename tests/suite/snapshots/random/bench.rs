@@ -146,7 +146,12 @@ pub fn keeps_marks(when: &str, marks: &BTreeSet<String>, found: &Survey) -> Resu
     }
 }
 
-pub fn is_same_state(when: &str, expected: &str, found: &str) -> Result<(), String> {
+pub fn is_same_state(kind: &str, when: &str, expected: &str, found: &str) -> Result<(), String> {
+    // There git has the say over the line endings of a committed file.
+    let [expected, found] = &[expected, found].map(|state| match kind {
+        "autocrlf" => state.replace("\\r", ""),
+        _ => state.to_owned(),
+    });
     let only_in = |one: &str, other: &str| -> Vec<String> {
         let lines = one
             .lines()

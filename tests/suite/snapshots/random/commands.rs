@@ -178,7 +178,7 @@ fn is_as(draw: &Draw, when: &str, expected: &Survey, found: &Survey) -> Result<(
     keeps_marks(when, &expected.marks, found)?;
     match draw.route {
         Route::Hook => Ok(()),
-        Route::Shim => is_same_state(when, &expected.state, &found.state),
+        Route::Shim => is_same_state(draw.kind, when, &expected.state, &found.state),
     }
 }
 

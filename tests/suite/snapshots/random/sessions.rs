@@ -298,13 +298,7 @@ fn is_same_but_for_others(
             .collect::<Vec<_>>()
             .join("\n")
     });
-    // git has the say over the line endings of a committed file.
-    let ending = if draw.kind == "autocrlf" { "\\r" } else { "\0" };
-    is_same_state(
-        when,
-        &expected.replace(ending, ""),
-        &found.replace(ending, ""),
-    )
+    is_same_state(draw.kind, when, &expected, &found)
 }
 
 #[test]
