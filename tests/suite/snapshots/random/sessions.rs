@@ -225,7 +225,7 @@ impl Bench {
 
         let found = self.survey();
         keeps_marks("after the undo", &(&before.marks | &others.marks), &found)?;
-        is_same_but_for_others(draw, "after the undo", &before, &found)?;
+        is_same_but_for_others(draw, &format!("after `{}`", undo.stdout), &before, &found)?;
         if let Some(branch) = others.branches.iter().find(|branch| {
             after.state.contains(&format!("refs/heads/{branch}"))
                 && !found.state.contains(&format!("refs/heads/{branch}"))
