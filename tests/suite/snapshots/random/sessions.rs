@@ -288,8 +288,12 @@ fn is_same_but_for_others(
     expected: &Survey,
     found: &Survey,
 ) -> Result<(), String> {
+    // A stash entry stays if it holds a version of the watcher's log that has not come back.
+    let keeps_stash = when.contains("having changed since: others.log");
     let is_others = |line: &&str| {
-        line.contains("others") || (draw.has_shared_edit() && line.contains("/e.txt\""))
+        line.contains("others")
+            || (draw.has_shared_edit() && line.contains("/e.txt\""))
+            || (keeps_stash && line.contains(" WIP on "))
     };
     let [expected, found] = [expected, found].map(|it| {
         it.state
