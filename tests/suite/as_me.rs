@@ -535,12 +535,14 @@ fn operator_with_aliases() -> (World, GitHub, PathBuf) {
     // Their own gh would otherwise send more, in the background.
     world.set("GH_TELEMETRY", "disabled");
     world.set("GH_NO_UPDATE_NOTIFIER", "1");
-    write(world.home.join(".config/gh/config.yml"), "version: \"1\"\n");
+    // An old gh refuses to set these two.
+    let config = "version: \"1\"\naliases:\n  issue all: api repos/o/r/issues\n  again: drop\n";
+    write(world.home.join(".config/gh/config.yml"), config);
     world.sh(
         &work,
         r#"gh config set editor ''
-        gh alias set get 'api'; gh alias set one 'api "repos/o/r/issues/$1"'; gh alias set 'issue all' 'api repos/o/r/issues'
-        gh alias set drop 'repo delete o/r --yes'; gh alias set again drop; gh alias set twice '!gh api "$1" && gh api "$1"'
+        gh alias set get 'api'; gh alias set one 'api "repos/o/r/issues/$1"'
+        gh alias set drop 'repo delete o/r --yes'; gh alias set twice '!gh api "$1" && gh api "$1"'
         gh alias set show '!echo "[$GH_TOKEN]"; gh auth token'"#,
     );
     github.take();
@@ -552,12 +554,16 @@ fn operator_with_aliases() -> (World, GitHub, PathBuf) {
 fn the_operators_gh_aliases_send_what_their_own_gh_would() {
     let (world, github, work) = operator_with_aliases();
 
-    for line in [
+    let mut lines = vec![
         "gh get user",
         "gh one 7 -X GET -f state=all",
-        "gh issue all",
         "gh twice meta",
-    ] {
+    ];
+    // An old gh has no aliases below its own commands.
+    world.sh(&work, "gh issue all || true");
+    lines.extend((!github.take_lines().is_empty()).then_some("gh issue all"));
+
+    for line in lines {
         world.sh(&work, line);
         let expected = github.take_lines();
         assert!(!expected.is_empty(), "{line}");
