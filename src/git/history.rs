@@ -287,13 +287,8 @@ impl Repo {
         Ok(paths)
     }
 
-    /// The paths at or below `pathspecs` with uncommitted changes. A directory that is not tracked stands for its files.
-    pub fn uncommitted(
-        &self,
-        untracked: bool,
-        ignored: bool,
-        pathspecs: &[String],
-    ) -> Result<Vec<(bool, String)>> {
+    /// The paths with uncommitted changes, each with whether it is tracked. A directory that is not tracked stands for its files.
+    pub fn uncommitted(&self, untracked: bool, ignored: bool) -> Result<Vec<(bool, String)>> {
         let mut args = vec!["status", "--porcelain", "-z", "--no-renames"];
         args.push(if untracked {
             "--untracked-files=normal"
@@ -301,8 +296,6 @@ impl Repo {
             "--untracked-files=no"
         });
         args.extend(ignored.then_some("--ignored"));
-        args.push("--");
-        args.extend(pathspecs.iter().map(String::as_str));
 
         let listing = self.run(&args)?;
         let entries = listing

@@ -1,13 +1,12 @@
 //! The step around a call of the shim.
 
 use super::keeper::Keeper;
+use super::notice::{notice, with_evicted};
 use super::open::Role;
 use super::running::Begun;
 use super::scope::Reach;
-use super::step::{Ending, Step, Weight};
-use super::summary;
+use super::step::{Ending, Weight};
 use crate::failure::Result;
-use crate::text;
 
 /// What a step has lost, and how to tell of it.
 pub struct Kept {
@@ -48,31 +47,9 @@ impl Keeper<'_> {
         let step = step.net();
 
         let is_saved = step.weight() >= Weight::Output;
-        let mut said: Vec<String> = is_saved.then(|| way_back(&step)).into_iter().collect();
-        let left_out = step.left_out();
-        said.extend(
-            (!left_out.is_empty()).then(|| format!("not saved: {}", text::some_of(&left_out))),
-        );
-        said.extend(eviction_notice(evicted));
-        (!said.is_empty()).then(|| Kept {
+        Some(Kept {
+            notice: with_evicted(notice(&step, Weight::Output), evicted)?,
             id: is_saved.then_some(id),
-            notice: said.join("; "),
         })
     }
-}
-
-pub(super) fn way_back(step: &Step) -> String {
-    let (summary, undo) = (
-        summary::of_step(step),
-        format!("agent-system undo {}", step.id()),
-    );
-    match step.remote_commands().first() {
-        Some(push) => format!("saved {summary}; to put it back, `{undo}`, then `{push}`"),
-        None => format!("saved {summary}; `{undo}` puts it back"),
-    }
-}
-
-pub(super) fn eviction_notice(evicted: usize) -> Option<String> {
-    let count = text::counted(evicted, "older snapshot");
-    (evicted > 0).then(|| format!("removed {count} to stay within git.snapshots.max-total-size"))
 }

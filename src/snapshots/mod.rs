@@ -11,7 +11,7 @@
 //! | `commands`, `tool_calls` | begin and end the steps of the shim, of a host and of a session |
 //! | `weigh`, `authors` | say which changes are losses |
 //! | `step`, `slot`, `store`, `cache`, `legacy`, `retention` | are the record and the content on disk |
-//! | `catalog`, `summary`, `diff`, `undo` | find steps, show them and reverse them |
+//! | `catalog`, `summary`, `notice`, `diff`, `undo` | find steps, show them and reverse them |
 
 mod authors;
 mod cache;
@@ -28,6 +28,7 @@ mod keeper;
 mod kept;
 mod legacy;
 mod limits;
+mod notice;
 mod open;
 mod preview;
 mod recording;

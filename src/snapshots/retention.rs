@@ -233,16 +233,8 @@ impl Keeper<'_> {
 
     /// Removes the rest of `runtime/steps` once it is old.
     fn steps_still_open(&self) -> Vec<OpenStep> {
-        for name in self.state.names(open::DIRECTORY) {
-            let name = format!("{}/{name}", open::DIRECTORY);
-            if self
-                .state
-                .age(&name)
-                .is_some_and(|age| age > self.limits.max_age.max(30 * DAY))
-            {
-                self.state.remove(&name);
-            }
-        }
+        self.state
+            .sweep(open::DIRECTORY, self.limits.max_age.max(30 * DAY));
         OpenStep::all(self.state)
     }
 

@@ -27,10 +27,9 @@ impl Keeper<'_> {
             has_looked = true;
 
             let with_ignored = scope.doomed.iter().any(|doomed| doomed.with_ignored);
-            for (is_tracked, path) in
-                repository
-                    .git(self.git)
-                    .uncommitted(!scope.doomed.is_empty(), with_ignored, &[])?
+            for (is_tracked, path) in repository
+                .git(self.git)
+                .uncommitted(!scope.doomed.is_empty(), with_ignored)?
             {
                 let reaching = scope
                     .doomed

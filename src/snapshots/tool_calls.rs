@@ -1,8 +1,8 @@
 //! The steps of a session: its host's tool calls, or else whatever it does between its commands.
 
 use super::caller::Caller;
-use super::commands::eviction_notice;
 use super::keeper::Keeper;
+use super::notice::{notice, with_evicted};
 use super::open::{self, OpenStep, Role};
 use super::recording::Asking;
 use super::running::Begun;
@@ -203,21 +203,5 @@ fn untold_loss(step: super::Step) -> Option<String> {
         .iter()
         .any(|part| !part.was_told && (part.weight() == Weight::Gone || !part.left_out.is_empty()));
     let step = Some(step).filter(|_| is_untold)?.net();
-
-    let left_out = step.left_out();
-    let saved = (step.weight() == Weight::Gone).then(|| super::commands::way_back(&step));
-    let unsaved =
-        (!left_out.is_empty()).then(|| format!("not saved: {}", text::some_of(&left_out)));
-    joined([saved, unsaved])
-}
-
-fn with_evicted(said: Option<String>, evicted: usize) -> Option<String> {
-    joined([said, eviction_notice(evicted)])
-}
-
-fn joined(pieces: [Option<String>; 2]) -> Option<String> {
-    pieces
-        .into_iter()
-        .flatten()
-        .reduce(|first, second| format!("{first}; {second}"))
+    notice(&step, Weight::Gone)
 }
