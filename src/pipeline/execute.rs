@@ -74,8 +74,12 @@ impl Authorized<'_> {
             let mut prepared = self.prepare()?;
             let check = TransferCheck::set_on(&self.call, &mut prepared.launch);
             let check = check.map_err(|error| self.not_run(error))?;
+            // Calls that race for one approval take turns, so that the step of one that loses takes in nothing.
+            let state = self.approval.as_ref().and(self.call.agent().state().ok());
+            let turn = state.and_then(|state| state.lock("runtime/approved.lock").ok());
             let saving = saving::before(&self.call).map_err(|error| self.not_run(error))?;
             let grant = self.use_approval()?;
+            drop(turn);
 
             let log = |outcome: Outcome| {
                 self.call.log(Outcome {

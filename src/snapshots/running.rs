@@ -170,7 +170,8 @@ impl Keeper<'_> {
     /// For a step whose command does not run after all.
     pub fn cancel(&self, begun: Begun) {
         begun.step.unregister(self.state);
-        if !begun.step.is_inside_another {
+        // Another process may have given it a change meanwhile, and that record may be all there is of a loss.
+        if !begun.step.is_inside_another && !begun.step.slot.is_recorded(self.state) {
             begun.step.slot.remove(self.state);
         }
     }
