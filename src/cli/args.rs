@@ -217,8 +217,9 @@ pub struct InitOptions {
     pub yes: bool,
 }
 
-#[derive(Args)]
-pub struct RunOptions {
+/// What the operator chooses for one session: whose login, which name, which policy.
+#[derive(Args, Default)]
+pub struct AgentOptions {
     /// Use your own gh login and commit identity
     #[arg(long, conflicts_with_all = ["account", "session"])]
     pub as_me: bool,
@@ -240,6 +241,12 @@ pub struct RunOptions {
     /// [default: guarded]
     #[arg(long, value_name = "MODE")]
     pub approvals: Option<Approvals>,
+}
+
+#[derive(Args)]
+pub struct RunOptions {
+    #[command(flatten)]
+    pub chosen: AgentOptions,
     /// Start a host without adapting its shell, its hook or its sandbox
     #[arg(long)]
     pub plain: bool,
@@ -248,7 +255,7 @@ pub struct RunOptions {
     pub command: Vec<String>,
 }
 
-impl RunOptions {
+impl AgentOptions {
     /// Whether it chooses an identity or a policy.
     pub fn chooses_anything(&self) -> bool {
         self.as_me

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use super::args::RunOptions;
+use super::args::{AgentOptions, RunOptions};
 use super::banner;
 use super::output::{Output, print};
 use crate::agent::choices::Choices;
@@ -26,11 +26,11 @@ use crate::text;
 pub(super) const LEAD: &str = "lead-session";
 
 pub(super) fn run(context: &Context, choice: &Choice, options: &RunOptions) -> Result<()> {
-    let (agent, choices) = chosen_agent(context, choice, options)?;
+    let (agent, choices) = chosen_agent(context, choice, &options.chosen)?;
     let is_new = agent.session.is_none();
     let start = Start {
         binding: Binding::ProcessTree,
-        approvals: options.approvals,
+        approvals: options.chosen.approvals,
         choices,
     };
 
@@ -91,10 +91,10 @@ pub(super) fn lead(context: &Context, program: &str, args: &[String]) -> Result<
 }
 
 /// The agent, and what the flags choose for its session.
-fn chosen_agent(
+pub(super) fn chosen_agent(
     context: &Context,
     choice: &Choice,
-    options: &RunOptions,
+    options: &AgentOptions,
 ) -> Result<(Agent, Choices)> {
     if !options.chooses_anything() {
         return Ok((Agent::find_or_default(context, choice)?, Choices::default()));
