@@ -12,6 +12,7 @@ mod ignore;
 mod index;
 mod lfs;
 mod loose;
+pub mod mirror;
 mod objects;
 mod origins;
 mod patches;

@@ -17,7 +17,7 @@ use crate::launch::PreparedCommand;
 
 /// A call that may run. Only [`Call::authorize`] and [`Call::authorize_landing`] make one, and running consumes it.
 pub struct Authorized<'a> {
-    call: Call<'a>,
+    pub(super) call: Call<'a>,
     /// What answers its `ask`. It is still unused, so that a call which fails to start does not waste it.
     approval: Option<Approval>,
 }

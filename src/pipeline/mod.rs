@@ -25,6 +25,7 @@ mod saving;
 mod subject;
 mod tool_calls;
 mod transfer;
+pub mod wire;
 
 pub use crate::launch::StdinOwner;
 pub use call::Call;

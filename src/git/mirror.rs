@@ -1,0 +1,1 @@
+//! The gateway's copy of a repository on GitHub.
