@@ -13,11 +13,15 @@ use manifest_schema::{Class, Decision};
 use serde::{Deserialize, Serialize};
 
 use crate::failure::{AtPath, Result};
+use crate::receipts::{Confirmation, Receipt, Tip};
 use crate::state::{self, State};
 
 /// Each file stops growing here. It then replaces the one before it.
 const MAX_BYTES: u64 = 4 * 1024 * 1024;
 pub const MAX_COMMAND_CHARS: usize = 2000;
+
+/// An entry's target and subjects name this many refs or paths.
+pub const MAX_NAMES: usize = 10;
 /// Where release 0.1.0 logged, oldest first. A host's sandbox cannot be opened for these alone.
 const VERSION_1_FILES: [&str; 2] = ["log.1.jsonl", "log.jsonl"];
 
@@ -51,6 +55,12 @@ pub struct Entry {
     pub work_tree: Option<String>,
     pub target: Option<Target>,
     pub subjects: Subjects,
+    /// What `run --name` called its session.
+    pub name: Option<String>,
+    /// For a call that was stopped: how the operator could allow it.
+    pub advice: Option<String>,
+    /// For a write that was let through to another repository.
+    pub receipt: Option<Receipt>,
 }
 
 /// Its fields stay text, so that an entry of any release can be read.
@@ -62,6 +72,10 @@ impl Entry {
     pub fn leaves_the_machine(&self) -> bool {
         let mut rules = self.rules.iter();
         rules.any(|rule| rule.starts_with("gh.") || rule.starts_with("git.push"))
+    }
+
+    pub fn has_rule(&self, id: &str) -> bool {
+        self.rules.iter().any(|rule| rule == id)
     }
 
     pub fn is_hazard(&self) -> bool {
@@ -109,6 +123,8 @@ impl Stream {
         let is_routine = entry.was_allowed()
             && entry.grant.is_none()
             && entry.would.is_none()
+            && entry.receipt.is_none()
+            && !entry.has_rule("git.hooks.skip")
             && !entry.leaves_the_machine();
 
         if is_routine {
@@ -172,6 +188,108 @@ pub fn check_writable(state: &State) -> Result<()> {
         state.lock(current)?;
     }
     Ok(())
+}
+
+/// The entry of a write that is under way. It has a file of its own, so that a kill cannot keep it out of the log.
+pub struct Pending {
+    file: String,
+    pub entry: Entry,
+}
+
+const PENDING: &str = "log/pending";
+
+/// By then, nobody will come to finish it.
+const PENDING_SECONDS: u64 = 24 * 3600;
+
+impl Pending {
+    fn file_of(key: &str) -> String {
+        format!("{PENDING}/{}", &crate::text::digest([key])[..24])
+    }
+
+    /// `key` lets another process [`resume`](Self::resume) it.
+    pub fn begin(state: &State, key: &str, entry: Entry) -> Result<Self> {
+        for name in state.names(PENDING) {
+            let file = format!("{PENDING}/{name}");
+            if state.age(&file) > Some(PENDING_SECONDS)
+                && let Ok(Some(abandoned)) = state.read(&file)
+                && state.remove(&file)
+            {
+                append(state, &abandoned)?;
+            }
+        }
+
+        let file = Self::file_of(key);
+        state.write(&file, &entry)?;
+        Ok(Self { file, entry })
+    }
+
+    #[allow(dead_code, reason = "for the hook")]
+    pub fn resume(state: &State, key: &str) -> Option<Self> {
+        let file = Self::file_of(key);
+        let entry = state.read(&file).ok()??;
+        Some(Self { file, entry })
+    }
+
+    /// The entries of all the writes whose end has not been seen.
+    pub fn all(state: &State) -> Vec<Entry> {
+        state.read_all(PENDING)
+    }
+
+    pub fn receipt(&mut self) -> &mut Receipt {
+        self.entry.receipt.get_or_insert_default()
+    }
+
+    /// For a write that was not sent after all.
+    pub fn cancel(self, state: &State) {
+        state.remove(&self.file);
+    }
+
+    /// Moves it into the log.
+    pub fn finish(mut self, state: &State) -> Result<()> {
+        if let Some(receipt) = self
+            .entry
+            .receipt
+            .as_ref()
+            .filter(|it| it.result != Confirmation::Unseen)
+        {
+            let sent = receipt
+                .refs
+                .iter()
+                .filter(|it| it.is_confirmed && it.new != Tip::Absent);
+            let names = sent.map(|it| it.name.trim_start_matches("refs/heads/").to_owned());
+            self.entry.subjects.pushed = names.take(MAX_NAMES).collect();
+        }
+
+        append(state, &self.entry)?;
+        state.remove(&self.file);
+        Ok(())
+    }
+}
+
+/// The entries with a receipt whose line has `mark` in it, oldest first. The other lines are not parsed.
+pub fn with_receipts(state: &State, mark: &str) -> Result<Vec<Entry>> {
+    let finder = memchr::memmem::Finder::new(mark);
+    let mut entries = Vec::new();
+    for name in Stream::Notable.files() {
+        let bytes = state.read_bytes(name)?.unwrap_or_default();
+        let marked = lines_in(&bytes).filter(|line| finder.find(line).is_some());
+        entries.extend(marked.filter_map(|line| serde_json::from_slice::<Entry>(line).ok()));
+    }
+
+    entries.extend(
+        Pending::all(state)
+            .into_iter()
+            .filter(|entry| finder.find(&state::encode(entry)).is_some()),
+    );
+    entries.retain(|entry| entry.receipt.is_some());
+    entries.sort_by(|one, other| one.time.cmp(&other.time));
+    Ok(entries)
+}
+
+fn lines_in(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut start = 0;
+    memchr::memchr_iter(b'\n', bytes)
+        .map(move |end| &bytes[std::mem::replace(&mut start, end + 1)..end])
 }
 
 /// Reads the log, and on each later call only what has been added since.

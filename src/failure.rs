@@ -30,6 +30,8 @@ pub struct Failure {
     pub hints: Vec<(&'static str, String)>,
     /// The id of the request for approval that was recorded.
     pub request: Option<String>,
+    /// What only the operator can act on. It is never printed with the rest, which a model reads.
+    pub advice: Option<String>,
 }
 
 impl Failure {
@@ -39,6 +41,7 @@ impl Failure {
             cause: cause.into(),
             hints: Vec::new(),
             request: None,
+            advice: None,
         }
     }
 

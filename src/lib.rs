@@ -13,6 +13,7 @@ mod failure;
 #[cfg(any(fuzzing, test))]
 pub mod fuzz;
 mod git;
+mod github;
 mod hosts;
 mod identity;
 mod launch;
@@ -20,6 +21,7 @@ mod model;
 mod outgoing;
 mod pipeline;
 mod policy;
+mod receipts;
 mod secrets;
 mod sessions;
 mod snapshots;

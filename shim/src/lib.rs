@@ -7,6 +7,7 @@ mod find;
 #[cfg(target_os = "macos")]
 mod macos;
 mod process;
+mod relay;
 mod run;
 mod terminal;
 
@@ -17,5 +18,6 @@ pub use find::{
 pub use process::{
     ProcessId, end_group, forbid_inspection, process_scope, terminal_session, user_id,
 };
+pub use relay::run_and_copy_output;
 pub use run::{exec, exit_like, keep_exit_statuses, run_in_foreground, started_as};
 pub use terminal::{discard_typed_input, is_stdout_closed};

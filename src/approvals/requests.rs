@@ -32,6 +32,9 @@ pub struct Request {
     pub asked: Vec<AskedRule>,
     #[serde(default)]
     pub principal: String,
+    /// The setting that asks, and the line that would change it.
+    #[serde(default)]
+    pub advice: Option<String>,
     /// It had been denied already when it was read.
     #[serde(skip)]
     pub was_denied: bool,
@@ -77,6 +80,16 @@ impl Request {
         rows.iter()
             .map(|(label, value)| format!("{label:<10}{}\n", displayable(value)))
             .collect()
+    }
+
+    /// How not to be asked again.
+    pub fn advice_for_operator(&self) -> String {
+        let always = format!(
+            "`agent-system approve {} --always` ends such questions",
+            self.id
+        );
+        let always = (!self.asked.is_empty()).then_some(always);
+        Vec::from_iter(always.into_iter().chain(self.advice.clone())).join("; ")
     }
 
     pub fn is_waiting(&self, state: &State) -> bool {

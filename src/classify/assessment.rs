@@ -4,7 +4,7 @@ use manifest_schema::Class;
 
 use super::api::nodes::Mutation;
 use super::outgoing::Outgoing;
-use super::{Finding, Rule, narrower};
+use super::{Finding, ItemWrite, PlannedPush, RefWrite, Rule, narrower};
 use crate::model::{Direction, EarlierChanges, Footprint, Location, Repository, Stakes};
 
 /// A command with aliases, abbreviations and leading options out of the way.
@@ -155,6 +155,10 @@ pub struct Assessment {
     pub transfer_commands: Vec<TransferCommand>,
     /// The repositories that it writes to besides those of its findings. `None` is one that is not known.
     pub also_writes_to: Vec<Option<Repository>>,
+    pub item_writes: Vec<ItemWrite>,
+    pub ref_writes: Vec<RefWrite>,
+    /// But for those within this repository or between scratch ones.
+    pub pushes: Vec<PlannedPush>,
     pub body: Body,
     /// Its raw GraphQL mutations.
     pub mutations: Vec<Mutation>,
@@ -247,6 +251,9 @@ impl Assessment {
         self.transfer_commands.extend(inner.transfer_commands);
         self.also_writes_to.extend(inner.also_writes_to);
         self.mutations.extend(inner.mutations);
+        self.item_writes.extend(inner.item_writes);
+        self.ref_writes.extend(inner.ref_writes);
+        self.pushes.extend(inner.pushes);
         self.body = self.body.max(inner.body);
         self.commands.extend(inner.commands);
         self.evidence.extend(inner.evidence);

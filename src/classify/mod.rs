@@ -13,6 +13,7 @@ pub mod gh;
 pub mod git;
 pub mod narrower;
 pub mod outgoing;
+mod remote_writes;
 mod rule;
 pub mod scope;
 pub mod shell;
@@ -26,6 +27,7 @@ pub use assessment::*;
 pub use facts::*;
 pub use finding::Finding;
 use manifest_schema::Class;
+pub use remote_writes::*;
 pub use rule::{Effect, Rule};
 
 use crate::failure::{Failure, Result};

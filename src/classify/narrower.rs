@@ -11,6 +11,9 @@ use super::Rule;
 
 static KINDS: [&Rule; 2] = [&APPROVE, &COMMENT];
 
+/// Only the look-up before a write can find these, so `explain` never shows them.
+pub static LOOKED_UP: [&Rule; 3] = [&OTHERS_ITEM, &BULK, &PUSH_MERGED];
+
 pub fn is_kind(rule: &Rule) -> bool {
     KINDS.contains(&rule)
 }
@@ -32,6 +35,18 @@ super::rule::rules! {
     OTHERS_WORK: "git.others-work" Write "it would take or undo someone else's work",
         instead "name a stash entry of your own, add a new commit, or rebase before you squash",
         matches ["git reset --soft feature"], does_not_match ["git reset --soft HEAD~1", "git stash pop"];
+    OTHERS_ITEM: "gh.others-work" Write "it would close or rewrite another author's issue, pull request, comment or release, or merge a pull request that this session did not open",
+        instead "add a comment that says what you propose",
+        matches ["gh issue close 2", "gh api -X PATCH repos/o/r/issues/comments/1 -f body=x", "gh pr merge 1"], does_not_match ["gh issue comment 2 -b x", "gh issue edit 2 --add-label bug"];
+    BULK: "gh.bulk" Write "it is the 20th issue or pull request in a row that this session opens or closes",
+        instead "stop, and tell the operator how many are left",
+        matches ["gh issue create -t t -b b"], does_not_match ["gh issue comment 2 -b x"];
+    PUSH_MERGED: "git.push.merged" Write "it would push to a branch whose pull request is merged or closed",
+        instead "move the new commits to a new branch, and open a pull request for that",
+        matches ["git push https://github.com/o/r feature"], does_not_match ["git push https://github.com/o/r :feature"];
+    PUSH_TAG: "git.push.tag" Write "it would put a new tag on GitHub, which may start a release",
+        instead "push only the branch, and leave the tag to the operator",
+        matches ["git push https://github.com/o/r v1", "gh api repos/o/r/git/refs -f ref=refs/tags/v2"], does_not_match ["git push https://github.com/o/r feature"];
     IDENTITY: "git.identity" Write "it would change the name or email on the operator's own commits here",
         instead "leave it out, since the agent's commits have their own author; or give it to one command with `git -c`",
         matches ["git config user.email test@example.com", "git config --unset user.name"], does_not_match ["git config user.name Fixture"];

@@ -37,7 +37,9 @@ impl Assessment {
     pub(super) fn derive_saved(&mut self) {
         let is_remote = |footprint: &Footprint| matches!(footprint, Footprint::RemoteRef { .. });
         for finding in &mut self.findings {
-            let loses_remotely = finding.rule.effects.contains(&Effect::ForcePush);
+            let loses_remotely = [Effect::ForcePush, Effect::DeleteRemoteRef]
+                .iter()
+                .any(|effect| finding.rule.effects.contains(effect));
             let mut footprints = self.footprints.iter();
             let is_kept = footprints.any(|(_, footprint)| is_remote(footprint) == loses_remotely);
             if finding.stakes == Some(Stakes::Saved) && !is_kept {

@@ -26,6 +26,8 @@ struct RuleReport {
     reason: &'static str,
     instead: Option<&'static str>,
     fixed: bool,
+    /// Its examples get it only if the look-up before the write finds so.
+    looked_up: bool,
     matches: &'static [&'static str],
     #[serde(rename = "spares")]
     does_not_match: &'static [&'static str],
@@ -40,6 +42,7 @@ impl From<&Rule> for RuleReport {
             reason: rule.reason,
             instead: rule.instead,
             fixed: rule.fixed.is_some() || rule.class == Class::Blocked,
+            looked_up: narrower::LOOKED_UP.contains(&rule),
             matches: rule.matches,
             does_not_match: rule.does_not_match,
         }
@@ -71,6 +74,9 @@ pub(super) fn explain(id: &str, output: Output) -> Result<()> {
         }
         for line in rule.does_not_match {
             text += &format!("does not match:  {line}\n");
+        }
+        if narrower::LOOKED_UP.contains(&rule) {
+            text += "note:            it depends on what is found just before the write, which `explain` does not show\n";
         }
         if let Some(instead) = rule.instead {
             text += &format!("instead:         {instead}\n");

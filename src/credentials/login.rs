@@ -7,6 +7,7 @@ use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 
 use super::{Credentials, Token};
+use crate::agent::choices::OperatorLogin;
 use crate::context::{is_within, now};
 use crate::failure::{Failure, FailureKind, Result};
 use crate::launch::{Launch, last_error_line};
@@ -36,11 +37,21 @@ struct Remembered {
     time: u64,
 }
 
+/// Whose one token is, for an agent with no `github.username`.
+#[derive(Serialize, Deserialize)]
+struct Owner {
+    digest: String,
+    login: String,
+}
+
+/// An account can be renamed.
+const OWNER_SECONDS: u64 = 24 * 3600;
+
 impl Credentials<'_> {
     /// Fails unless `gh` is signed in as `github.username`. Behind a command prefix we do not have its token.
     pub fn check_login(&self, gh: &Launch, state: &State, token: Option<&Token>) -> Result<()> {
         let github = &self.agent.manifest.github;
-        let Some(username) = &github.username else {
+        let Some(username) = github.username.as_ref().filter(|_| !self.has_checked_login) else {
             return Ok(());
         };
         let expected = self.environment()?.text(username, "github.username")?;
@@ -84,6 +95,49 @@ impl Credentials<'_> {
             let _ = state.write(&record, &Remembered { digest, time });
         }
         Ok(())
+    }
+
+    /// Whom `gh` is signed in as, as the REST API names an author. GitHub is asked once for each token, and only if
+    /// nothing here says so.
+    pub fn login(&self, gh: &Launch, token: Option<&Token>) -> Result<String> {
+        let is_app = token.is_some_and(Token::is_installation_token);
+        let login = match (
+            &self.agent.manifest.github.username,
+            self.agent.operator_login(),
+        ) {
+            (Some(username), _) => self.environment()?.text(username, "github.username")?,
+            (
+                None,
+                Some(OperatorLogin::Stored {
+                    user: Some(user), ..
+                }),
+            ) => user.clone(),
+            (None, _) => self.owner_of(gh, token, if is_app { ASK_VIEWER } else { ASK_USER })?,
+        };
+
+        Ok(match is_app && !login.ends_with("[bot]") {
+            true => format!("{login}[bot]"),
+            false => login,
+        })
+    }
+
+    fn owner_of(&self, gh: &Launch, token: Option<&Token>, question: &[&str]) -> Result<String> {
+        let secret = token.map_or("", |token| token.secret().expose_secret());
+        let digest = text::digest(["owner", secret]);
+        let record = format!("{}/owner.json", self.agent.runtime_directory());
+        let state = self.agent.state()?;
+        if let Ok(Some(known)) = state.read::<Owner>(&record)
+            && known.digest == digest
+            && state.age(&record).is_some_and(|age| age < OWNER_SECONDS)
+        {
+            return Ok(known.login);
+        }
+
+        let login = self.ask_login(&gh.with_args(question), secret)?;
+        let owner = Owner { digest, login };
+        // Not being able to remember only means asking again.
+        let _ = state.write(&record, &owner);
+        Ok(owner.login)
     }
 
     /// Whether GitHub no longer accepts the token that `gh` has. Any valid token may ask this, at no cost to its limit.

@@ -55,6 +55,8 @@ pub enum Step {
     CallbackFromGit(Access),
     /// The broker answers a call of its session, which was authorized.
     Brokering(Need),
+    /// What a call would change is read first, since its verdict and its receipt depend on that.
+    LookingUp(Need),
     /// `install` adds the keys that the operator has just accepted to the account.
     AddingAccountKeys,
     /// `doctor` and `env` check that the values are there, and show none of them.
@@ -83,7 +85,7 @@ impl<'a> Allowed<'a> for AllowedStep<'a> {
 
     fn need(&self) -> Need {
         let access = match &self.step {
-            Step::Brokering(need) => return need.clone(),
+            Step::Brokering(need) | Step::LookingUp(need) => return need.clone(),
             Step::CheckingSetup => Access::Read,
             Step::CallbackFromGit(access) => *access,
             Step::AddingAccountKeys => Access::Write,
@@ -97,6 +99,9 @@ pub struct Credentials<'a> {
     pub agent: &'a Agent,
     need: Need,
     environment: OnceCell<Result<Environment<'a>>>,
+    /// The token, once it has been loaded.
+    token: OnceCell<Token>,
+    has_checked_login: bool,
 }
 
 impl<'a> Credentials<'a> {
@@ -106,6 +111,17 @@ impl<'a> Credentials<'a> {
             agent: allowed.agent(),
             need: allowed.need(),
             environment: OnceCell::new(),
+            token: OnceCell::new(),
+            has_checked_login: false,
+        }
+    }
+
+    /// The same, for a call whose look-up has loaded `token` and checked the login. Neither is done again.
+    pub fn signed_in_with(self, token: Option<Token>) -> Self {
+        Self {
+            token: token.map_or(OnceCell::new(), OnceCell::from),
+            has_checked_login: true,
+            ..self
         }
     }
 
@@ -114,6 +130,8 @@ impl<'a> Credentials<'a> {
         Self {
             need: self.need.clone(),
             environment: OnceCell::new(),
+            token: OnceCell::new(),
+            has_checked_login: false,
             ..*self
         }
     }
@@ -154,6 +172,10 @@ impl<'a> Credentials<'a> {
 
     /// `None` if its source has no token.
     pub fn optional_token(&self) -> Result<Option<Token>> {
+        if let Some(token) = self.token.get() {
+            return Ok(Some(token.clone()));
+        }
+
         let source = source::of(self.agent);
         let need = self.need_with_origin();
         let brokered = if source.is_brokered() {
@@ -178,7 +200,7 @@ impl<'a> Credentials<'a> {
 
         let token = token.ok_or_else(|| no_token(self.agent))?;
         operator::refuse_other_login(self, &token)?;
-        Ok(token)
+        Ok(self.token.get_or_init(|| token).clone())
     }
 
     /// Tells the broker that GitHub has rejected `token`. Returns whether asking again may now bring another.

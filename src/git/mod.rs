@@ -19,6 +19,7 @@ mod patches;
 mod questions;
 mod refs;
 mod regenerable;
+pub mod remotes;
 mod repository;
 mod scratch;
 pub mod ssh;

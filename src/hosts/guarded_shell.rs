@@ -30,7 +30,7 @@ pub fn run(context: &Context, shell: &str, args: &[String]) -> Result<()> {
             text: line,
         },
     };
-    let evaluation = pipeline::evaluate(context, &request)?;
+    let mut evaluation = pipeline::evaluate(context, &request)?;
     let outcome = evaluation.authorize_line(Prompting::ByRequest, &session, &id)?;
     if let LineOutcome::Stopped(mut refusals) = outcome
         && let Some(last) = refusals.pop()

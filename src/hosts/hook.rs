@@ -154,7 +154,7 @@ fn decide(
             text: line,
         },
     };
-    let evaluation = pipeline::evaluate(context, &request)?;
+    let mut evaluation = pipeline::evaluate(context, &request)?;
     let outcome = evaluation.authorize_line(call.prompting, session, &call.id)?;
 
     Ok(match outcome {

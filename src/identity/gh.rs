@@ -85,6 +85,7 @@ fn anonymous(context: &Context, agent: &Agent, state: &State) -> Result<Launch> 
 }
 
 /// gh as the agent, with its login checked.
+#[derive(Clone)]
 pub struct SignedIn {
     pub gh: Launch,
     /// `None` behind a command prefix, where the token stays where the account keeps it.
@@ -112,16 +113,26 @@ fn sign_in_with(
     state: &State,
     token: Option<Token>,
 ) -> Result<SignedIn> {
+    let gh = with_token(credentials, state, token.as_ref())?;
+    credentials.check_login(&gh, state, token.as_ref())?;
+    Ok(SignedIn { gh, token })
+}
+
+/// gh with the agent's token, whose login may have yet to be checked. It is only for a read.
+pub fn with_token(
+    credentials: &Credentials,
+    state: &State,
+    token: Option<&Token>,
+) -> Result<Launch> {
     let agent = credentials.agent;
     let mut gh = anonymous(credentials.context, agent, state)?;
-    if let Some(token) = &token {
+    if let Some(token) = token {
         for name in agent.github_host().variables_for_gh() {
             gh.set_secret(name, token.secret());
         }
     }
 
-    credentials.check_login(&gh, state, token.as_ref())?;
-    Ok(SignedIn { gh, token })
+    Ok(gh)
 }
 
 impl Setting<'_> {

@@ -16,7 +16,7 @@ use std::process::{Command, Output, Stdio};
 use std::time::Duration;
 
 pub use inputs::{Input, Inputs, StdinOwner};
-pub use prepared::PreparedCommand;
+pub use prepared::{PreparedCommand, Printed};
 pub use scratch::{Scratch, private_temporary_folder};
 use secrecy::{ExposeSecret, SecretString};
 use shim::{FindError, HOPS_VARIABLE, Search};

@@ -43,19 +43,39 @@ impl PreparedCommand {
     }
 
     /// Runs the tool as a child that has our streams and gets our signals, and waits for it.
-    pub fn run(mut self) -> Result<ExitStatus> {
-        let mut command = self.launch.command();
-        let status = match &self.masker {
-            Some(masker) => run_masked(&mut command, masker),
-            None => shim::run_in_foreground(&mut command),
-        };
-        let status = status.map_err(|error| self.launch.cannot_run(&error))?;
+    pub fn run(self) -> Result<ExitStatus> {
+        self.run_with(Printed::Untouched).map(|(status, _)| status)
+    }
 
+    /// The same, and returns what we have seen of its output.
+    pub fn run_with(mut self, printed: Printed) -> Result<(ExitStatus, Vec<u8>)> {
+        let mut command = self.launch.command();
+        let unseen = |status| (status, Vec::new());
+        let ended = match (&self.masker, printed) {
+            (Some(masker), _) => run_masked(&mut command, masker).map(unseen),
+            (None, Printed::Untouched) => shim::run_in_foreground(&mut command).map(unseen),
+            (None, Printed::Copied) => shim::run_and_copy_output(command),
+            (None, Printed::Withheld) => command
+                .output()
+                .map(|output| (output.status, [output.stdout, output.stderr].join(&b'\n'))),
+        };
+
+        let (status, output) = ended.map_err(|error| self.launch.cannot_run(&error))?;
         if let Some(afterwards) = self.afterwards.take() {
             afterwards(status);
         }
-        Ok(status)
+        Ok((status, output))
     }
+}
+
+/// What becomes of a tool's output.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Printed {
+    Untouched,
+    /// Our caller gets it, and so do we.
+    Copied,
+    /// Only we get it, stderr too.
+    Withheld,
 }
 
 fn run_masked(command: &mut Command, masker: &Masker) -> io::Result<ExitStatus> {

@@ -14,6 +14,8 @@ pub enum Footprint {
     RemoteRef {
         remote: String,
         name: String,
+        /// Its tip, if the remote has been asked. Otherwise its remote-tracking branch has to do.
+        old: Option<String>,
         target: Option<String>,
     },
     /// These files or directories, even if they are ignored.

@@ -3,6 +3,7 @@
 mod config;
 mod footprint;
 mod github_host;
+mod item;
 mod location;
 mod person;
 mod stakes;
@@ -12,6 +13,7 @@ mod tool;
 pub use config::{Config, ConfigEntry, is_true};
 pub use footprint::{Fate, Footprint};
 pub use github_host::{Destination, GitHubHost};
+pub use item::{Item, ItemKind};
 pub use location::{EarlierChanges, Location};
 pub use person::Person;
 pub use stakes::Stakes;

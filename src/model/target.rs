@@ -81,6 +81,14 @@ impl Repository {
             _ => Self::OtherHost(url.host.to_owned()),
         }
     }
+
+    /// `owner/name`, if it is on the agent's GitHub.
+    pub fn on_github(&self) -> Option<&str> {
+        match self {
+            Self::GitHub(name) => Some(name),
+            Self::Local(_) | Self::OtherHost(_) => None,
+        }
+    }
 }
 
 impl fmt::Display for Repository {

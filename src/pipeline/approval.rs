@@ -142,18 +142,12 @@ impl Call<'_> {
         )
         .hint("at stake", unsaved);
         refusal.hints.extend(problem.hints.iter().cloned());
-        let refusal = refusal.hint(
-            "operator",
-            format!(
-                "git.snapshots.unsaved is ask in {}",
-                self.agent().policy_source()
-            ),
-        );
-
         let mut request = self.request(fingerprint, vec![reason.into()], Some(unsaved.into()));
         // No approval of a whole family of commands is an answer to this.
         request.class = Class::Destructive;
         request.asked.clear();
+        let source = self.agent().policy_source();
+        request.advice = Some(format!("git.snapshots.unsaved is ask in {source}"));
         Err(self.ask(&request, refusal))
     }
 
@@ -184,6 +178,7 @@ impl Call<'_> {
         );
         Failure {
             request: Some(request.id.clone()),
+            advice: Some(request.advice_for_operator()),
             ..refusal.hint("next", next)
         }
     }
@@ -215,6 +210,7 @@ impl Call<'_> {
             fingerprint,
             asked: self.asked_rules(),
             principal: self.standing_principal(),
+            advice: self.advice(),
             was_denied: false,
         }
     }

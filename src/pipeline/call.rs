@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use manifest_schema::{Class, Decision};
+use serde_json::Value;
 
 use super::organisations;
 use crate::agent::delegation::Delegation;
@@ -14,10 +15,12 @@ use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::git::RealFacts;
 use crate::identity::Setting;
+use crate::identity::gh::SignedIn;
 use crate::launch::{Inputs, StdinOwner};
 use crate::model::{Footprint, Location, Tool};
 use crate::outgoing::Inspector;
 use crate::policy::{Decider, Organisation, Ruling, Table, Verdict};
+use crate::receipts::{ChangedItem, MovedRef};
 use crate::secrets::Masker;
 use crate::text;
 use crate::trace::trace;
@@ -38,7 +41,7 @@ pub(super) enum Origin {
     Agent,
     /// The gh command was judged as a whole. Refusing its git halfway would leave it half done.
     ChildOfGh(Delegation),
-    /// It only puts saved work back or deletes it, so only an organisation's rules can stop it.
+    /// It only puts saved work back or deletes it, or reads what a call would change, so only an organisation's rules can stop it.
     OwnWrite,
 }
 
@@ -103,7 +106,7 @@ pub(super) struct Line {
 
 impl Line {
     /// Whether nothing in it can run before its command.
-    fn is_one_command(&self) -> bool {
+    pub fn is_one_command(&self) -> bool {
         !self.text.contains([';', '&', '|', '\n', '(', '`'])
     }
 }
@@ -120,6 +123,19 @@ pub struct Call<'a> {
     pub(super) repeats: bool,
     pub(super) line: Option<Rc<Line>>,
     pub(super) problem: Option<Problem>,
+    pub(super) looked_up: LookedUp,
+}
+
+/// What [`Call::look_up`] has found, and whom it has asked.
+#[derive(Default)]
+pub(super) struct LookedUp {
+    /// The call itself uses the same token, so that the login is checked only once.
+    pub signed_in: OnceCell<Result<SignedIn>>,
+    /// GitHub's answer for the call's node ids.
+    pub nodes: OnceCell<Result<Vec<Value>>>,
+    /// The items and refs that it means to change through the API, with their earlier state.
+    pub items: Vec<ChangedItem>,
+    pub refs: Vec<MovedRef>,
 }
 
 /// What stops a call that the policy may well allow.
@@ -220,11 +236,15 @@ impl<'a> Call<'a> {
 
     /// Completes a call that has its verdict.
     pub(super) fn with_problem_found(mut self) -> Self {
+        self.find_problem();
+        self
+    }
+
+    pub(super) fn find_problem(&mut self) {
         self.problem = match self.policy_problem() {
             Some(failure) => Some(Problem::Policy(failure)),
             None => self.identity_problem().map(Problem::Identity),
         };
-        self
     }
 
     fn policy_problem(&self) -> Option<Failure> {

@@ -1,19 +1,26 @@
 //! From a call that may run to the real tool running. Nothing here refuses for a reason of policy, but for one:
 //! a token that has only now come from its store may turn out to be in what the call would send.
 
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
 use manifest_schema::Decision;
 
 use super::approval::Approval;
 use super::call::Call;
-use super::logging::Outcome;
-use super::saving;
+use super::logging::{Outcome, PartOfUndo};
+use super::receipt::Witness;
+use super::saving::{self, Voice};
 use super::transfer::TransferCheck;
 use crate::agent::Agent;
 use crate::approvals::UsedBy;
-use crate::context::Context;
+use crate::audit::Pending;
+use crate::context::{self, Context};
 use crate::credentials::{Allowed, Credentials, Need};
-use crate::failure::{Failure, Result};
-use crate::launch::PreparedCommand;
+use crate::failure::{Failure, FailureKind, Result};
+use crate::launch::{PreparedCommand, Printed};
+use crate::model::Tool;
+use crate::receipts::{Confirmation, Receipt};
 
 /// A call that may run. Only [`Call::authorize`] and [`Call::authorize_landing`] make one, and running consumes it.
 pub struct Authorized<'a> {
@@ -69,28 +76,114 @@ impl<'a> Allowed<'a> for Authorized<'a> {
 
 impl Authorized<'_> {
     /// Starts the real tool, and ends as it does. Returns only if it could not be started.
-    pub fn run(mut self) -> Failure {
-        let mut start = || {
-            let mut prepared = self.prepare()?;
-            let check = TransferCheck::set_on(&self.call, &mut prepared.launch);
-            let check = check.map_err(|error| self.not_run(error))?;
-            // Calls that race for one approval take turns, so that the step of one that loses takes in nothing.
-            let state = self.approval.as_ref().and(self.call.agent().state().ok());
-            let turn = state.and_then(|state| state.lock("runtime/approved.lock").ok());
-            let saving = saving::before(&self.call).map_err(|error| self.not_run(error))?;
-            let grant = self.use_approval()?;
-            drop(turn);
+    pub fn run(self) -> Failure {
+        match self.start(None) {
+            Ok((status, _)) => shim::exit_like(status),
+            Err(failure) => failure,
+        }
+    }
 
-            let log = |outcome: Outcome| {
-                self.call.log(Outcome {
-                    grant: grant.clone(),
-                    ..outcome
-                })
-            };
-            Ok(saving.run(prepared, check.filter(TransferCheck::is_waited_for), &log))
+    /// Becomes the tool, unless something is left to do after it. A part of an undo returns what the tool has printed.
+    pub(super) fn start(mut self, undo: Option<&PartOfUndo>) -> Result<(ExitStatus, Vec<u8>)> {
+        let mut prepared = self.prepare()?;
+        let check = TransferCheck::set_on(&self.call, &mut prepared.launch);
+        let check = check.map_err(|error| self.not_run(error))?;
+        let check = check.filter(TransferCheck::is_waited_for);
+
+        // Calls that race for one approval take turns, so that the step of one that loses takes in nothing.
+        let state = self.approval.as_ref().and(self.call.agent().state().ok());
+        let turn = state.and_then(|state| state.lock("runtime/approved.lock").ok());
+        let saving = saving::before(&self.call).map_err(|error| self.not_run(error))?;
+        let mut outcome = Outcome {
+            grant: self.use_approval()?,
+            ..Outcome::default()
+        };
+        drop(turn);
+
+        let call = &self.call;
+        if !saving.has_step() && check.is_none() && !call.gets_receipt() {
+            call.log(outcome)?;
+            return Err(prepared.hand_over());
+        }
+
+        call.check_log()?;
+        let mut witness = match call.gets_receipt() {
+            true => {
+                let pending = call.begin_receipt(&context::random_hex(8)?, &outcome, undo)?;
+                Some(Witness::set_on(call, &mut prepared.launch, pending)?)
+            }
+            false => None,
+        };
+        let (voice, printed) = match undo {
+            Some(_) => (Voice::Silent, Printed::Withheld),
+            None => (
+                Voice::of(call),
+                witness
+                    .as_ref()
+                    .map_or(Printed::Untouched, Witness::printed),
+            ),
         };
 
-        start().unwrap_or_else(|failure| failure)
+        let (mut status, output) = match prepared.run_with(printed) {
+            Ok(ended) => ended,
+            Err(failure) => {
+                if let (Some(witness), Ok(state)) = (witness, call.agent().state()) {
+                    witness.pending.cancel(state);
+                }
+                return Err(self.not_run(failure));
+            }
+        };
+        if let (Some(check), Ok(state)) = (check, call.agent().state()) {
+            status = check.ending(state, status);
+        }
+        if let Some(witness) = &mut witness {
+            witness.take(call, status, &output);
+        }
+
+        let pending = witness.map(|witness| witness.pending);
+        let receipt = pending.as_ref().and_then(|it| it.entry.receipt.as_ref());
+        if let Some(kept) = saving.end(status.success(), receipt) {
+            voice.say(&kept.notice);
+            outcome.snapshot = kept.id;
+        }
+
+        // The tool has run, and its status is what the caller must get.
+        outcome.status = status.code().or(status.signal().map(|signal| 128 + signal));
+        if let Err(failure) = call.log_end(pending, outcome) {
+            voice.say(&format!("this call is not in the log: {}", failure.cause));
+        }
+        Ok((status, output))
+    }
+
+    /// For a write that our caller sends itself. `send` gets the planned receipt, and completes it from the reply.
+    #[allow(dead_code, reason = "for the gateway")]
+    pub fn send_with<T>(self, send: impl FnOnce(&mut Receipt) -> T) -> Result<T> {
+        let call = &self.call;
+        let saving = saving::before(call).map_err(|error| self.not_run(error))?;
+        let mut outcome = Outcome {
+            grant: self.use_approval()?,
+            ..Outcome::default()
+        };
+        let mut pending = call.begin_receipt(&context::random_hex(8)?, &outcome, None)?;
+
+        let reply = send(pending.receipt());
+        let receipt = pending.receipt();
+        let kept = saving.end(receipt.result != Confirmation::Failed, Some(receipt));
+        outcome.snapshot = kept.and_then(|kept| kept.id);
+        // It has been sent, and its entry is on record as pending if this fails.
+        let _ = call.log_end(Some(pending), outcome);
+        Ok(reply)
+    }
+
+    /// For a write that another process sends: uses its approval up, and returns its entry with a receipt that has yet to be
+    /// completed and [finished](Pending::finish). Another process can [resume](Pending::resume) it by `key`.
+    #[allow(dead_code, reason = "for the hook")]
+    pub fn await_reply(self, key: &str) -> Result<Pending> {
+        let outcome = Outcome {
+            grant: self.use_approval()?,
+            ..Outcome::default()
+        };
+        self.call.begin_receipt(key, &outcome, None)
     }
 
     /// The real tool, for a caller that reads its output. Nothing is saved, so it must be a command that loses nothing.
@@ -134,7 +227,14 @@ impl Authorized<'_> {
             return Err(Failure::usage("only gh and git can be run"));
         };
 
-        let credentials = Credentials::of(self);
+        // That look-up has failed over the very token that the tool would get.
+        if let Some(Err(failure)) = self.call.looked_up.signed_in.get()
+            && (tool == Tool::Gh || failure.kind == FailureKind::Refused)
+        {
+            return Err(failure.clone());
+        }
+
+        let credentials = self.call.with_known_token(Credentials::of(self));
         self.call
             .setting()
             .prepare(&credentials, tool, &self.call.args)

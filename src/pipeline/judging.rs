@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use super::call::{Call, Caller, Line, Problem, Route, hides_arguments};
+use super::call::{Call, Caller, Line, LookedUp, Problem, Route, hides_arguments};
 use crate::agent::AgentKind;
 use crate::agent::session::Approvals;
 use crate::classify::{Assessment, Canonical, Classifier, Finding, git, shell};
@@ -64,6 +64,7 @@ impl<'a> Caller<'a> {
             repeats: false,
             line: None,
             problem: None,
+            looked_up: LookedUp::default(),
             caller: self,
         };
 
@@ -153,6 +154,7 @@ impl<'a> Caller<'a> {
                 repeats: command.repeats,
                 line: Some(line.clone()),
                 problem: None,
+                looked_up: LookedUp::default(),
             };
             calls.push(call.with_problem_found());
         }

@@ -45,11 +45,12 @@ pub enum LineOutcome {
 impl Evaluation<'_> {
     /// `id` is the host's name for the tool call that has the line.
     pub fn authorize_line(
-        &self,
+        &mut self,
         prompting: Prompting,
         session: &HostSession,
         id: &str,
     ) -> Result<LineOutcome> {
+        self.look_up_for_line();
         let denied: Vec<&Call> = self
             .calls
             .iter()

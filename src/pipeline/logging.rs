@@ -8,12 +8,11 @@ use crate::failure::{Failure, Result, displayable};
 use crate::model::Tool;
 use crate::{audit, context, git, text};
 
-/// A line of the log names this many refs or paths, each of this length at most.
-const MAX_NAMES: usize = 10;
+/// The most that a line of the log has of a ref or a path.
 const MAX_NAME_CHARS: usize = 200;
 
 /// What became of a call.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Outcome {
     /// `None` for a call that the policy let through.
     pub stopped_by: Option<Decision>,
@@ -24,9 +23,40 @@ pub(super) struct Outcome {
     pub error: Option<String>,
     /// The tool's exit status, if we waited for it.
     pub status: Option<i32>,
+    /// For the operator, about a call that was stopped.
+    pub advice: Option<String>,
+}
+
+/// What the receipts of one undo have in common.
+pub(super) struct PartOfUndo {
+    pub id: String,
+    pub undoes: String,
 }
 
 impl Call<'_> {
+    /// Puts a write on record before it is sent.
+    pub(super) fn begin_receipt(
+        &self,
+        key: &str,
+        outcome: &Outcome,
+        undo: Option<&PartOfUndo>,
+    ) -> Result<audit::Pending> {
+        let mut entry = self.entry(outcome.clone())?;
+        if let (Some(receipt), Some(undo)) = (&mut entry.receipt, undo) {
+            (receipt.id, receipt.undoes) = (undo.id.clone(), Some(undo.undoes.clone()));
+        }
+        audit::Pending::begin(self.agent().state()?, key, entry)
+    }
+
+    /// Logs a call that has run.
+    pub(super) fn log_end(&self, pending: Option<audit::Pending>, outcome: Outcome) -> Result<()> {
+        let Some(mut pending) = pending else {
+            return self.log(outcome);
+        };
+        (pending.entry.snapshot, pending.entry.status) = (outcome.snapshot, outcome.status);
+        pending.finish(self.agent().state()?)
+    }
+
     /// Fails if an agent's call cannot be logged. With no agent there may be no state at all, and git goes on.
     pub(super) fn log(&self, outcome: Outcome) -> Result<()> {
         let is_left_alone =
@@ -41,17 +71,30 @@ impl Call<'_> {
             return Ok(());
         }
 
+        let entry = self.entry(outcome)?;
+        let state = self.agent().state();
+        self.required_of_agent(state.and_then(|state| audit::append(state, &entry)))
+    }
+
+    /// A write that is let through to another repository has a receipt, whose result has yet to be seen.
+    pub(super) fn entry(&self, outcome: Outcome) -> Result<audit::Entry> {
+        let is_let_through = outcome.stopped_by.is_none() && outcome.error.is_none();
+        let receipt = match is_let_through && self.gets_receipt() {
+            true => Some(self.planned_receipt()?),
+            false => None,
+        };
+
         let (context, session) = (self.caller.context, self.agent().session.as_ref());
         let masker = self.masker();
         let safe = |text: &String| text::shortened(&masker.mask(text), MAX_NAME_CHARS);
-        let safe_list = |list: &[String]| list.iter().take(MAX_NAMES).map(safe).collect();
+        let safe_list = |list: &[String]| list.iter().take(audit::MAX_NAMES).map(safe).collect();
 
         let (target, subjects) = (self.target(), self.subjects());
         let work_tree = git::Repository::top_around(&git::repository_folder(
             context,
             &self.assessment.needs.location,
         ));
-        let entry = audit::Entry {
+        Ok(audit::Entry {
             session: session.map(|session| session.id.clone()),
             as_me: self.agent().operator_login().is_some(),
             would: self.only_observed().map(|decision| decision.to_string()),
@@ -80,9 +123,10 @@ impl Call<'_> {
             snapshot: outcome.snapshot,
             error: outcome.error.as_deref().map(displayable),
             status: outcome.status,
-        };
-        let state = self.agent().state();
-        self.required_of_agent(state.and_then(|state| audit::append(state, &entry)))
+            name: session.and_then(|it| Some(it.choices.author.as_ref()?.name.clone())),
+            advice: outcome.advice,
+            receipt,
+        })
     }
 
     /// Whether it is a plain write to a repository that a tool keeps beside the work tree's own, as hosts do for their
@@ -140,6 +184,7 @@ impl Call<'_> {
         let _ = self.log(Outcome {
             stopped_by: Some(decision),
             request: request.map(str::to_owned),
+            advice: self.advice(),
             ..Outcome::default()
         });
     }

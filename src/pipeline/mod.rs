@@ -6,7 +6,8 @@
 //! ```
 //!
 //! For `git push --force`, [`evaluate`] yields one [`Call`] whose decision is `ask`. `explain` prints that and ends.
-//! The shim goes on to [`Call::authorize`], which records a request and fails. Once the operator has approved, it
+//! The shim goes on to [`Call::look_up`], which asks the remote what would go, and if that is not the agent's own, to
+//! [`Call::authorize`], which records a request and fails. Once the operator has approved, it
 //! returns an [`Authorized`] instead, and running that uses the approval up.
 
 mod approval;
@@ -14,11 +15,15 @@ mod as_me;
 mod call;
 mod evaluate;
 mod execute;
+mod items;
 mod judging;
 mod line;
 mod logging;
+mod look_up;
+mod merged;
 mod nodes;
 mod organisation;
+mod receipt;
 mod refusal;
 mod remote;
 mod saving;
@@ -53,9 +58,9 @@ pub fn run(context: &Context, choice: &Choice, tool: Tool, args: &[String]) -> R
         },
     };
 
-    let call = evaluate(context, &request)?.into_only_call()?;
-    let authorized = call.with_nodes_settled().with_remote_asked().authorize();
-    Err(authorized.map_err(with_advice_for_lfs)?.run())
+    let mut call = evaluate(context, &request)?.into_only_call()?;
+    call.look_up();
+    Err(call.authorize().map_err(with_advice_for_lfs)?.run())
 }
 
 /// git-lfs, called by that name, asks git for the password, and git then is the shim.

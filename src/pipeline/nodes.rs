@@ -1,31 +1,21 @@
-//! The one look-up that a verdict may need: what the node ids of a GraphQL mutation are.
+//! What the node ids of a GraphQL mutation are.
 //!
-//! It takes the agent's token, so it is made only for a call that would otherwise run. It can settle that a mutation is
-//! within the agent's repositories, or show that a ref is a protected branch. It is a `gh api` read like any other,
-//! judged and logged in as such.
-
-use std::time::Duration;
+//! One read can settle that a mutation is within the agent's repositories, or show that a ref is a protected branch. It
+//! is the same read that gives `items` an author.
 
 use manifest_schema::Decision;
 use serde_json::Value;
 
-use super::StdinOwner;
-use super::call::{Call, Caller, Origin, Problem};
+use super::call::{Call, Problem};
 use crate::approvals::UsedBy;
-use crate::classify::api::nodes::{MAX_IDS, QUERY};
-use crate::classify::narrower;
-use crate::classify::scope;
-use crate::failure::{Failure, FailureKind, Result};
-use crate::launch::last_error_line;
-use crate::model::Tool;
-
-const TIME_LIMIT: Duration = Duration::from_secs(30);
+use crate::classify::{narrower, scope};
+use crate::failure::{Failure, Result};
 
 impl Call<'_> {
-    /// The same call, with the verdict that it has once its node ids are known.
-    pub(super) fn with_nodes_settled(mut self) -> Self {
+    /// Gives it the verdict that it has once its node ids are known.
+    pub(super) fn settle_nodes(&mut self) {
         if self.problem.is_some() || !self.rests_on_nodes() {
-            return self;
+            return;
         }
 
         let is_only_scope = self
@@ -33,19 +23,17 @@ impl Call<'_> {
             .obstacles()
             .all(|it| it.finding.rule == &scope::OUTSIDE);
         let is_approved = self.decision() == Decision::Ask && self.approval(UsedBy::Shim).is_some();
-        if !is_only_scope && !is_approved && self.only_observed().is_none() {
-            return self;
+        let is_known = matches!(self.looked_up.nodes.get(), Some(Ok(_)));
+        if !is_known && !is_only_scope && !is_approved && self.only_observed().is_none() {
+            return;
         }
 
         let mut assessment = self.assessment.clone();
         assessment.remove(|finding| finding.rule == &scope::OUTSIDE);
-        match self.look_up(&self.assessment.node_ids()) {
-            Ok(nodes) => assessment.resolve_nodes(&nodes),
+        match self.nodes() {
+            Ok(nodes) => assessment.resolve_nodes(nodes),
             // The call itself would fail in the same way.
-            Err(failure) => {
-                self.problem = Some(Problem::Identity(failure));
-                return self;
-            }
+            Err(failure) => return self.problem = Some(Problem::Identity(failure)),
         }
 
         // An approval is bound to the verdict that it answered, so that gives way only to a denial.
@@ -53,7 +41,6 @@ impl Call<'_> {
         if !is_approved || verdict.decision() == Decision::Deny {
             (self.assessment, self.verdict) = (assessment, verdict);
         }
-        self
     }
 
     fn rests_on_nodes(&self) -> bool {
@@ -65,44 +52,21 @@ impl Call<'_> {
         })
     }
 
-    /// One node for each id, or null where GitHub does not have it. It is empty if there is no answer.
-    fn look_up(&self, ids: &[&str]) -> Result<Vec<Value>> {
-        if ids.is_empty() || ids.len() > MAX_IDS {
-            return Ok(Vec::new());
-        }
-
-        let mut args = vec![
-            "api".to_owned(),
-            "graphql".to_owned(),
-            format!("--raw-field=query={QUERY}"),
-        ];
-        args.extend(ids.iter().map(|id| format!("--raw-field=ids[]={id}")));
-
-        let reader = Caller::new(
-            self.caller.context,
-            self.agent(),
-            Origin::Agent,
-            StdinOwner::SomeoneElse,
-        );
-        let gh = reader
-            .judge_command(Tool::Gh, &args)
-            .authorize()?
-            .into_command()?;
-        let Some(output) = gh.launch.output_within(TIME_LIMIT)? else {
-            return Err(Failure::new(
-                FailureKind::Unreachable,
-                "GitHub did not say in time what the mutation's ids are",
-            ));
+    /// GitHub is asked about all of the call's ids at once, and only once.
+    fn nodes(&self) -> Result<&[Value]> {
+        let ask = || match &self.assessment.node_ids()[..] {
+            [] => Ok(Vec::new()),
+            ids => self.github()?.nodes(ids),
         };
-        crate::trace::trace!(
-            "looked up {} node ids: {}",
-            ids.len(),
-            last_error_line(&output)
-        );
+        let nodes = self.looked_up.nodes.get_or_init(ask);
+        nodes.as_deref().map_err(Failure::clone)
+    }
 
-        // gh fails if any id is unknown, and prints the rest of the answer all the same.
-        let answer: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
-        let nodes = answer["data"]["nodes"].as_array();
-        Ok(nodes.cloned().unwrap_or_default())
+    /// The answers are matched by position, as in `Assessment::resolve_nodes`.
+    pub(super) fn node(&self, id: &str) -> Option<&Value> {
+        let ids = self.assessment.node_ids();
+        let nodes = self.nodes().ok().filter(|nodes| nodes.len() == ids.len())?;
+        let position = ids.iter().position(|known| *known == id)?;
+        nodes.get(position).filter(|node| node.is_object())
     }
 }

@@ -4,10 +4,11 @@ use manifest_schema::{Class, Decision};
 
 use super::call::Call;
 use super::saving;
+use crate::agent::AgentKind;
 use crate::argv::DYNAMIC;
 use crate::classify::{Effect, Finding, git};
 use crate::failure::{Failure, FailureKind};
-use crate::policy::Ruling;
+use crate::policy::{Decider, Ruling};
 use crate::text;
 
 impl Call<'_> {
@@ -40,14 +41,35 @@ impl Call<'_> {
             failure = failure.hint("instead", instead);
         }
 
-        let mut bases: Vec<String> = self
+        let mut obstacles = self.verdict.obstacles();
+        if let Some(denial) = obstacles.find(|it| it.decider == Decider::Organisation) {
+            failure = failure.hint("note", &denial.basis);
+        }
+        Failure {
+            advice: self.advice(),
+            ..failure
+        }
+    }
+
+    /// For the operator: which setting stops the call, and how to change that. The model could do nothing with it.
+    pub(super) fn advice(&self) -> Option<String> {
+        let decision = self.verdict.decision();
+        let deciding = self
             .verdict
             .obstacles()
-            .filter(|ruling| ruling.decision == decision)
-            .map(Ruling::for_operator)
-            .collect();
-        bases.dedup();
-        failure.hint("operator", bases.join("; "))
+            .filter(|it| it.decision == decision);
+        // The embedded agent has no manifest to add a line to.
+        let has_manifest = matches!(self.agent().kind, AgentKind::Installed(_));
+
+        let mut advice = Vec::new();
+        for ruling in deciding {
+            advice.push(match &ruling.decider {
+                Decider::Key { .. } if !has_manifest && decision == Decision::Ask => continue,
+                _ => ruling.for_operator(),
+            });
+        }
+        advice.dedup();
+        (!advice.is_empty()).then(|| advice.join("; "))
     }
 
     pub(super) fn reasons(&self) -> Vec<String> {

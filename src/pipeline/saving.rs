@@ -1,21 +1,18 @@
 //! The calls into `snapshots`: what is saved around a call, and what happens if it cannot be.
 
 use std::io::{self, Write};
-use std::os::unix::process::ExitStatusExt;
 
 use manifest_schema::{Class, Unsaved};
 
 use super::call::{Call, Line, Route};
-use super::logging::Outcome;
-use super::transfer::TransferCheck;
 use super::{Evaluation, HostSession};
 use crate::agent::{AgentKind, variables};
 use crate::approvals::UsedBy;
 use crate::failure::{Failure, Result, displayable};
-use crate::launch::PreparedCommand;
 use crate::model::{Footprint, Location, Tool};
+use crate::receipts::Receipt;
 use crate::secrets::Masker;
-use crate::snapshots::{Begun, Caller, Ending, Keeper, Reach};
+use crate::snapshots::{Begun, Caller, Ending, Keeper, Kept, Reach};
 use crate::{argv, text};
 
 /// The step around a call that is about to run. It is cancelled if the call does not start after all.
@@ -38,63 +35,24 @@ pub(super) fn before<'a>(call: &'a Call<'a>) -> Result<Saving<'a>> {
 }
 
 impl Saving<'_> {
-    /// Runs the tool, and has the call logged once. Returns only if the tool could not be started.
-    pub fn run(
-        mut self,
-        prepared: PreparedCommand,
-        check: Option<TransferCheck>,
-        log: &dyn Fn(Outcome) -> Result<()>,
-    ) -> Failure {
-        if self.step.is_none() && check.is_none() {
-            return match log(Outcome::default()) {
-                Ok(()) => prepared.hand_over(),
-                Err(failure) => failure,
-            };
-        }
-
-        match self.run_and_compare(prepared, check, log) {
-            Ok(status) => shim::exit_like(status),
-            Err(failure) => failure,
-        }
+    pub fn has_step(&self) -> bool {
+        self.step.is_some()
     }
 
-    fn run_and_compare(
-        &mut self,
-        prepared: PreparedCommand,
-        check: Option<TransferCheck>,
-        log: &dyn Fn(Outcome) -> Result<()>,
-    ) -> Result<std::process::ExitStatus> {
-        let call = self.call;
-        call.check_log()?;
-        let voice = Voice::of(call);
-
-        let mut status = prepared.run().inspect_err(|it| call.log_not_run(it))?;
-        if let (Some(check), Ok(state)) = (check, call.agent().state()) {
-            status = check.ending(state, status);
+    /// Ends the step of a tool that has run.
+    pub fn end(mut self, has_succeeded: bool, receipt: Option<&Receipt>) -> Option<Kept> {
+        let (keeper, mut begun) = self.step.take()?;
+        if begun.has_remote_tips()
+            && let Some(moved) = receipt.and_then(|it| self.call.replaced_tips(it))
+        {
+            begun.has_moved(&moved);
         }
-        let ending = match status.success() {
+
+        let ending = match has_succeeded {
             true => Ending::Succeeded,
             false => Ending::Failed,
         };
-
-        let kept = self
-            .step
-            .take()
-            .and_then(|(keeper, begun)| keeper.end_command(begun, ending));
-        if let Some(kept) = &kept {
-            voice.say(&kept.notice);
-        }
-
-        // The tool has run, and its status is what the caller must get.
-        let logged = log(Outcome {
-            snapshot: kept.and_then(|kept| kept.id),
-            status: status.code().or(status.signal().map(|signal| 128 + signal)),
-            ..Outcome::default()
-        });
-        if let Err(failure) = logged {
-            voice.say(&format!("this call is not in the log: {}", failure.cause));
-        }
-        Ok(status)
+        keeper.end_command(begun, ending)
     }
 }
 
@@ -128,17 +86,14 @@ pub(super) fn before_line(
     let Some((line, caller)) = evaluation
         .line
         .as_ref()
-        .filter(|_| !evaluation.only_reads())
+        .filter(|(line, _)| !footprints_of_line(line, &past_shim).is_empty())
     else {
         return Ok(None);
     };
     let begun = caller.facts.git().and_then(|git| {
         let keeper = session.keeper(caller.context, caller.agent, git)?;
-        let reach = keeper.reach(
-            line.footprints
-                .iter()
-                .map(|(at, footprint)| (at, footprint)),
-        )?;
+        let footprints = footprints_of_line(line, &past_shim);
+        let reach = keeper.reach(footprints.iter().map(|(at, footprint)| (at, footprint)))?;
         if reach.is_empty() {
             return Ok(None);
         }
@@ -162,6 +117,20 @@ pub(super) fn before_line(
         }),
     };
     Ok(step.map(|(_, begun)| begun.id().to_owned()))
+}
+
+/// A remote's tips are kept as the look-up has found them. The shim keeps those of its own calls.
+fn footprints_of_line(line: &Line, past_shim: &[&Call]) -> Vec<(Location, Footprint)> {
+    let is_remote = |(_, it): &(Location, Footprint)| matches!(it, Footprint::RemoteRef { .. });
+    let mut footprints = line.footprints.clone();
+    footprints.retain(|it| !is_remote(it));
+    footprints.extend(
+        past_shim
+            .iter()
+            .flat_map(|call| call.assessment.footprints())
+            .filter(is_remote),
+    );
+    footprints
 }
 
 /// Whether it is allowed only because what it deletes or discards is saved.
@@ -285,7 +254,7 @@ fn allow_unsaved(call: &Call, user: UsedBy, problem: Failure) -> Result<()> {
 }
 
 /// Where a notice goes.
-enum Voice {
+pub(super) enum Voice {
     Stderr,
     /// gh swallows what its children print, so its own stderr was handed down.
     Gh(std::fs::File),
@@ -294,7 +263,7 @@ enum Voice {
 }
 
 impl Voice {
-    fn of(call: &Call) -> Self {
+    pub fn of(call: &Call) -> Self {
         if call.assessment.touches_only_scratch {
             return Self::Silent;
         }
@@ -311,7 +280,7 @@ impl Voice {
         }
     }
 
-    fn say(&self, notice: &str) {
+    pub fn say(&self, notice: &str) {
         let line = format!("agent-system: {}\n", displayable(notice));
 
         // With stderr closed there is no one left to tell.

@@ -3,11 +3,12 @@
 use manifest_schema::Class;
 
 use super::call::Call;
+use super::items::known_of;
 use crate::argv;
 use crate::audit::Subjects;
-use crate::classify::{Canonical, Classifier, gh, git};
+use crate::classify::{Act, Classifier, ItemName, gh, git};
 use crate::credentials::Access;
-use crate::model::{Direction, Repository, Target, Tool};
+use crate::model::{Direction, ItemKind, Repository, Target, Tool};
 
 impl Call<'_> {
     /// The targets of all its findings, as one. A repository elsewhere says more than the one that it runs in.
@@ -108,73 +109,35 @@ impl Call<'_> {
         }
         subjects.pushed.dedup();
 
-        for command in &self.assessment.commands {
-            match numbered_subjects(command) {
-                Some((Numbered::PullRequest, found)) => subjects.pull_requests.extend(found),
-                Some((Numbered::Issue, found)) => subjects.issues.extend(found),
-                None => {}
+        let verb = self
+            .assessment
+            .family()
+            .rsplit(' ')
+            .next()
+            .unwrap_or_default();
+        let is_about_pulls = self.assessment.family().starts_with("gh pr ");
+        for write in &self.assessment.item_writes {
+            let item = known_of(write);
+            let list = match write.kind {
+                ItemKind::Release | ItemKind::CommitComment => continue,
+                ItemKind::Issue | ItemKind::Comment if !is_about_pulls => &mut subjects.issues,
+                _ => &mut subjects.pull_requests,
+            };
+
+            // A new one has no number yet, and one of a branch has none that the command says.
+            let subject = match item
+                .parent
+                .or(item.number.filter(|_| write.kind.has_state()))
+            {
+                Some(number) => format!("#{number} ({verb})"),
+                None if matches!(write.name, ItemName::Head(_)) => format!("a branch's ({verb})"),
+                None if matches!(write.act, Act::Make(_)) => format!("new ({verb})"),
+                None => continue,
+            };
+            if !list.contains(&subject) {
+                list.push(subject);
             }
         }
         subjects
     }
-}
-
-enum Numbered {
-    PullRequest,
-    Issue,
-}
-
-/// Such as `#12 (merge)`. A new one has no number yet, and one of the current branch has none that we know.
-fn numbered_subjects(command: &Canonical) -> Option<(Numbered, Vec<String>)> {
-    let words: Vec<String> = command
-        .family
-        .split(' ')
-        .skip(1)
-        .map(str::to_owned)
-        .collect();
-    let found = argv::gh::find(&[words.as_slice(), &command.words].concat());
-    let parsed = found.parse();
-    let is_number = |word: &&str| !word.is_empty() && word.bytes().all(|it| it.is_ascii_digit());
-
-    if command.family == "gh api" {
-        let route: Vec<&str> = parsed.operand(0)?.split(['/', '?']).collect();
-        let at = route
-            .iter()
-            .position(|part| matches!(*part, "pulls" | "issues"))?;
-        let kind = if route[at] == "pulls" {
-            Numbered::PullRequest
-        } else {
-            Numbered::Issue
-        };
-        return match route.get(at + 1) {
-            Some(number) if is_number(number) => Some((kind, vec![format!("#{number} (api)")])),
-            Some(_) => None,
-            None => Some((kind, vec!["new (api)".to_owned()])),
-        };
-    }
-
-    let (kind, verb) = match command.family.strip_prefix("gh ")?.split_once(' ')? {
-        ("pr", verb) if verb != "checkout" => (Numbered::PullRequest, verb),
-        ("issue", verb) => (Numbered::Issue, verb),
-        _ => return None,
-    };
-    if command.words.iter().any(|word| word == "--dry-run") {
-        return None;
-    }
-
-    // `gh issue edit` takes several.
-    let named = parsed.operands.iter();
-    let numbers = named
-        .filter_map(|it| it.rsplit(['/', '#']).next())
-        .filter(is_number);
-    let mut subjects: Vec<String> = numbers.map(|it| format!("#{it} ({verb})")).collect();
-    if subjects.is_empty() {
-        let which = if verb == "create" {
-            "new"
-        } else {
-            "a branch's"
-        };
-        subjects.push(format!("{which} ({verb})"));
-    }
-    Some((kind, subjects))
 }

@@ -108,7 +108,7 @@ impl TransferCheck {
 }
 
 /// Whether git may start a hook, a script alias or an external command, any of which could push.
-fn may_start_programs(call: &Call) -> bool {
+pub(super) fn may_start_programs(call: &Call) -> bool {
     let (context, needs) = (call.caller.context, &call.assessment.needs);
     if call.assessment.class() == Class::Read || call.assessment.touches_only_scratch {
         return false;

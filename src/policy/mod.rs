@@ -72,8 +72,11 @@ impl Policy<'_> {
 
     /// Whether a finding of this rule would stop a command.
     pub fn stops(&self, rule: &'static Rule) -> bool {
-        let ruling = self.rule_on(&Finding::new(rule), &Assessment::default());
-        ruling.decision != Decision::Allow
+        self.decision_on(&Finding::new(rule)) != Decision::Allow
+    }
+
+    pub fn decision_on(&self, finding: &Finding) -> Decision {
+        self.rule_on(finding, &Assessment::default()).decision
     }
 
     /// A word that gh takes for an extension is blocked, unless the manifest names it or it is only a typing mistake.

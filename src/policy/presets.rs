@@ -21,6 +21,9 @@ const SOLO: Keys = &[
     (Key::Class(GitHub, Class::Destructive), Ask),
     (Key::Class(GitHub, Class::Unknown), Ask),
     (Key::Rule(GitHub, "gh.pr.merge.delete-branch"), Allow),
+    (Key::Rule(GitHub, "gh.others-work"), Ask),
+    (Key::Rule(GitHub, "gh.bulk"), Ask),
+    (Key::Rule(Git, "git.push.merged"), Ask),
 ];
 
 /// These come on top of [`SOLO`].
@@ -31,6 +34,7 @@ const CONTRIBUTOR: Keys = &[
     (Key::Rule(GitHub, "gh.workflow.run"), Ask),
     (Key::Effect(Effect::Releases), Ask),
     (Key::Rule(Git, "git.push.to-protected"), Deny),
+    (Key::Rule(Git, "git.push.tag"), Ask),
     (Key::Rule(Git, "git.hooks.skip"), Ask),
 ];
 
@@ -38,6 +42,7 @@ const REVIEWER: Keys = &[
     (Key::Class(GitHub, Class::Write), Deny),
     (Key::Class(GitHub, Class::Unknown), Deny),
     (Key::Rule(GitHub, "gh.comment"), Allow),
+    (Key::Rule(GitHub, "gh.others-work"), Deny),
     (Key::Rule(GitHub, "gh.local"), Allow),
     (Key::Class(Git, Class::Write), Allow),
     (Key::Class(Git, Class::Destructive), Ask),
@@ -55,8 +60,13 @@ pub(super) fn keys(preset: Preset) -> Vec<(Key, Decision)> {
 
 /// The decision on a rule that no key covers.
 pub fn by_default(rule: &Rule) -> Decision {
-    // These two are ordinary work, unless someone has said otherwise.
-    if [&narrower::TO_PROTECTED, &narrower::HOOKS_SKIP].contains(&rule) {
+    // These are ordinary work, unless someone has said otherwise.
+    let ordinary = [
+        &narrower::TO_PROTECTED,
+        &narrower::HOOKS_SKIP,
+        &narrower::PUSH_TAG,
+    ];
+    if ordinary.contains(&rule) || narrower::LOOKED_UP.contains(&rule) {
         return Allow;
     }
     // A push that is too large to search is no sign of a mistake.

@@ -48,6 +48,7 @@ mod weigh;
 
 pub use self::caller::Caller;
 pub use self::catalog::{Catalog, Chosen, session_name};
+pub use self::commands::Kept;
 pub use self::keeper::Keeper;
 pub use self::running::Begun;
 pub use self::scope::Reach;

@@ -15,11 +15,11 @@ use super::recording::{Asking, Recipient};
 use super::scope::{Reach, Root, Scope};
 use super::slot::Slot;
 use super::stamp;
-use super::step::{Ending, Origin, Part, Step};
+use super::step::{Ending, Origin, Part, RemoteTip, Step};
 use super::store::Writer;
 use crate::agent::session;
 use crate::failure::Result;
-use crate::git::Range;
+use crate::receipts::MovedRef;
 use crate::text;
 
 /// A step that has begun.
@@ -28,6 +28,8 @@ pub struct Begun {
     /// Each with the reason.
     unsaved: Vec<(PathBuf, &'static str)>,
     has_synced: bool,
+    /// Its remote tips are those that a remote is known to have given up, even if the command failed.
+    has_seen_remote: bool,
 }
 
 impl Begun {
@@ -53,11 +55,36 @@ impl Begun {
         ))
     }
 
+    pub fn has_remote_tips(&self) -> bool {
+        !self.step.remote_tips.is_empty()
+    }
+
+    /// Puts the refs that a push has really moved in the place of those that it was expected to.
+    pub fn has_moved(&mut self, refs: &[&MovedRef]) {
+        let Some((repository, expected, _)) = self.step.remote_tips.drain(..).next() else {
+            return;
+        };
+
+        self.has_seen_remote = true;
+        for moved in refs {
+            let tip = RemoteTip {
+                remote: expected.remote.clone(),
+                name: moved.name.clone(),
+                object: moved.old.object().unwrap_or_default().to_owned(),
+            };
+            let target = moved.new.object().map(str::to_owned);
+            self.step
+                .remote_tips
+                .push((repository.clone(), tip, target));
+        }
+    }
+
     pub(super) fn again(step: OpenStep) -> Self {
         Self {
             step,
             unsaved: Vec::new(),
             has_synced: false,
+            has_seen_remote: false,
         }
     }
 }
@@ -134,6 +161,7 @@ impl Keeper<'_> {
             step,
             unsaved: found.unsaved,
             has_synced,
+            has_seen_remote: false,
         })
     }
 
@@ -226,7 +254,7 @@ impl Keeper<'_> {
         let mut writer = self.writer();
         let mut recorded = self.look_again(step, &mut writer)?;
         recorded.extend(self.record_kept_files(step, &mut writer, Look::Last)?);
-        if ending != Ending::Failed {
+        if ending != Ending::Failed || begun.has_seen_remote {
             recorded.extend(self.record_remote_tips(step)?);
         }
 
@@ -296,8 +324,13 @@ impl Keeper<'_> {
         };
         for (repository, tip, target) in &step.remote_tips {
             let is_kept = match target {
+                // A tag that has moved on is gone from where it was.
+                Some(target) if tip.name.starts_with("refs/heads/") => {
+                    let repo = repository.git(self.git);
+                    repo.leads_to(&tip.object, target)?
+                }
                 Some(target) => {
-                    Range::between(target, &tip.object).is_empty(&repository.git(self.git))?
+                    repository.git(self.git).resolve(target)?.as_ref() == Some(&tip.object)
                 }
                 None => false,
             };

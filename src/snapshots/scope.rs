@@ -267,10 +267,23 @@ impl Reach {
         if let Footprint::RemoteRef {
             remote,
             name,
+            old,
             target,
         } = footprint
         {
-            return self.add_remote_tip(around.git, repository, remote, name, target);
+            let object = match old {
+                Some(old) => Some(old.clone()),
+                None => last_seen_tip(around.git, &repository, remote, name)?,
+            };
+            if let Some(object) = object {
+                let tip = RemoteTip {
+                    remote: remote.clone(),
+                    name: name.clone(),
+                    object,
+                };
+                self.remote_tips.push((repository, tip, target.clone()));
+            }
+            return Ok(());
         }
 
         let inside = directory
@@ -333,33 +346,22 @@ impl Reach {
             None => self.files.push((path, fate)),
         }
     }
+}
 
-    /// A remote's ref is known by its remote-tracking branch, or by the tag of the same name.
-    fn add_remote_tip(
-        &mut self,
-        git: &Launch,
-        repository: Repository,
-        remote: &str,
-        name: &str,
-        target: &Option<String>,
-    ) -> Result<()> {
-        let known_as = match name.strip_prefix("refs/heads/") {
-            Some(branch) => format!("refs/remotes/{remote}/{branch}"),
-            None => name.to_owned(),
-        };
-        let object = match repository.has_reftable() {
-            true => repository.git(git).resolve(&known_as)?,
-            false => crate::git::RefFiles::of(&repository).object(&known_as),
-        };
-        if let Some(object) = object {
-            let tip = RemoteTip {
-                remote: remote.to_owned(),
-                name: name.to_owned(),
-                object,
-            };
-            self.remote_tips.push((repository, tip, target.clone()));
-        }
-        Ok(())
+/// A remote's ref is known by its remote-tracking branch, or by the tag of the same name.
+fn last_seen_tip(
+    git: &Launch,
+    repository: &Repository,
+    remote: &str,
+    name: &str,
+) -> Result<Option<String>> {
+    let known_as = match name.strip_prefix("refs/heads/") {
+        Some(branch) => format!("refs/remotes/{remote}/{branch}"),
+        None => name.to_owned(),
+    };
+    match repository.has_reftable() {
+        true => repository.git(git).resolve(&known_as),
+        false => Ok(crate::git::RefFiles::of(repository).object(&known_as)),
     }
 }
 

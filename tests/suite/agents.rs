@@ -487,9 +487,12 @@ fn a_refusal_says_what_why_and_who_decides() {
         refusal.stderr,
         "agent-system: refused `git push --force`: it would overwrite origin/feature (git.push.force)\n  \
          at stake: origin/feature, 1 commit that the remote would no longer have: \"r.txt\" by Fixture\n  \
-         instead: git push --force-with-lease, which can tell what it replaces; or push to a new branch\n  \
-         operator: destructive commands are set to deny; the line `git.push.force: allow` under git.policy.rules in \
-         .agent-system/agent.yaml allows just this\n"
+         instead: git push --force-with-lease, which can tell what it replaces; or push to a new branch\n"
+    );
+    assert_eq!(
+        world.list("log --decision deny").pop().unwrap()["advice"],
+        "destructive commands are set to deny; the line `git.push.force: allow` under git.policy.rules in \
+         .agent-system/agent.yaml allows just this"
     );
 }
 

@@ -32,7 +32,7 @@ fn each_host_is_told_to_deny_in_its_own_words_and_otherwise_left_in_charge() {
         ] {
             let (decision, reason) = decide(&world, host, &work, line).unwrap();
             assert!(
-                decision == "deny" && reason.contains("operator:"),
+                decision == "deny" && reason.contains("refused `") && !reason.contains("operator:"),
                 "{host}: {line}"
             );
         }

@@ -132,9 +132,10 @@ fn each_command_of_a_line_is_judged_as_its_own_agent() {
     let (decision, reason) = decide(&world, "codex", &world.root, line).unwrap();
 
     assert!(
-        decision == "deny" && reason.contains("agent.yaml"),
+        decision == "deny" && reason.contains("(git.commit)"),
         "{reason}"
     );
+    assert_eq!(world.list("log")[0]["agent"], "bot");
 }
 
 #[test]

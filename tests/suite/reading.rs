@@ -191,25 +191,3 @@ fn the_summary_tells_a_deleted_branch_from_a_pushed_one() {
     assert_eq!(summary["pushes"], serde_json::json!([]));
     assert_eq!(summary["hazards"][0], "`git push -q origin :old`");
 }
-
-#[test]
-#[ignore = "needs gh"]
-fn the_summary_has_every_issue_of_a_call_and_no_dry_run() {
-    let (world, _github) = World::with_github();
-    let work = world.workspace("");
-
-    // What gh makes of them is beside the point.
-    for line in [
-        "gh issue edit 40 41 -R o/r --add-label x",
-        "gh pr create -R o/r -t t -b b --dry-run",
-    ] {
-        world.shim(&work, line).finish();
-    }
-
-    let summary = world.list("log --summary").remove(0);
-    assert_eq!(
-        summary["issues"],
-        serde_json::json!(["o/r #40 (edit)", "o/r #41 (edit)"])
-    );
-    assert_eq!(summary["pull_requests"], serde_json::json!([]));
-}

@@ -6,7 +6,7 @@
 use serde_json::Value;
 
 use super::{ApiRequest, is_unseen, member};
-use crate::classify::narrower::{APPROVE, COMMENT, PUBLISH};
+use crate::classify::narrower::{APPROVE, COMMENT, PUBLISH, PUSH_TAG};
 use crate::classify::{Assessment, BranchChange, RemoteBranch, Rule};
 use crate::model::Location;
 
@@ -45,6 +45,10 @@ fn may_be(value: &Value, word: &str) -> bool {
     }
 }
 
+fn is_tag(name: &Value) -> bool {
+    name.as_str().is_some_and(|it| it.starts_with("refs/tags/"))
+}
+
 fn of_review(events: &[Value]) -> &'static Rule {
     if events.iter().any(|event| may_be(event, "approve")) {
         &APPROVE
@@ -69,6 +73,12 @@ pub(super) fn narrower_of_route(request: &ApiRequest) -> Option<&'static Rule> {
     ]) {
         return Some(of_review(&values(request, "event")));
     }
+    if route.matches("R/git/refs") {
+        return values(request, "ref")
+            .iter()
+            .any(is_tag)
+            .then_some(&PUSH_TAG);
+    }
     if route.matches("gists") {
         return may_have("public", "true").then_some(&PUBLISH);
     }
@@ -87,6 +97,7 @@ pub(super) fn narrower_of_mutation(name: &str, input: &Value) -> Option<&'static
         "addPullRequestReview" | "submitPullRequestReview" => {
             Some(of_review(&[member(input, "event").clone()]))
         }
+        "createRef" => is_tag(member(input, "name")).then_some(&PUSH_TAG),
         "createRepository" | "cloneTemplateRepository" => {
             may_be(member(input, "visibility"), "public").then_some(&PUBLISH)
         }

@@ -11,6 +11,7 @@ mod mutations;
 pub mod nodes;
 mod rest;
 mod route;
+mod writes;
 
 pub use route::Route;
 use serde_json::Value;
@@ -33,6 +34,11 @@ pub trait Parameters {
     /// One object for each place that the server may take parameters from, apart from the URL.
     /// With `only`, the value of any other parameter may be left unread.
     fn read(&self, only: Option<&str>) -> Vec<Value>;
+
+    /// All of them, for a receipt. An approval is not bound to what is read only for that.
+    fn peek(&self) -> Vec<Value> {
+        self.read(None)
+    }
 }
 
 impl ApiRequest<'_> {

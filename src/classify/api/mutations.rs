@@ -4,7 +4,7 @@ use serde_json::Value;
 use wildmatch::WildMatch;
 
 use super::nodes::{self, Mutation};
-use super::{effects, is_on, is_unseen, member};
+use super::{effects, is_on, is_unseen, member, writes};
 use crate::classify::gh::rules::*;
 use crate::classify::{Assessment, BranchChange, Finding, Rule, gh};
 use crate::model::{GitHubHost, Repository, Target};
@@ -119,6 +119,7 @@ pub(super) fn classify(
         nodes::ids_in(&input)
     };
     let mut finding = Finding::new(rule).narrowed(effects::narrower_of_mutation(name, &input));
+    writes::of_mutation(name, &input, assessment);
     let mut ref_change = None;
     let mut named_refs = Vec::new();
 

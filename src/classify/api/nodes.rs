@@ -26,7 +26,14 @@ pub const QUERY: &str = "query($ids: [ID!]!) { nodes(ids: $ids) { __typename \
     ... on Release { repository { ...named } } \
     ... on CheckRun { repository { ...named } } \
     ... on CheckSuite { repository { ...named } } \
-    ... on Ref { prefix name repository { ...named } } \
+    ... on Ref { prefix name target { oid } repository { ...named } } \
+    ... on Comment { author { __typename login } body } \
+    ... on Labelable { labels(first: 100) { nodes { name } } } \
+    ... on Assignable { assignees(first: 100) { nodes { login } } } \
+    ... on Issue { url title closed stateReason } \
+    ... on PullRequest { url title closed baseRefName headRefName headRefOid headRepository { nameWithOwner } } \
+    ... on IssueComment { url } \
+    ... on PullRequestReviewComment { url } \
     ... on DiscussionComment { discussion { repository { ...named } } } \
     } } fragment named on Repository { nameWithOwner defaultBranchRef { name } }";
 

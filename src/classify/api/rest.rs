@@ -3,7 +3,7 @@
 use manifest_schema::Class;
 use serde_json::Value;
 
-use super::{ApiRequest, effects, is_on, is_unseen, member};
+use super::{ApiRequest, effects, is_on, is_unseen, member, writes};
 use crate::classify::gh::rules::*;
 use crate::classify::{Assessment, Finding, Rule};
 use crate::model::Target;
@@ -203,6 +203,9 @@ pub(super) fn classify(request: &ApiRequest, assessment: &mut Assessment) {
         }
     }
     effects::branch_of_route(request, assessment);
+    if rule != &READ {
+        writes::of_route(request, assessment);
+    }
     // These make another repository, or move this one to another owner.
     if route.matches("R/forks|generate|transfer") {
         assessment.also_writes_to.push(None);

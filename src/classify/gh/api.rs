@@ -177,6 +177,15 @@ impl Parameters for Fields<'_, '_> {
         });
         sets
     }
+
+    fn peek(&self) -> Vec<Value> {
+        let unnoted = Fields {
+            digests: RefCell::default(),
+            body: Cell::default(),
+            ..*self
+        };
+        unnoted.read(None)
+    }
 }
 
 impl Fields<'_, '_> {

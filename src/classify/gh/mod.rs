@@ -8,9 +8,11 @@ pub mod jq;
 pub(super) mod repository;
 pub mod rules;
 mod sent;
+mod writes;
 
 pub use host::names_other_host;
 use manifest_schema::Class;
+pub use repository::repository_of_remotes;
 use rules::*;
 
 use super::{
@@ -128,6 +130,7 @@ impl Gh<'_> {
         self.name_repository();
         self.record_replaced_branches();
         sent::record(self);
+        writes::record(self);
         footprints::record(self);
 
         let mut deciding = self.parsed.unrecognised.clone();

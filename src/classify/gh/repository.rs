@@ -7,6 +7,7 @@
 
 use super::Gh;
 use crate::argv::DYNAMIC;
+use crate::classify::Classifier;
 use crate::classify::api::nodes::Mutation;
 use crate::model::{Direction, GitHubHost, Location, Repository};
 use crate::url::Url;
@@ -137,12 +138,20 @@ pub(super) fn implied(gh: &Gh) -> Option<Repository> {
 
 /// The repository that gh picks from the remotes at `location`.
 fn of_remotes(gh: &Gh, location: &Location) -> Option<Repository> {
-    let classifier = gh.classifier;
+    let group = gh.command.split(' ').next().unwrap_or("");
+    picked_by(group, gh.classifier, location)
+}
+
+/// The repository that `gh pr` picks from the remotes at `location`.
+pub fn repository_of_remotes(classifier: &Classifier, location: &Location) -> Option<Repository> {
+    picked_by("pr", classifier, location)
+}
+
+fn picked_by(group: &str, classifier: &Classifier, location: &Location) -> Option<Repository> {
     let ours = classifier.host();
 
     // A target that git cannot give stays unknown. That is no reason to stop a gh command.
     let config = classifier.facts.config(location).ok()?;
-    let group = gh.command.split(' ').next().unwrap_or("");
     let heeds_default = !IGNORE_DEFAULT.contains(&group);
     let default = |name: &str| {
         config

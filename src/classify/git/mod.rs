@@ -21,6 +21,7 @@ mod refspec;
 mod replaced;
 pub mod rules;
 mod sent;
+mod settled;
 mod submodule;
 mod transfer;
 mod work_tree;

@@ -10,12 +10,12 @@ use super::replaced::Replaced;
 use super::rules::*;
 use super::{Git, transfer};
 use crate::argv::Parsed;
-use crate::classify::{BranchChange, Finding, RemoteBranch, Rule, owned};
+use crate::classify::{BranchChange, Finding, PlannedPush, PushedRef, RemoteBranch, Rule, owned};
 use crate::model::{Direction, Footprint, Repository, Stakes, Target, ref_in_words};
 use crate::text;
 
 /// For more refs than this, what a push replaces is not looked at.
-const MAX_LOOKED_AT: usize = 20;
+pub(super) const MAX_LOOKED_AT: usize = 20;
 
 /// One command's push to one remote.
 pub(super) struct Push<'a> {
@@ -24,6 +24,8 @@ pub(super) struct Push<'a> {
     pub remote: &'a str,
     /// The repository that it leads to.
     pub target: Target,
+    /// The same, for each of its URLs.
+    repositories: &'a [Repository],
     /// Each of its URLs leads to a scratch repository.
     is_scratch: bool,
 }
@@ -53,7 +55,7 @@ pub(super) fn push(git: &mut Git) {
         }
         let is_scratch = |it: &Repository| matches!(it, Repository::Local(path) if git.facts.is_scratch_remote(path));
         let is_scratch = repositories.iter().all(is_scratch);
-        let Some(first) = repositories.into_iter().next() else {
+        let Some(first) = repositories.first().cloned() else {
             git.add(&PUSH);
             continue;
         };
@@ -62,6 +64,7 @@ pub(super) fn push(git: &mut Git) {
             parsed: &parsed,
             remote: &remote,
             target: Target::repository(Some(first)),
+            repositories: &repositories,
             is_scratch,
         };
         push.judge(git);
@@ -103,6 +106,7 @@ impl Push<'_> {
         }
         if !self.is_scratch {
             self.record_what_is_sent(git, &refspecs, &updates);
+            self.record_plans(git, &updates, prunes);
         }
 
         // An option earns its rule even where no update could be worked out, as on a detached HEAD.
@@ -123,6 +127,40 @@ impl Push<'_> {
                 self.report(git, rule, &matching);
             }
         }
+    }
+
+    /// Records the refs for the look-up and the receipt. Until the remote has been asked, each tag counts as new.
+    fn record_plans(&self, git: &mut Git, updates: &[Update], prunes: bool) {
+        if self.remote == "." {
+            return;
+        }
+
+        let pushed = |update: &Update| PushedRef {
+            name: update.name.clone(),
+            source: update.source.clone(),
+            rule: self.rule_for(update),
+        };
+        for (url_index, repository) in self.repositories.iter().enumerate() {
+            let plan = PlannedPush {
+                location: git.location.clone(),
+                remote: self.remote.to_owned(),
+                url_index,
+                repository: repository.clone(),
+                refs: updates.iter().map(pushed).collect(),
+                prunes,
+                follows_tags: self.follows_tags(git),
+                remote_tips: None,
+            };
+            if let Some(finding) = plan.new_tags() {
+                git.report(finding);
+            }
+            git.assessment.pushes.push(plan);
+        }
+    }
+
+    pub fn follows_tags(&self, git: &Git) -> bool {
+        let given = self.parsed.setting("follow-tags");
+        given.or(git.config().flag("push.followtags")) == Some(true)
     }
 
     /// The refspecs in force: those given, or else the remote's own, or else what `push.default` says.
@@ -194,7 +232,10 @@ impl Push<'_> {
             return git.report(finding);
         }
 
-        let shown: Vec<String> = updates.iter().map(|it| self.shown(&it.name)).collect();
+        let shown: Vec<String> = updates
+            .iter()
+            .map(|it| shown(self.remote, &it.name))
+            .collect();
         if !shown.is_empty() {
             let verb = if rule == &PUSH_DELETE {
                 "delete"
@@ -225,6 +266,7 @@ impl Push<'_> {
             git.changes(Footprint::RemoteRef {
                 remote: self.remote.to_owned(),
                 name: update.name.clone(),
+                old: None,
                 target: update.source.clone(),
             });
         }
@@ -262,15 +304,15 @@ impl Push<'_> {
             known_default: None,
         });
     }
+}
 
-    /// `origin/main`, or `tag v1 on origin`. A message names a remote, but never a URL.
-    pub fn shown(&self, name: &str) -> String {
-        if self.remote.contains([':', '/']) {
-            return format!("the remote's {}", ref_in_words(name));
-        }
-        match name.strip_prefix("refs/heads/") {
-            Some(branch) => format!("{}/{branch}", self.remote),
-            None => format!("{} on {}", ref_in_words(name), self.remote),
-        }
+/// `origin/main`, or `tag v1 on origin`. A message names a remote, but never a URL.
+pub(super) fn shown(remote: &str, name: &str) -> String {
+    if remote.contains([':', '/']) {
+        return format!("the remote's {}", ref_in_words(name));
+    }
+    match name.strip_prefix("refs/heads/") {
+        Some(branch) => format!("{remote}/{branch}"),
+        None => format!("{} on {remote}", ref_in_words(name)),
     }
 }

@@ -3,15 +3,39 @@
 //! A lease makes that knowable: git replaces the branch only if it still is where its remote-tracking ref says. So after
 //! an amend, `git push --force-with-lease` replaces exactly `origin/topic` less what is pushed. If each of those commits
 //! is the agent's own, or lives on as the same patch, nobody else's work goes and the old tip is saved. `--force` and
-//! `--delete` act on whatever the remote has by then, so for them the same commits are only a lower bound.
+//! `--delete` act on whatever the remote has by then, so for them the same commits are only a lower bound, until
+//! `settled` has the remote's true tips.
 
 use super::Git;
-use super::push::Push;
+use super::push::{Push, shown};
 use super::refspec::{Refspec, Update, full_ref};
 use crate::argv::DYNAMIC;
-use crate::classify::Commit;
 use crate::classify::stakes::commits_in_words;
-use crate::model::{Direction, Stakes};
+use crate::classify::{Commit, Facts};
+use crate::failure::Result;
+use crate::model::{Direction, Location, Stakes};
+
+pub(super) const DROPS_OTHERS: &str = "that the agent did not make, and that the push drops";
+
+/// Those of the commits that `revisions` list which are not the agent's own. A list that is cut off stays whole.
+pub(super) fn not_the_agents(
+    facts: &dyn Facts,
+    location: &Location,
+    revisions: &[&str],
+) -> Result<Vec<Commit>> {
+    let commits = facts.commits(location, revisions)?;
+    if commits.len() >= Commit::MAX_LISTED {
+        return Ok(commits);
+    }
+
+    let mut others = Vec::new();
+    for commit in commits {
+        if !facts.is_agents_own(location, &commit)? {
+            others.push(commit);
+        }
+    }
+    Ok(others)
+}
 
 /// What one update puts at stake.
 pub(super) struct Replaced {
@@ -93,18 +117,12 @@ impl Push<'_> {
             return Replaced::of(Stakes::Nothing);
         }
 
-        let mut dropped = git.commits(&["--cherry-pick", "--left-only", &format!("{old}...{new}")]);
-        if dropped.len() < Commit::MAX_LISTED {
-            dropped.retain(|commit| !git.answer(git.facts.is_agents_own(&git.location, commit)));
-        }
+        let range = ["--cherry-pick", "--left-only", &format!("{old}...{new}")];
+        let dropped = git.answer(not_the_agents(git.facts, &git.location, &range));
         if dropped.is_empty() {
             return Replaced::of(Stakes::Saved);
         }
-        self.lost(
-            update,
-            &dropped,
-            "that the agent did not make, and that the push drops",
-        )
+        self.lost(update, &dropped, DROPS_OTHERS)
     }
 
     pub(super) fn replaced_blindly(&self, git: &Git, update: &Update) -> Replaced {
@@ -127,7 +145,7 @@ impl Push<'_> {
         if dropped.is_empty() {
             let description = format!(
                 "whatever others have pushed to {} since the last fetch",
-                self.shown(&update.name)
+                shown(self.remote, &update.name)
             );
             return Replaced {
                 description: Some(description),
@@ -140,7 +158,7 @@ impl Push<'_> {
     fn lost(&self, update: &Update, commits: &[Commit], what: &str) -> Replaced {
         let description = format!(
             "{}, {}",
-            self.shown(&update.name),
+            shown(self.remote, &update.name),
             commits_in_words(commits, what)
         );
         Replaced {

@@ -43,14 +43,10 @@ impl Push<'_> {
         sources.extend(named.filter(|it| !is_covered(it)).cloned());
 
         if !sources.is_empty() {
-            let follows_tags = self
-                .parsed
-                .setting("follow-tags")
-                .or(git.config().flag("push.followtags"));
             outgoing.push(Outgoing::Commits(PushedCommits {
                 location: git.location.clone(),
                 sources,
-                follows_tags: follows_tags == Some(true),
+                follows_tags: self.follows_tags(git),
                 remotes: self.tracked_as(git),
                 remote_tips: Vec::new(),
             }));

@@ -162,7 +162,8 @@ fn each_rule_matches_and_spares_its_examples() {
     let rules = world.cli(&work, "rules --json").finish().ok().json();
     let mut examples = Vec::new();
     for rule in rules.as_array().unwrap() {
-        for (list, expected) in [("matches", true), ("spares", false)] {
+        // `explain` makes no look-up. The tests in `others/` run such lines.
+        for (list, expected) in [("matches", rule["looked_up"] == false), ("spares", false)] {
             examples.extend(
                 strings(&rule[list])
                     .into_iter()

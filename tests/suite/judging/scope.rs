@@ -580,7 +580,10 @@ fn a_contributor_stays_off_main_and_asks_before_going_further() {
     ] {
         world.shim(&work, line).finish().code(75);
     }
-    assert_eq!(github.take_lines(), [""; 0]);
+    assert_eq!(
+        github.take_lines(),
+        ["GET /repos/o/r/pulls/1", "GET /repos/o/r/git/ref/tags/v1"]
+    );
 }
 
 #[test]

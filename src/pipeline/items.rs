@@ -1,0 +1,356 @@
+//! Other people's things on GitHub: one read of each item, just before the write.
+//!
+//! It gives the author, for `gh.others-work`, and the earlier state, for the receipt. An item that cannot be read is
+//! someone else's. A new item or a review changes nothing that is there, so it costs no read.
+
+use std::cell::LazyCell;
+
+use serde_json::Value;
+
+use super::call::Call;
+use crate::audit::{self, Entry};
+use crate::classify::narrower::{BULK, OTHERS_ITEM, PUSH_TAG};
+use crate::classify::{Act, Edit, Finding, ItemName, ItemWrite, NewTip, RefName, RefWrite};
+use crate::github::{Found, RESTORABLE, comparable, is_text};
+use crate::model::{Item, ItemKind, Repository, Target};
+use crate::receipts::{ChangedItem, Confirmation, Deed, FieldChange, MovedRef, Tip};
+use crate::text;
+
+/// Each takes a request. Any more that one call changes count as unread.
+const MAX_READS: usize = 50;
+
+/// `gh.bulk` is given to each such issue or pull request.
+const BULK_EVERY: usize = 20;
+
+impl Call<'_> {
+    pub(super) fn look_up_items(&mut self) {
+        let writes = self.assessment.item_writes.clone();
+        let mut found = Vec::new();
+        for (index, write) in writes.iter().enumerate() {
+            let is_read = write.needs_earlier_state() && index < MAX_READS;
+            found.push(if is_read { self.read(write) } else { None });
+        }
+        let refs = self.assessment.ref_writes.iter().take(MAX_READS);
+        let refs = refs.filter_map(|write| self.planned_ref(write, found.last()));
+        self.looked_up.refs = refs.collect();
+        self.fail_if_not_signed_in();
+
+        let history = LazyCell::new(|| self.sessions_writes());
+        let (mut items, mut findings) = (Vec::new(), Vec::new());
+        for (write, earlier) in writes.iter().zip(&found) {
+            let mut changed = planned(write, earlier.as_ref());
+            // `gh pr close BRANCH --comment` comments on what the next write reads.
+            if let (ItemName::Head(_), Some(Some(closed))) = (&write.name, found.last()) {
+                changed.item.parent = closed.item.number.filter(|_| write.kind.is_comment());
+            }
+
+            let finding = self.others_item(write, &changed, || &history);
+            changed.is_others = finding.is_some();
+            findings.extend(finding);
+            items.push(changed);
+        }
+
+        let count = items.iter().filter(|it| it.is_opened_or_closed()).count();
+        if count > 0 && count + opened_or_closed_since_last_ask(&history) >= BULK_EVERY {
+            findings.push(Finding::new(&BULK));
+        }
+        findings.extend(
+            writes
+                .iter()
+                .filter_map(|write| self.new_tag_of_release(write)),
+        );
+
+        drop(history);
+        self.looked_up.items = items;
+        if !findings.is_empty() {
+            findings.into_iter().for_each(|it| self.assessment.push(it));
+            self.decide_again();
+        }
+    }
+
+    /// `None` if it is not there, or GitHub does not say.
+    fn read(&self, write: &ItemWrite) -> Option<Found> {
+        let known = known_of(write);
+        match &write.name {
+            ItemName::Unknown => None,
+            ItemName::Node(id) => Some(Found::of_node(write.kind, self.node(id)?)),
+            ItemName::LastCommentOn(parent) => {
+                let github = self.github().ok()?;
+                let parent = match &**parent {
+                    ItemName::Number(number) => *number,
+                    name => github.find(&known, name).ok()??.item.number?,
+                };
+                let comment = Item {
+                    parent: Some(parent),
+                    ..known
+                };
+                let login = self.login().ok()?;
+                let mut comments = github.siblings(&comment).ok()?.into_iter();
+                comments.find(|it| it.is_by(&login))
+            }
+            name => self.github().ok()?.find(&known, name).ok()?,
+        }
+    }
+
+    /// The finding, if the write closes, rewrites or merges what is not the agent's.
+    fn others_item<'h>(
+        &self,
+        write: &ItemWrite,
+        changed: &ChangedItem,
+        history: impl Fn() -> &'h Vec<Entry>,
+    ) -> Option<Finding> {
+        let verb = match write.act {
+            // gh itself picks one of the caller's own.
+            _ if matches!(write.name, ItemName::LastCommentOn(_)) => return None,
+            Act::Merge => "merge",
+            Act::Delete => "delete",
+            _ if write.closes() => "close",
+            _ if write.replaces_text() => "replace the text of",
+            _ => return None,
+        };
+
+        let why = match &changed.author {
+            None => "whose author GitHub did not say".to_owned(),
+            Some(author) if write.act == Act::Merge && self.agent().session.is_some() => {
+                if has_made(history(), &changed.item) {
+                    return None;
+                }
+                format!("by {author}, which this session did not open")
+            }
+            Some(author) => {
+                // Where only GitHub knows the login, the log may spare that request.
+                let is_declared = self.agent().manifest.github.username.is_some();
+                if (!is_declared && has_made(history(), &changed.item))
+                    || self
+                        .login()
+                        .is_ok_and(|login| login.eq_ignore_ascii_case(author))
+                {
+                    return None;
+                }
+                format!("which {author} wrote")
+            }
+        };
+
+        let title = changed.title.as_ref();
+        let title = title.map_or(String::new(), |it| {
+            format!(" \"{}\"", text::shortened(it, 60))
+        });
+        let repository = changed.item.repository.clone().map(Repository::GitHub);
+        let finding = Finding::new(&OTHERS_ITEM)
+            .because(format!("it would {verb} {}{title}, {why}", changed.item));
+        Some(finding.on(Target::repository(repository)))
+    }
+
+    /// The session's entries that have a receipt.
+    fn sessions_writes(&self) -> Vec<Entry> {
+        let (Ok(state), Some(session)) = (self.agent().state(), &self.agent().session) else {
+            return Vec::new();
+        };
+        let mut entries = audit::with_receipts(state, &session.id).unwrap_or_default();
+        entries.retain(|entry| entry.session.as_ref() == Some(&session.id));
+        entries
+    }
+
+    /// GitHub makes a release's tag if that is not there. It is asked only if that would stop the call.
+    fn new_tag_of_release(&self, write: &ItemWrite) -> Option<Finding> {
+        let (ItemKind::Release, Act::Make(edits)) = (write.kind, &write.act) else {
+            return None;
+        };
+        let Edit::Set(Value::String(tag)) = edits.get("tag_name")? else {
+            return None;
+        };
+        let is_draft = edits.get("draft") == Some(&Edit::Set(true.into()));
+        if is_draft || !self.caller.policy().stops(&PUSH_TAG) {
+            return None;
+        }
+
+        let (repository, name) = (write.repository.as_ref()?, format!("refs/tags/{tag}"));
+        let is_there = matches!(self.github().ok()?.tip(repository, &name), Ok(Some(_)));
+        (!is_there).then(|| {
+            Finding::new(&PUSH_TAG).because(format!("it would make the tag {tag} on GitHub"))
+        })
+    }
+
+    /// A ref that is changed through the API, with its tip. `last_item` is what the call's last write has read.
+    fn planned_ref(&self, write: &RefWrite, last_item: Option<&Option<Found>>) -> Option<MovedRef> {
+        let mut repository = write.repository.clone();
+        let (name, mut old) = match &write.name {
+            RefName::New(name) => (name.clone(), Tip::Absent),
+            RefName::Full(name) => (name.clone(), Tip::Unknown),
+            RefName::DefaultBranch => {
+                let branch = self.github().ok()?.default_branch(repository.as_ref()?)?;
+                (format!("refs/heads/{branch}"), Tip::Unknown)
+            }
+            RefName::HeadOf(name) => {
+                let pull_request = last_item.cloned().flatten().or_else(|| {
+                    self.read(&ItemWrite {
+                        repository: repository.clone(),
+                        kind: ItemKind::PullRequest,
+                        name: name.clone(),
+                        act: Act::Touch,
+                    })
+                })?;
+                let is_open = pull_request.is_open();
+                let head = pull_request.head?;
+                repository = head.repository.or(repository);
+                // A closed pull request no longer follows its branch.
+                let tip = head.tip.filter(|_| is_open).map(|tip| Some(tip).into());
+                (
+                    format!("refs/heads/{}", head.branch),
+                    tip.unwrap_or_default(),
+                )
+            }
+            RefName::Node(id, name) => {
+                let node = self.node(id)?;
+                let named = [node, &node["repository"]].map(|it| it["nameWithOwner"].as_str());
+                repository = named[0].or(named[1]).map(str::to_lowercase);
+                let own_name = || Some([node["prefix"].as_str()?, node["name"].as_str()?].concat());
+                let tip = node["target"]["oid"]
+                    .as_str()
+                    .map(|it| Some(it.to_owned()).into());
+                (name.clone().or_else(own_name)?, tip.unwrap_or_default())
+            }
+        };
+
+        if old == Tip::Unknown
+            && let Ok(github) = self.github()
+            && let Ok(tip) = github.tip(repository.as_ref()?, &name)
+        {
+            old = tip.into();
+        }
+        Some(MovedRef {
+            repository,
+            name,
+            old,
+            new: match &write.new {
+                NewTip::Deleted => Tip::Absent,
+                NewTip::At(tip) => Tip::At(tip.clone()),
+                NewTip::Unseen => Tip::Unknown,
+            },
+            ..MovedRef::default()
+        })
+    }
+}
+
+fn has_made(history: &[Entry], item: &Item) -> bool {
+    let receipts = history.iter().filter_map(|entry| entry.receipt.as_ref());
+    receipts
+        .flat_map(|receipt| &receipt.items)
+        .any(|it| it.deed == Deed::Made && it.item.is_same_as(item))
+}
+
+fn opened_or_closed_since_last_ask(history: &[Entry]) -> usize {
+    let recent = history
+        .iter()
+        .rev()
+        .take_while(|entry| !entry.has_rule(BULK.id));
+    recent
+        .filter_map(|entry| entry.receipt.as_ref())
+        .filter(|receipt| receipt.result != Confirmation::Failed && receipt.undoes.is_none())
+        .flat_map(|receipt| &receipt.items)
+        .filter(|changed| changed.is_opened_or_closed())
+        .count()
+}
+
+/// What the command itself says of its item.
+pub(super) fn known_of(write: &ItemWrite) -> Item {
+    let (number, parent) = match (&write.name, &write.act) {
+        (ItemName::Number(parent), Act::Make(_)) => (None, Some(*parent)),
+        (ItemName::Number(number), _) => (Some(*number), None),
+        _ => (None, None),
+    };
+    Item {
+        kind: write.kind,
+        repository: write.repository.clone(),
+        number,
+        parent,
+    }
+}
+
+/// What the write will have done, if it succeeds.
+fn planned(write: &ItemWrite, earlier: Option<&Found>) -> ChangedItem {
+    let before = |field: &str| earlier?.fields.get(field).cloned();
+    let mut changed = ChangedItem {
+        item: earlier.map_or(known_of(write), |found| found.item.clone()),
+        deed: match write.act {
+            Act::Make(_) => Deed::Made,
+            Act::Change(_) => Deed::Changed,
+            Act::Delete => Deed::Deleted,
+            Act::Merge => Deed::Merged,
+            Act::Touch => Deed::Touched,
+        },
+        url: earlier.and_then(|found| found.url.clone()),
+        title: before("title").and_then(|it| it.as_str().map(str::to_owned)),
+        author: earlier.and_then(|found| found.author.clone()),
+        is_others: false,
+        fields: Default::default(),
+    };
+
+    let mut note = |field: &str, after: Option<Value>| {
+        let change = FieldChange {
+            before: before(field),
+            whole_text: None,
+            after: after.map(|value| comparable(field, &value)),
+        };
+        changed.fields.insert(field.to_owned(), change);
+    };
+    match &write.act {
+        Act::Make(edits) => {
+            for (field, edit) in edits
+                .iter()
+                .filter(|(it, _)| is_text(it) || *it == "tag_name")
+            {
+                note(field, after(edit, None));
+            }
+            if let Some(Edit::Set(Value::String(title))) =
+                edits.get("title").or(edits.get("tag_name"))
+            {
+                changed.title = Some(title.clone());
+            }
+        }
+        Act::Change(edits) => {
+            for (field, edit) in edits.iter().take(MAX_READS) {
+                // The value of any other field is of no use to an undo, and may be a secret.
+                let is_kept = RESTORABLE.contains(&field.as_str());
+                note(
+                    &text::shortened(field, 40),
+                    after(edit, before(field)).filter(|_| is_kept),
+                );
+            }
+            // To close it again, an undo needs the reason that it had.
+            if edits.get("state") == Some(&Edit::Set("open".into()))
+                && before("state_reason").is_some()
+            {
+                note("state_reason", Some("reopened".into()));
+            }
+        }
+        Act::Delete => {
+            for field in ["title", "name", "body"]
+                .into_iter()
+                .filter(|it| before(it).is_some())
+            {
+                note(field, None);
+            }
+        }
+        Act::Merge | Act::Touch => {}
+    }
+    changed
+}
+
+fn after(edit: &Edit, before: Option<Value>) -> Option<Value> {
+    match edit {
+        Edit::Set(value) => Some(value.clone()),
+        Edit::Unseen => None,
+        Edit::Members { added, removed } => {
+            let before = before?;
+            let names = before.as_array()?.iter().filter_map(Value::as_str);
+            let names = names.chain(added.iter().map(String::as_str));
+            let stays = |name: &&str| {
+                !removed
+                    .iter()
+                    .any(|it| it.to_lowercase() == name.to_lowercase())
+            };
+            Some(names.filter(stays).collect())
+        }
+    }
+}
