@@ -196,7 +196,7 @@ pub struct Pending {
     pub entry: Entry,
 }
 
-const PENDING: &str = "log/pending";
+const PENDING: &str = "runtime/pending";
 
 /// By then, nobody will come to finish it.
 const PENDING_SECONDS: u64 = 24 * 3600;

@@ -9,7 +9,7 @@ use crate::secrets::Masker;
 use crate::state::State;
 use crate::text;
 
-const DIRECTORY: &str = "log/texts";
+const DIRECTORY: &str = "runtime/texts";
 const KEPT_SECONDS: u64 = 30 * 24 * 3600;
 
 /// The most of a text that the log has.

@@ -362,7 +362,7 @@ fn ssh_signs_in_with_the_key_that_the_operators_git_would_use() {
         as_me(&world, &work, &script).ok();
         assert_eq!(keys_seen(&world), key, "{line}");
     }
-    assert_eq!(github.take_lines(), [""; 0]);
+    assert_only_pull_requests_were_read(&github);
 }
 
 #[test]
@@ -526,7 +526,15 @@ fn a_push_to_another_host_is_an_ordinary_one_with_the_operators_credential() {
         "deny: {rules: [git.push.other-host]}",
     );
     as_me(&world, &work, push).code(77);
-    assert_eq!(github.take_lines(), [""; 0]);
+    assert_only_pull_requests_were_read(&github);
+}
+
+/// No transfer went over HTTPS.
+#[track_caller]
+fn assert_only_pull_requests_were_read(github: &GitHub) {
+    let mut lines = github.take_lines();
+    lines.retain(|line| !line.starts_with("GET /repos/o/r/pulls?head="));
+    assert_eq!(lines, [""; 0]);
 }
 
 /// The operator has defined aliases with their own gh.

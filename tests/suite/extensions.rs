@@ -114,11 +114,9 @@ fn a_git_that_it_calls_by_path_meets_the_fence() {
 fn the_manifest_decides_for_each_by_name() {
     let (world, _github, work) = with_extensions();
 
-    assert!(
-        world
-            .ask(&work, "gh careful true")
-            .contains("`careful: allow` under github.extensions")
-    );
+    world.ask(&work, "gh careful true");
+    let advice = world.list("log")[0]["advice"].to_string();
+    assert!(advice.contains("`careful: allow` under github.extensions"));
     for line in [
         "gh unnamed true",
         "gh extension install o/gh-helper",

@@ -134,7 +134,7 @@ fn a_bot_account() {
 #[ignore = "needs gh and ssh-keygen and emulate"]
 fn an_app_in_ci() {
     let refusals =
-        exits(77, "git push origin HEAD:main") + &exits(77, "git push -f origin HEAD:topic");
+        exits(77, "git push origin HEAD:main") + &exits(77, "git push -f origin HEAD:main");
     let newcomer = Newcomer::new(&format!("env; {COMMIT_AND_PUSH}\n{refusals}"));
     let key = newcomer.world.home.join("APP_PRIVATE_KEY");
     new_app_key(&newcomer.world, &key);

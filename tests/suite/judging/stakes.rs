@@ -197,11 +197,16 @@ fn a_plain_force_advises_the_lease_and_names_the_narrowest_line() {
     let world = World::new();
     let work = pushed_topic(&world);
 
-    let push = world.shim(&work, "git push --force").finish().code(75);
+    let push = world
+        .shim(&work, "git push --force origin HEAD:feature")
+        .finish();
 
-    push.says("instead: git push --force-with-lease")
-        .says("`git.push.force: allow` under git.policy.rules")
-        .hides("github.policy.destructive");
+    push.code(75)
+        .says("instead: git push --force-with-lease")
+        .hides("git.policy.rules");
+    let advice = world.list("log --decision ask")[0]["advice"].to_string();
+    assert!(advice.contains("`git.push.force: allow` under git.policy.rules"));
+    assert!(!advice.contains("github.policy.destructive"));
 }
 
 #[test]
