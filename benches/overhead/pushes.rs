@@ -10,7 +10,7 @@ use crate::support::*;
 const REMOTE: &str = "https://github.com/o/r.git";
 
 /// Lines such as a program has, which no earlier call has given.
-fn source_text(bytes: usize) -> String {
+pub fn source_text(bytes: usize) -> String {
     let mut text = String::new();
     while text.len() < bytes {
         let [a, b, c] = [(); 3].map(|()| fastrand::u16(..));

@@ -96,17 +96,20 @@ pub fn mapped_arguments(context: &Context, agent: &Agent, args: &[String]) -> Ve
     [&kept, &args[globals.length..]].concat()
 }
 
+/// These point git at a repository, or at a part of one.
+pub const LOCATING_VARIABLES: [&str; 6] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_NAMESPACE",
+];
+
 /// `git` without the variables that would point it at some other repository than the one we name.
 pub fn unlocated(git: &Launch) -> Launch {
     let mut git = git.clone();
-    for name in [
-        "GIT_DIR",
-        "GIT_WORK_TREE",
-        "GIT_INDEX_FILE",
-        "GIT_COMMON_DIR",
-        "GIT_OBJECT_DIRECTORY",
-        "GIT_NAMESPACE",
-    ] {
+    for name in LOCATING_VARIABLES {
         git.unset(name);
     }
     git

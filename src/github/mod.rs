@@ -2,6 +2,7 @@
 
 mod items;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use items::{Found, RESTORABLE, comparable, is_text};
@@ -29,9 +30,13 @@ pub fn encoded(name: &str) -> String {
     utf8_percent_encode(name, RESERVED).to_string()
 }
 
+/// Gets the status and the body at a route over a connection that is open already, which spares starting gh.
+pub type Connection = Arc<dyn Fn(&str) -> Result<(u16, Vec<u8>)> + Send + Sync>;
+
 #[derive(Clone)]
 pub struct GitHub {
     gh: Launch,
+    connection: Option<Connection>,
     time_limit: Duration,
 }
 
@@ -40,8 +45,13 @@ impl GitHub {
     pub fn new(gh: Launch) -> Self {
         Self {
             gh,
+            connection: None,
             time_limit: TIME_LIMIT,
         }
+    }
+
+    pub fn over(self, connection: Option<Connection>) -> Self {
+        Self { connection, ..self }
     }
 
     pub fn within(self, time_limit: Duration) -> Self {
@@ -57,6 +67,14 @@ impl GitHub {
     /// All that is at `route`: one value, or with `--paginate` the items of each page. `None` if there is nothing.
     fn pages(&self, route: &str, options: &[&str]) -> Result<Option<Vec<Value>>> {
         trace!("asking GitHub: {route}");
+        if let (Some(get), []) = (&self.connection, options) {
+            match get(route)? {
+                (200, body) => return pages_in(&body).map(Some),
+                (404 | 410, _) => return Ok(None),
+                // gh follows a redirect, and puts an error into words.
+                _ => {}
+            }
+        }
         let words = options.iter().copied().chain([route]);
         let output = self.ask(&words.map(str::to_owned).collect::<Vec<_>>())?;
 
@@ -67,11 +85,7 @@ impl GitHub {
                 false => Err(unanswered(&last_error_line(&output))),
             };
         }
-        let pages = serde_json::Deserializer::from_slice(&output.stdout).into_iter();
-        let pages: serde_json::Result<Vec<Value>> = pages.collect();
-        pages
-            .map(Some)
-            .map_err(|_| unanswered("its answer is no JSON"))
+        pages_in(&output.stdout).map(Some)
     }
 
     /// `None` if there is no such thing.
@@ -131,6 +145,12 @@ impl GitHub {
         let nodes = answer["data"]["nodes"].as_array();
         Ok(nodes.cloned().unwrap_or_default())
     }
+}
+
+fn pages_in(json: &[u8]) -> Result<Vec<Value>> {
+    let pages = serde_json::Deserializer::from_slice(json).into_iter();
+    let pages: serde_json::Result<Vec<Value>> = pages.collect();
+    pages.map_err(|_| unanswered("its answer is no JSON"))
 }
 
 fn unanswered(why: &str) -> Failure {

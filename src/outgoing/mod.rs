@@ -247,7 +247,14 @@ impl<'a> Inspector<'a> {
                 .and_then(Repository::with_top)
                 .and_then(|it| self.work_tree_at(&it.common_path()));
             let workspace = self.agent.workspace().and_then(|it| self.work_tree_at(&it));
-            let mut tops: Vec<PathBuf> = [here.clone(), main, workspace]
+            // What a gateway judges lies in the state, and comes from the work tree that it was started in.
+            let is_in_state = self
+                .agent
+                .state()
+                .is_ok_and(|it| location.folder.starts_with(&it.root));
+            let start = self.agent.session.as_ref().filter(|_| is_in_state);
+            let start = start.and_then(|it| it.start_repository.as_deref().map(text::to_path));
+            let mut tops: Vec<PathBuf> = [here.clone(), main, workspace, start]
                 .into_iter()
                 .flatten()
                 .collect();

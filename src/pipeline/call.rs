@@ -131,6 +131,8 @@ pub struct Call<'a> {
 pub(super) struct LookedUp {
     /// The call itself uses the same token, so that the login is checked only once.
     pub signed_in: OnceCell<Result<SignedIn>>,
+    /// The gateway's own, with that token.
+    pub connection: Option<crate::github::Connection>,
     /// GitHub's answer for the call's node ids.
     pub nodes: OnceCell<Result<Vec<Value>>>,
     /// The items and refs that it means to change through the API, with their earlier state.

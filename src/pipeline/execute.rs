@@ -5,6 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
 use manifest_schema::Decision;
+use secrecy::SecretString;
 
 use super::approval::Approval;
 use super::call::Call;
@@ -204,16 +205,23 @@ impl Authorized<'_> {
 
     fn prepare(&mut self) -> Result<PreparedCommand> {
         let prepared = self.with_identity().map_err(|error| self.not_run(error))?;
+        self.refuse_to_send(prepared.launch.secrets())?;
+        Ok(prepared)
+    }
 
+    /// Stops the call after all, if it would send one of these `tokens`.
+    pub(super) fn refuse_to_send<'t>(
+        &mut self,
+        tokens: impl Iterator<Item = &'t SecretString>,
+    ) -> Result<()> {
         let Call {
             caller, assessment, ..
         } = &mut self.call;
-        let tokens = prepared.launch.secrets();
         match caller
             .inspector
             .inspect_for_tokens(&caller.facts, assessment, tokens)
         {
-            Ok(false) => Ok(prepared),
+            Ok(false) => Ok(()),
             Ok(true) => {
                 self.call.verdict = caller.decide(assessment);
                 Err(self.call.stop())
@@ -248,7 +256,7 @@ impl Authorized<'_> {
         }
     }
 
-    fn not_run(&self, failure: Failure) -> Failure {
+    pub(super) fn not_run(&self, failure: Failure) -> Failure {
         // One that has made a request is in the log already.
         if failure.request.is_none() {
             self.call.log_not_run(&failure);

@@ -111,7 +111,7 @@ impl<'a> Call<'a> {
 
     /// GitHub, as the call's agent.
     pub(super) fn github(&self) -> Result<GitHub> {
-        Ok(GitHub::new(self.signed_in()?.gh.clone()))
+        Ok(GitHub::new(self.signed_in()?.gh.clone()).over(self.looked_up.connection.clone()))
     }
 
     /// The name under which GitHub lists what the agent writes.

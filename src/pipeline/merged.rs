@@ -107,8 +107,10 @@ impl Call<'_> {
             [] => Some(credentials.token()?),
             _ => None,
         };
-        let github =
-            &GitHub::new(with_token(&credentials, state, token.as_ref())?).within(TIME_LIMIT);
+        let github = GitHub::new(with_token(&credentials, state, token.as_ref())?);
+        let github = &github
+            .over(self.looked_up.connection.clone())
+            .within(TIME_LIMIT);
 
         Ok(std::thread::scope(|scope| {
             let mut readers = Vec::new();
