@@ -223,7 +223,6 @@ impl Pending {
         Ok(Self { file, entry })
     }
 
-    #[allow(dead_code, reason = "for the hook")]
     pub fn resume(state: &State, key: &str) -> Option<Self> {
         let file = Self::file_of(key);
         let entry = state.read(&file).ok()??;

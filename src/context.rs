@@ -60,6 +60,12 @@ impl Context {
             .map(move |name| (name.as_str(), value(name)))
     }
 
+    /// Every CI service sets `CI`.
+    pub fn is_in_ci(&self) -> bool {
+        self.variable("CI")
+            .is_some_and(|value| !matches!(value, "0" | "false"))
+    }
+
     pub fn path_variable(&self, name: &str) -> Option<PathBuf> {
         self.variable(name).map(text::to_path)
     }

@@ -36,6 +36,7 @@ use std::process::ExitCode;
 use agent::Choice;
 use context::Context;
 use failure::{Failure, Result};
+use hosts::Host;
 use model::Tool;
 
 /// Dispatches on the name that the binary was called by. A shim never reaches clap.
@@ -49,7 +50,13 @@ pub fn main() -> ExitCode {
     {
         Some((_, [only])) if only == "--agent-system" => cli::print("agent-system\n"),
         Some((tool, args)) => run_shim(tool, args),
-        None => cli::main(&capture_context(), &args),
+        None => match args
+            .split_first()
+            .and_then(|(program, args)| Some((Host::from_program(program)?, args)))
+        {
+            Some((host, args)) => cli::launch(&capture_context(), host, args),
+            None => cli::main(&capture_context(), &args),
+        },
     };
     result.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
 }
@@ -67,7 +74,11 @@ fn run_shim(tool: Tool, args: &[String]) -> Result<()> {
     }
 
     let (choice, args) = leading_choice(args)?;
-    pipeline::run(&capture_context(), &choice, tool, args)
+    let mut context = capture_context();
+    if let Some(outcome) = hosts::before_shim_call(&mut context, tool, args) {
+        return outcome;
+    }
+    pipeline::run(&context, &choice, tool, args)
 }
 
 /// Takes `--agent ID` or `--account NAME` off the front of a tool's arguments.

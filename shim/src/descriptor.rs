@@ -3,17 +3,33 @@
 use std::fs::{File, OpenOptions};
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, RawFd};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::Path;
 
-use nix::fcntl::{FcntlArg, fcntl};
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::libc;
+use nix::sys::stat::Mode;
 
 /// Opens `path` unless it is a symlink, and without waiting if it is a FIFO.
 pub fn open_without_following(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
     options
         .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
         .open(path)
+}
+
+/// Makes a named pipe that only our user can open.
+pub fn make_pipe(path: &Path) -> io::Result<()> {
+    Ok(nix::unistd::mkfifo(path, Mode::S_IRUSR | Mode::S_IWUSR)?)
+}
+
+/// Opens a named pipe for writing. It fails at once if nobody reads it, and if `path` is anything else.
+pub fn open_pipe_with_reader(path: &Path) -> io::Result<File> {
+    let pipe = open_without_following(OpenOptions::new().write(true), path)?;
+    if !pipe.metadata()?.file_type().is_fifo() {
+        return Err(io::ErrorKind::InvalidInput.into());
+    }
+    fcntl(&pipe, FcntlArg::F_SETFL(OFlag::empty()))?;
+    Ok(pipe)
 }
 
 /// Our stderr, passed down through a program that captures the stderr of its own children.

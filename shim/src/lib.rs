@@ -11,7 +11,9 @@ mod relay;
 mod run;
 mod terminal;
 
-pub use descriptor::{InheritedInput, InheritedStderr, open_without_following};
+pub use descriptor::{
+    InheritedInput, InheritedStderr, make_pipe, open_pipe_with_reader, open_without_following,
+};
 pub use find::{
     FindError, Found, HOPS_VARIABLE, Search, is_own_binary, own_path, path_without_shim,
 };

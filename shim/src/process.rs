@@ -2,13 +2,11 @@
 
 use std::fmt;
 use std::os::unix::fs::MetadataExt;
-use std::os::unix::net::UnixStream;
 use std::str::FromStr;
 use std::sync::LazyLock;
 
 use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::{Signal, killpg};
-use nix::sys::socket::{getsockopt, sockopt};
 use nix::unistd::{Pid, geteuid, getsid};
 
 /// A pid with its start time.
@@ -25,16 +23,7 @@ impl ProcessId {
 
     /// This process, its parent, and so on upwards.
     pub fn ancestry() -> impl Iterator<Item = Self> {
-        Self::ancestry_from(Some(own_pid()))
-    }
-
-    /// The process at the other end of `socket`, its parent, and so on upwards.
-    pub fn ancestry_of_peer(socket: &UnixStream) -> impl Iterator<Item = Self> + use<> {
-        Self::ancestry_from(peer_pid(socket).and_then(|pid| pid.try_into().ok()))
-    }
-
-    fn ancestry_from(pid: Option<u32>) -> impl Iterator<Item = Self> {
-        std::iter::successors(pid.and_then(inspect), |(_, parent)| inspect(*parent))
+        std::iter::successors(inspect(own_pid()), |(_, parent)| inspect(*parent))
             .take(256)
             .map(|(process, _)| process)
     }
@@ -136,16 +125,6 @@ pub fn forbid_inspection() -> std::io::Result<()> {
         nix::libc::ptrace(nix::libc::PT_DENY_ATTACH, 0, std::ptr::null_mut(), 0)
     })?;
     Ok(())
-}
-
-#[cfg(not(target_os = "macos"))]
-fn peer_pid(socket: &UnixStream) -> Option<i32> {
-    Some(getsockopt(socket, sockopt::PeerCredentials).ok()?.pid())
-}
-
-#[cfg(target_os = "macos")]
-fn peer_pid(socket: &UnixStream) -> Option<i32> {
-    getsockopt(socket, sockopt::LocalPeerPid).ok()
 }
 
 /// A living process and its parent's pid.

@@ -20,6 +20,14 @@ pub struct Choices {
     pub operator: Option<OperatorLogin>,
     /// `run --observe`
     pub observe: bool,
+    /// `run --keep-token`
+    pub keeps_token: bool,
+    /// `run --preset NAME` for an agent with a manifest, which it can only tighten.
+    pub stricter_preset: Option<Preset>,
+    /// A workspace's manifest that the operator has yet to accept. Until then it can only tighten.
+    pub unaccepted: Option<String>,
+    /// Its host may go on in the background once the launch has ended.
+    pub may_detach: bool,
 }
 
 /// Where the operator's own gh login is. The token itself is never recorded.
@@ -36,6 +44,15 @@ pub enum OperatorLogin {
 }
 
 impl Choices {
+    /// Drops what `enable` chose, as far as an installed manifest has its own say in it.
+    pub fn give_way_to(&mut self, manifest: &Manifest) {
+        let github = &manifest.github;
+        self.preset = None;
+        if github.username.is_some() || github.token_source.is_some() || github.app.is_some() {
+            self.operator = None;
+        }
+    }
+
     /// Puts the chosen policy and identity in place of those that `manifest` declares.
     pub(super) fn apply_to(&self, manifest: &mut Manifest) {
         let literal = |text: &str| text.parse::<Line>().ok().map(Resolvable::Literal);

@@ -4,12 +4,14 @@ use std::path::PathBuf;
 
 use super::installed;
 use super::session::{self, Lookup, Session};
+use super::workspaces::Workspace;
 use super::{
     Agent, AgentKind, Choice, Reference, Search, accounts, embedded, manifest_file, workspaces,
 };
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::state::State;
+use crate::text;
 
 impl Agent {
     /// Fails only over a choice that cannot be honoured. Other trouble yields [`AgentKind::Unusable`].
@@ -23,7 +25,10 @@ impl Agent {
         };
 
         let chosen = chosen_reference(context, &state, choice)?;
-        if let Some(session) = session {
+        if let Some(mut session) = session {
+            if session.id.ends_with(session::UNHOOKED_SUFFIX) {
+                follow_directory(context, &state, &mut session);
+            }
             let agent = match chosen {
                 None => or_unusable(of_session(&state, &session)),
                 Some(chosen) if chosen == session.agent => of_session(&state, &session)?,
@@ -38,7 +43,9 @@ impl Agent {
         }
 
         if let Some(reference) = chosen {
-            return load(&state, &reference);
+            let here = context.folder.as_deref();
+            let workspace = here.and_then(|it| workspaces::around(&state, it).ok()?);
+            return load(&state, &reference, workspace.as_ref());
         }
         let agent = or_unusable(of_directory(context, &state, search));
         Ok(match (&agent.kind, choice) {
@@ -74,16 +81,40 @@ fn chosen_reference(
 }
 
 fn of_session(state: &State, session: &Session) -> Result<Agent> {
-    match &session.choices.manifest {
-        Some(accepted) => Ok(Agent::accepted(accepted.clone(), state)),
-        None => load(state, &session.agent),
+    if let Some(accepted) = &session.choices.manifest {
+        return Ok(Agent::accepted(accepted.clone(), state));
     }
+
+    let clone = session.workspace.as_deref().map(text::to_path);
+    let workspace = clone.and_then(|it| workspaces::exactly(state, &it).ok()?);
+    load(state, &session.agent, workspace.as_ref())
 }
 
-fn load(state: &State, reference: &Reference) -> Result<Agent> {
+/// A session that began nowhere takes the agent of the workspace that each call is made in.
+fn follow_directory(context: &Context, state: &State, session: &mut Session) {
+    let here = context.folder.as_deref();
+    let Some(workspace) = here.and_then(|it| workspaces::around(state, it).ok()?) else {
+        return;
+    };
+
+    if let Ok(agent) = load(state, &workspace.agent, Some(&workspace)) {
+        session.choices.give_way_to(&agent.manifest);
+    }
+    session.agent = workspace.agent;
+    session.workspace = Some(workspace.folder);
+}
+
+/// An installed agent works in `workspace`, if that is one of its own.
+fn load(state: &State, reference: &Reference, workspace: Option<&Workspace>) -> Result<Agent> {
     Ok(match reference {
         Reference::Default => Agent::embedded(state),
-        Reference::Installed(id) => Agent::accepted(installed::load(state, id)?, state),
+        Reference::Installed(id) => {
+            let mut accepted = installed::load(state, id)?;
+            if let Some(workspace) = workspace.filter(|it| it.agent == *reference) {
+                accepted.agent.move_to(workspace);
+            }
+            Agent::accepted(accepted, state)
+        }
         Reference::Account { file, session } => {
             let (account, manifest) = accounts::load(file, session)?;
             Agent::new(AgentKind::Account(account), manifest, state)
@@ -96,8 +127,8 @@ fn of_directory(context: &Context, state: &State, search: &Search) -> Result<Age
     directories.extend(search.elsewhere.and_then(|it| it.canonicalize().ok()));
 
     for directory in &directories {
-        if let Some(reference) = workspaces::holding(state, directory)? {
-            return load(state, &reference);
+        if let Some(workspace) = workspaces::around(state, directory)? {
+            return load(state, &workspace.agent, Some(&workspace));
         }
     }
 

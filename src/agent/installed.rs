@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use manifest_schema::{Id, Manifest, Piece, SetValue, VariableName};
 use serde::{Deserialize, Serialize};
 
+use super::workspaces::Workspace;
 use super::{Reference, manifest_file, variables, workspaces};
 use crate::failure::{Failure, Result};
 use crate::state::State;
@@ -28,6 +29,9 @@ pub struct Installed {
     /// What `origin` in `github.repositories` stood for in the workspace, when it was installed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub origins: Vec<String>,
+    /// Set if `workspace` is a further clone: the one that it was installed in.
+    #[serde(skip)]
+    pub first_workspace: Option<String>,
 }
 
 /// A manifest as the operator accepted it.
@@ -101,6 +105,22 @@ pub fn ids(state: &State) -> Vec<String> {
 impl Installed {
     pub fn path(&self) -> PathBuf {
         text::to_path(&self.workspace).join(&self.file)
+    }
+
+    /// Makes it the agent of `workspace`, if that is a further clone. A task's folder is none.
+    pub fn move_to(&mut self, workspace: &Workspace) {
+        if let Some(origins) = &workspace.origins
+            && workspace.folder != self.workspace
+        {
+            let first = std::mem::replace(&mut self.workspace, workspace.folder.clone());
+            self.first_workspace = Some(first);
+            self.origins.clone_from(origins);
+        }
+    }
+
+    /// Whether `manifest` means what was accepted.
+    pub fn accepts(&self, manifest: &Manifest) -> bool {
+        digest(manifest) == self.digest
     }
 
     pub fn means_the_same_as(&self, other: &Self) -> bool {
@@ -181,6 +201,7 @@ pub fn describe(file: &Path, manifest: &Manifest) -> Installed {
         references,
         is_enough,
         origins: Vec::new(),
+        first_workspace: None,
         id: manifest.agent.id.to_string(),
         workspace: text::from_os(workspace),
         file,
@@ -189,6 +210,8 @@ pub fn describe(file: &Path, manifest: &Manifest) -> Installed {
 }
 
 /// Accepts `manifest`, which was read from `file`. Each step leaves a state that works, and a rerun finishes the rest.
+///
+/// An agent that is installed in another workspace gains this one. The caller has seen to it that both are one project.
 pub fn install(
     state: &State,
     file: &Path,
@@ -196,48 +219,51 @@ pub fn install(
     origins: Vec<String>,
 ) -> Result<Installed> {
     let _lock = state.lock("install.lock")?;
-    let (id, workspace) = (
-        manifest.agent.id.to_string(),
-        manifest_file::workspace_of(file),
-    );
-    if let Ok(Accepted { agent: other, .. }) = load(state, &id) {
-        let elsewhere = text::to_path(&other.workspace);
-        if elsewhere != workspace && manifest_file::of_workspace(&elsewhere).is_some() {
-            return Err(Failure::setup(format!(
-                "the agent `{id}` is already installed, for {}",
-                other.workspace
-            ))
-            .fix(format!(
-                "choose another agent.id, or run `agent-system uninstall --agent {id}` first"
-            )));
-        }
-        if elsewhere != workspace {
-            workspaces::release(state, &elsewhere);
+    let id = manifest.agent.id.to_string();
+    let workspace = manifest_file::workspace_of(file);
+    let previous = workspaces::exactly(state, workspace).ok().flatten();
+
+    let mut accepted = Accepted::new(file, manifest);
+    accepted.agent.origins.clone_from(&origins);
+    let here = accepted.agent.clone();
+    if let Ok(Accepted { agent: first, .. }) = load(state, &id)
+        && first.workspace != here.workspace
+    {
+        match manifest_file::of_workspace(&text::to_path(&first.workspace)) {
+            Some(_) => {
+                (accepted.agent.workspace, accepted.agent.origins) =
+                    (first.workspace, first.origins)
+            }
+            None => workspaces::release(state, &text::to_path(&first.workspace)),
         }
     }
-    let previous = workspaces::exactly(state, workspace).ok().flatten();
-    let mut accepted = Accepted::new(file, manifest);
-    accepted.agent.origins = origins;
+
     variables::declare(state, &id, &variables::of_credentials(manifest))?;
     state.write(&record_name(&id), &accepted)?;
-    let agent = accepted.agent;
-    workspaces::claim(state, workspace, Reference::Installed(id.clone()))?;
-    match previous {
-        Some(Reference::Installed(renamed)) if renamed != id => {
-            forget(state, &renamed).map(|()| agent)
-        }
-        _ => Ok(agent),
+    workspaces::claim(
+        state,
+        workspace,
+        Reference::Installed(id.clone()),
+        Some(origins),
+    )?;
+
+    if let Some(Reference::Installed(renamed)) = previous.map(|it| it.agent)
+        && renamed != id
+        && !workspaces::has_any(state, &Reference::Installed(renamed.clone()))
+    {
+        forget(state, &renamed)?;
     }
+    Ok(here)
 }
 
 pub fn uninstall(state: &State, id: &str) -> Result<()> {
     let _lock = state.lock("install.lock")?;
-    match load(state, id) {
-        Ok(Accepted { agent, .. }) => workspaces::release(state, &text::to_path(&agent.workspace)),
-        Err(failure) if !exists(state, id) => return Err(failure),
-        // A corrupt record no longer says where its workspace is.
-        Err(_) => workspaces::release_all(state, &Reference::Installed(id.to_owned())),
+    if let Err(failure) = load(state, id)
+        && !exists(state, id)
+    {
+        return Err(failure);
     }
+    workspaces::release_all(state, &Reference::Installed(id.to_owned()));
     forget(state, id)
 }
 

@@ -13,6 +13,7 @@ pub mod operators_gh;
 pub mod session;
 pub mod shims;
 pub mod starter;
+pub mod stricter;
 pub mod variables;
 pub mod workspaces;
 
@@ -274,8 +275,21 @@ impl Agent {
     pub fn resolve_path(&self, context: &Context, path: &str) -> PathBuf {
         match (path.strip_prefix("~/"), self.operator_home(context)) {
             (Some(rest), Some(home)) => home.join(rest),
-            _ => self.workspace().unwrap_or_default().join(path),
+            _ => self.in_workspace(path),
         }
+    }
+
+    /// A further clone lacks the ignored files, such as the token's, and then uses those of the first.
+    fn in_workspace(&self, path: &str) -> PathBuf {
+        let own = self.workspace().unwrap_or_default().join(path);
+        if let AgentKind::Installed(installed) = &self.kind
+            && let Some(first) = &installed.first_workspace
+            && !own.exists()
+            && text::to_path(first).join(path).is_file()
+        {
+            return text::to_path(first).join(path);
+        }
+        own
     }
 
     /// A program that the manifest names: a path as above, or a bare name to be found on PATH.
@@ -305,22 +319,17 @@ impl Agent {
 
     /// `github.repositories`, in lowercase and with `origin` written out. `None` where that is not set.
     pub fn repositories_in_scope(&self) -> Option<Vec<String>> {
+        repositories_of(&self.manifest, self.origins())
+    }
+
+    /// What `origin` stands for. It is empty where no policy had a use for it.
+    pub fn origins(&self) -> &[String] {
         let at_start = self.session.as_ref().and_then(|it| it.origins.as_deref());
-        let origins = match (at_start, &self.kind) {
+        match (at_start, &self.kind) {
             (Some(origins), _) => origins,
             (None, AgentKind::Installed(installed)) => &installed.origins,
             (None, _) => &[],
-        };
-
-        let mut repositories = Vec::new();
-        for pattern in self.manifest.repositories()? {
-            if pattern.is_origin() {
-                repositories.extend_from_slice(origins);
-            } else {
-                repositories.push(pattern.to_ascii_lowercase());
-            }
         }
-        Some(repositories)
     }
 
     pub fn operator_home(&self, context: &Context) -> Option<PathBuf> {
@@ -336,4 +345,17 @@ impl Agent {
             None => directories::BaseDirs::new().map(|dirs| dirs.config_dir().join("agent-system")),
         }
     }
+}
+
+/// A manifest's `github.repositories`, in lowercase and with `origins` in the place of `origin`.
+pub fn repositories_of(manifest: &Manifest, origins: &[String]) -> Option<Vec<String>> {
+    let mut repositories = Vec::new();
+    for pattern in manifest.repositories()? {
+        if pattern.is_origin() {
+            repositories.extend_from_slice(origins);
+        } else {
+            repositories.push(pattern.to_ascii_lowercase());
+        }
+    }
+    Some(repositories)
 }

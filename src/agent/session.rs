@@ -1,11 +1,13 @@
-//! The record of a session: a process tree that stays with one agent.
+//! The record of a session: the work of one agent, from one launch.
 //!
-//! A record is named after the process that `run` became, so it is found by walking up the tree, whatever has been
-//! done to the environment variables. Those serve the processes that cannot see the tree: one that has left it, one in
-//! a sandbox with its own PID namespace, and a shell that `shellenv` has bound.
+//! A session that `run` starts is named after the process that `run` became, so it is found by walking up the tree,
+//! whatever has been done to the environment variables. One that a host's hook starts is named by the host's own id,
+//! since a daemon's jobs share one tree. Its processes find it by a variable, as do those that cannot see a tree: one
+//! that has left it, one in a sandbox, and a shell that `shellenv` has bound. Where a program drops that variable, the
+//! session's directory on PATH still names it.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
@@ -27,6 +29,10 @@ pub const PROOF_VARIABLE: &str = "AGENT_SYSTEM_SESSION_PROOF";
 const KEPT_SECONDS: u64 = 30 * 24 * 3600;
 /// Begins the id of a session that no process leads.
 const SHELL_PREFIX: &str = "shell-";
+/// Ends the id of the session that takes an enabled host's lines when no other can be started for them.
+pub const UNHOOKED_SUFFIX: &str = "-unhooked";
+/// The session's directory on PATH, beside its record.
+const ON_PATH: &str = "bin";
 const SWEEP_MARKER: &str = "sessions/.swept";
 const SWEEP_SECONDS: u64 = 24 * 3600;
 
@@ -76,15 +82,32 @@ pub struct Session {
     pub launch_token_digests: BTreeMap<String, String>,
     #[serde(default)]
     pub choices: Choices,
+    /// For an installed agent with several clones: the one that it works in.
+    #[serde(default)]
+    pub workspace: Option<String>,
+    /// The directory of its broker.
+    #[serde(default)]
+    pub broker: Option<String>,
+    /// Its broker holds variables that a manifest may name.
+    #[serde(default)]
+    pub holds_variables: bool,
+    /// It was started in CI, where nobody answers a request.
+    #[serde(default)]
+    pub is_unattended: bool,
 }
 
 /// What ties a session's processes together.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub enum Binding {
     /// They descend from this very process.
     ProcessTree,
     /// They have its environment variables.
     Variables,
+    /// A host puts each of its lines into the session with this id. It is live while the host's process runs.
+    Host {
+        id: String,
+        process: Option<ProcessId>,
+    },
 }
 
 /// How far to go in looking for a session.
@@ -101,7 +124,17 @@ impl Session {
         record_name(&self.id)
     }
 
-    pub fn start(&mut self, state: &State) -> Result<()> {
+    /// The name below the state of a file that belongs to it.
+    pub fn file(&self, name: &str) -> String {
+        format!("sessions/{}/{name}", self.id)
+    }
+
+    /// Its directory on PATH, which has a launcher for each host.
+    pub fn directory_on_path(&self) -> String {
+        self.file(ON_PATH)
+    }
+
+    pub fn start(&mut self, state: &State, proof: &str) -> Result<()> {
         if state
             .age(SWEEP_MARKER)
             .is_none_or(|age| age > SWEEP_SECONDS)
@@ -111,20 +144,39 @@ impl Session {
         }
 
         let directory = state.folder(&format!("sessions/{}", self.id))?;
-        self.started = directory.metadata().and_then(|it| it.modified()).ok();
+        // A host's session that is resumed began when it first did.
+        let earlier = read(state, &self.id).ok().flatten();
+        let made = directory.metadata().and_then(|it| it.modified()).ok();
+        self.started = earlier.and_then(|it| it.started).or(made);
+
+        self.proof_digest = Some(text::digest([proof]));
+        state.write_bytes(&self.file("proof"), proof.as_bytes())?;
         state.write(&self.record_name(), self)
     }
 
-    /// The sessions whose first process is still running.
     pub fn live(state: &State) -> Vec<Self> {
         let ids = state.names("sessions").into_iter();
-        ids.filter(|id| leader(id).is_some_and(ProcessId::is_running))
+        ids.filter(|id| is_live(state, id))
             .filter_map(|id| read(state, &id).ok()?)
             .collect()
     }
 
-    pub fn is_bound_by_process_tree(&self) -> bool {
-        !self.id.starts_with(SHELL_PREFIX)
+    pub fn is_live(&self, state: &State) -> bool {
+        is_live(state, &self.id)
+    }
+
+    /// Keeps it live for as long as a host's process runs, or until that [leaves](Self::leave).
+    pub fn join(&self, state: &State, host: ProcessId) -> Result<()> {
+        state.write_if_changed(&self.file(&format!("hosts/{}", process_key(host))), b"")
+    }
+
+    pub fn leave(&self, state: &State, host: ProcessId) {
+        state.remove(&self.file(&format!("hosts/{}", process_key(host))));
+    }
+
+    /// Whether it is known by a host's own id.
+    pub fn is_hosts_own(&self) -> bool {
+        !self.id.starts_with(|c: char| c.is_ascii_digit()) && !self.id.starts_with(SHELL_PREFIX)
     }
 
     pub fn is_proved_by(&self, proof: &str) -> bool {
@@ -153,7 +205,29 @@ fn record_name(id: &str) -> String {
     format!("sessions/{id}/session.json")
 }
 
-fn read(state: &State, id: &str) -> Result<Option<Session>> {
+/// The running processes that keep a session live: its first one, and each host that has joined it.
+pub fn processes(state: &State, id: &str) -> Vec<ProcessId> {
+    let mut keys = state.names(&format!("sessions/{id}/hosts"));
+    keys.insert(0, id.to_owned());
+
+    let processes = keys.iter().filter_map(|key| leader(key));
+    processes.filter(|process| process.is_running()).collect()
+}
+
+pub fn is_live(state: &State, id: &str) -> bool {
+    !processes(state, id).is_empty()
+}
+
+/// Whether it is known to be over. That cannot be told of a shell that `shellenv` has bound, nor from a sandbox.
+pub fn has_ended(state: &State, id: &str) -> bool {
+    let hosts = format!("sessions/{id}/hosts");
+    let had_hosts = state.path(&hosts).exists();
+    let are_hosts_in_sight = state.names(&hosts).iter().all(|key| leader(key).is_some());
+
+    (leader(id).is_some() || had_hosts) && are_hosts_in_sight && !is_live(state, id)
+}
+
+pub fn read(state: &State, id: &str) -> Result<Option<Session>> {
     state.read(&record_name(id))
 }
 
@@ -162,10 +236,9 @@ fn remove_old_records(state: &State) {
         let name = format!("sessions/{id}");
         let is_old = state.age(&name).is_some_and(|age| age > KEPT_SECONDS);
         // A shell that `shellenv` has bound cannot be told from one that has ended.
-        let has_ended =
-            !id.starts_with(SHELL_PREFIX) && !leader(&id).is_some_and(ProcessId::is_running);
+        let may_be_in_use = id.starts_with(SHELL_PREFIX) || id.ends_with(UNHOOKED_SUFFIX);
 
-        if is_old && has_ended {
+        if is_old && !may_be_in_use && !is_live(state, &id) {
             let _ = std::fs::remove_dir_all(state.path(&name));
         }
     }
@@ -182,8 +255,9 @@ pub fn leader(key: &str) -> Option<ProcessId> {
     key.strip_suffix(&scope).unwrap_or(key).parse().ok()
 }
 
-pub fn new_id(binding: Binding) -> Result<String> {
+pub fn new_id(binding: &Binding) -> Result<String> {
     match (binding, ProcessId::current()) {
+        (Binding::Host { id, .. }, _) => Ok(id.clone()),
         (Binding::ProcessTree, Some(process)) => Ok(process_key(process)),
         _ => Ok(format!("{SHELL_PREFIX}{}", context::random_hex(8)?)),
     }
@@ -191,7 +265,9 @@ pub fn new_id(binding: Binding) -> Result<String> {
 
 /// The state that this process uses, and its session if it has one.
 pub fn current(context: &Context, lookup: Lookup) -> Result<(State, Option<Session>)> {
-    let named = context.path_variable(VARIABLE);
+    let named = context
+        .path_variable(VARIABLE)
+        .or_else(|| record_on_path(context));
     let named_state = match named.as_deref().and_then(state_root_of) {
         Some(root) => Some(State::at(root.to_owned())?),
         None => None,
@@ -230,6 +306,29 @@ pub fn current(context: &Context, lookup: Lookup) -> Result<(State, Option<Sessi
 /// The state, for a command that only reads it or that any agent may run.
 pub fn state(context: &Context) -> Result<State> {
     current(context, Lookup::Quick).map(|(state, _)| state)
+}
+
+/// The secret of this process's session. To name a session's record in a variable is not enough to get it.
+pub fn proof(context: &Context) -> Option<String> {
+    if let Some(proof) = context.variable(PROOF_VARIABLE) {
+        return Some(proof.to_owned());
+    }
+
+    let mut unnamed = context.clone();
+    unnamed.variables.remove(VARIABLE);
+    let (state, session) = current(&unnamed, Lookup::Thorough).ok()?;
+    let stored = state.read_bytes(&session?.file("proof")).ok()??;
+    Some(text::from_bytes(&stored))
+}
+
+/// The record of the session whose directory is on PATH.
+fn record_on_path(context: &Context) -> Option<PathBuf> {
+    let entries = context.variable("PATH")?.split(':');
+    let mut directories = entries.filter(|entry| entry.contains("/sessions/"));
+    directories.find_map(|directory| {
+        let record = text::to_path(directory.strip_suffix(ON_PATH)?).join("session.json");
+        record.exists().then_some(record)
+    })
 }
 
 fn state_root_of(record: &Path) -> Option<&Path> {

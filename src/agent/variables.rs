@@ -45,17 +45,6 @@ fn of_app_key(manifest: &Manifest) -> Option<&str> {
         .as_deref()
 }
 
-/// The variable of this process that its token comes from, if that is where it comes from.
-pub fn token_in_process<'a>(agent: &'a Agent, context: &Context) -> Option<&'a str> {
-    let environment = &agent.manifest.environment;
-    if !environment.dotenv.is_empty() || agent.operator_login().is_some() {
-        return None;
-    }
-
-    let mut names = of_token(&agent.manifest).into_iter();
-    names.find(|name| context.variable(name).is_some())
-}
-
 /// The variables that hold its token and keys, and those that `set` copies into them.
 pub fn of_credentials(manifest: &Manifest) -> Vec<&str> {
     let mut names = of_token(manifest);

@@ -10,10 +10,14 @@ use crate::git::Repository;
 use crate::state::State;
 use crate::text;
 
+/// A folder that belongs to an agent. Each clone of a project is one.
 #[derive(Serialize, Deserialize)]
-struct Record {
-    folder: String,
-    agent: Reference,
+pub struct Workspace {
+    pub folder: String,
+    pub agent: Reference,
+    /// What `origin` in `github.repositories` stood for there, when it was claimed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origins: Option<Vec<String>>,
 }
 
 fn record_name(folder: &Path) -> String {
@@ -23,14 +27,18 @@ fn record_name(folder: &Path) -> String {
     )
 }
 
-pub fn claim(state: &State, folder: &Path, agent: Reference) -> Result<()> {
-    state.write(
-        &record_name(folder),
-        &Record {
-            folder: text::from_os(folder),
-            agent,
-        },
-    )
+pub fn claim(
+    state: &State,
+    folder: &Path,
+    agent: Reference,
+    origins: Option<Vec<String>>,
+) -> Result<()> {
+    let workspace = Workspace {
+        folder: text::from_os(folder),
+        agent,
+        origins,
+    };
+    state.write(&record_name(folder), &workspace)
 }
 
 pub fn release(state: &State, folder: &Path) {
@@ -39,7 +47,7 @@ pub fn release(state: &State, folder: &Path) {
 
 pub fn release_all(state: &State, agent: &Reference) {
     for record in state
-        .read_all::<Record>("workspaces")
+        .read_all::<Workspace>("workspaces")
         .iter()
         .filter(|record| record.agent == *agent)
     {
@@ -47,30 +55,38 @@ pub fn release_all(state: &State, agent: &Reference) {
     }
 }
 
-pub fn exactly(state: &State, folder: &Path) -> Result<Option<Reference>> {
-    Ok(state
-        .read::<Record>(&record_name(folder))?
-        .map(|record| record.agent))
+pub fn has_any(state: &State, agent: &Reference) -> bool {
+    let all = state.read_all::<Workspace>("workspaces");
+    all.iter().any(|workspace| workspace.agent == *agent)
 }
 
-fn innermost(state: &State, folder: &Path) -> Result<Option<Reference>> {
+pub fn exactly(state: &State, folder: &Path) -> Result<Option<Workspace>> {
+    state.read(&record_name(folder))
+}
+
+fn innermost(state: &State, folder: &Path) -> Result<Option<Workspace>> {
     folder
         .ancestors()
         .find_map(|folder| exactly(state, folder).transpose())
         .transpose()
 }
 
-/// The agent of the innermost workspace that holds `folder`. A linked worktree counts as part of its main one.
+/// The agent of the workspace [`around`] `folder`.
 pub fn holding(state: &State, folder: &Path) -> Result<Option<Reference>> {
+    Ok(around(state, folder)?.map(|workspace| workspace.agent))
+}
+
+/// The innermost workspace that holds `folder`. A linked worktree counts as part of its main one.
+pub fn around(state: &State, folder: &Path) -> Result<Option<Workspace>> {
     for folder in folder.ancestors() {
-        if let Some(agent) = exactly(state, folder)? {
-            return Ok(Some(agent));
+        if let Some(workspace) = exactly(state, folder)? {
+            return Ok(Some(workspace));
         }
         // The repository must list the worktree in turn. Otherwise any `.git` file could lay claim to an agent.
         if let Some(linked) = Repository::with_top(folder).filter(Repository::is_listed_worktree)
-            && let Some(agent) = innermost(state, &linked.common_path())?
+            && let Some(workspace) = innermost(state, &linked.common_path())?
         {
-            return Ok(Some(agent));
+            return Ok(Some(workspace));
         }
     }
     Ok(None)

@@ -11,6 +11,7 @@ mod facts;
 mod finding;
 pub mod gh;
 pub mod git;
+pub mod mcp;
 pub mod narrower;
 pub mod outgoing;
 mod remote_writes;

@@ -14,6 +14,7 @@ use crate::agent::{Agent, Choice, Search, variables};
 use crate::approvals::{self, Answer, Extent, GRANT_SECONDS, Request, standing};
 use crate::context::{self, Context};
 use crate::failure::{Failure, FailureKind, Result, displayable};
+use crate::hosts;
 use crate::state::State;
 use crate::{audit, text};
 
@@ -320,7 +321,13 @@ struct WaitReport<'a> {
     answer: &'static str,
 }
 
-pub(super) fn wait(context: &Context, id: &str, limit: Duration, output: Output) -> Result<()> {
+pub(super) fn wait(
+    context: &Context,
+    id: &str,
+    limit: Option<Duration>,
+    output: Output,
+) -> Result<()> {
+    let limit = limit.unwrap_or_else(|| hosts::time_to_wait(context));
     let state = session::state(context)?;
     let id = &approvals::complete_id(&state, id)?;
 

@@ -44,6 +44,19 @@ impl Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Guard every later launch of the agent hosts
+    #[command(after_help = "Examples:
+  agent-system enable
+  agent-system enable claude codex --as-me --preset contributor --yes")]
+    Enable(EnableOptions),
+    /// Take back what `enable` changed
+    Disable {
+        /// [default: all that are enabled]
+        #[arg(value_name = "HOST")]
+        hosts: Vec<Host>,
+    },
+    /// Show the live sessions, the waiting requests and which hosts are guarded
+    Status,
     /// Write a starting manifest in this directory
     #[command(
         after_help = "Example:\n  agent-system init --name Docsbot --token-variable GH_TOKEN_DOCSBOT --install"
@@ -139,9 +152,9 @@ pub enum Command {
     #[command(after_help = "Example:\n  agent-system wait 0dd2f941f96c && git push --force")]
     Wait {
         id: String,
-        /// How long to wait, such as 90s or 10m
-        #[arg(long, value_name = "PERIOD", default_value = "5m", value_parser = parse_period)]
-        timeout: Duration,
+        /// How long to wait, such as 90s or 10m [default: 100s, which ends before a host's own limit]
+        #[arg(long, value_name = "PERIOD", value_parser = parse_period)]
+        timeout: Option<Duration>,
     },
     /// List the standing approvals, or withdraw one
     Approvals {
@@ -184,6 +197,29 @@ fn parse_period(text: &str) -> Result<Duration, humantime::DurationError> {
         Ok(seconds) => Ok(Duration::from_secs(seconds)),
         Err(_) => humantime::parse_duration(text),
     }
+}
+
+/// What the operator chooses for every later launch of a host.
+#[derive(Args)]
+pub struct StandingOptions {
+    /// Lend it your own gh login and commit identity
+    #[arg(long, conflicts_with_all = ["account", "session"])]
+    pub as_me: bool,
+    /// The policy wherever no manifest is installed [default: solo]
+    #[arg(long, conflicts_with_all = ["agent", "account", "session"])]
+    pub preset: Option<Preset>,
+}
+
+#[derive(Args)]
+pub struct EnableOptions {
+    /// [default: all that are installed]
+    #[arg(value_name = "HOST")]
+    pub hosts: Vec<Host>,
+    #[command(flatten)]
+    pub chosen: StandingOptions,
+    /// Ask nothing
+    #[arg(long, short = 'y')]
+    pub yes: bool,
 }
 
 #[derive(Args)]
@@ -232,8 +268,8 @@ pub struct AgentOptions {
     /// Use this manifest for this session, without installing it
     #[arg(long, value_name = "FILE", conflicts_with_all = ["agent", "account", "session"])]
     pub manifest: Option<String>,
-    /// The embedded agent's policy [default: solo]
-    #[arg(long, conflicts_with_all = ["manifest", "account", "session"])]
+    /// The policy, which can only tighten a manifest's [default: solo]
+    #[arg(long, conflicts_with_all = ["session"])]
     pub preset: Option<Preset>,
     /// Let what the policy would stop run, and log it
     #[arg(long)]
@@ -247,23 +283,15 @@ pub struct AgentOptions {
 pub struct RunOptions {
     #[command(flatten)]
     pub chosen: AgentOptions,
+    /// Leave the token in the session's environment, for a tool that needs it there
+    #[arg(long)]
+    pub keep_token: bool,
     /// Start a host without adapting its shell, its hook or its sandbox
     #[arg(long)]
     pub plain: bool,
     /// [default: $SHELL]
     #[arg(trailing_var_arg = true)]
     pub command: Vec<String>,
-}
-
-impl AgentOptions {
-    /// Whether it chooses an identity or a policy.
-    pub fn chooses_anything(&self) -> bool {
-        self.as_me
-            || self.preset.is_some()
-            || self.observe
-            || self.name.is_some()
-            || self.manifest.is_some()
-    }
 }
 
 #[derive(Args)]
@@ -300,10 +328,12 @@ pub struct DenyOptions {
 #[derive(Args)]
 pub struct HookOptions {
     pub host: Host,
-    /// Add the hook to the host's settings for this user
+    /// The same as `enable HOST --yes`
     #[arg(long)]
     pub install: bool,
-    /// Take it out of them
+    #[command(flatten)]
+    pub chosen: StandingOptions,
+    /// The same as `disable HOST`
     #[arg(long, conflicts_with = "install")]
     pub uninstall: bool,
 }

@@ -2,6 +2,8 @@
 //!
 //! It makes no request and asks no secret store, so it never delays the start.
 
+use std::time::Duration;
+
 use clap::ValueEnum;
 use manifest_schema::Resolvable;
 
@@ -13,7 +15,7 @@ use crate::agent::{Agent, AgentKind};
 use crate::context::Context;
 use crate::credentials;
 use crate::failure::{Failure, Result};
-use crate::hosts::{Host, Note};
+use crate::hosts::{self, Note};
 use crate::launch::Launch;
 use crate::sessions::shells;
 use crate::text;
@@ -22,6 +24,12 @@ use crate::text;
 /// stderr stays its own.
 pub(super) fn show(context: &Context, agent: &Agent, mut warnings: Vec<Note>, output: Output) {
     warnings.extend(changed_manifest(agent));
+    warnings.extend(
+        agent
+            .session
+            .as_ref()
+            .and_then(|it| hosts::unaccepted_note(&it.choices)),
+    );
 
     let mut banner = String::new();
     if output.is_terminal() {
@@ -131,6 +139,9 @@ fn policy(agent: &Agent) -> String {
         if let Some(preset) = preset.and_then(|it| it.to_possible_value()) {
             policy += &format!("; the preset {}", preset.get_name());
         }
+        if let Some(preset) = session.choices.stricter_preset {
+            policy += &format!("; the preset {preset} where that is stricter");
+        }
         if session.approvals == Approvals::Full {
             policy += "; every `ask` is allowed";
         }
@@ -149,24 +160,35 @@ pub(super) fn changed_manifest(agent: &Agent) -> Option<Note> {
     let failure = installed.unchanged_manifest().err()?;
     let (_, fix) = failure.hints.first()?;
     Some(Note::gap(
-        format!("{}; the accepted copy is in force", failure.cause),
+        format!(
+            "{}; the accepted copy is in force, with whatever a valid edit makes stricter",
+            failure.cause
+        ),
         fix,
     ))
 }
 
-/// A host is recognised by the name of the program, which `env` and the like hide.
-pub(super) fn host_behind_wrapper(program: &str, args: &[String]) -> Option<Note> {
-    const WRAPPERS: [&str; 6] = ["caffeinate", "env", "nice", "nohup", "time", "timeout"];
-
-    let wrapper = text::last_name(program);
-    if !WRAPPERS.contains(&wrapper) {
+/// A tmux server that is running already starts the command itself, outside the session.
+pub(super) fn running_tmux(launch: &Launch) -> Option<Note> {
+    if launch.path().file_name()? != "tmux" {
         return None;
     }
-    let host = args.iter().find(|arg| Host::from_program(arg).is_some())?;
-    Some(Note::gap(
-        format!("behind {wrapper}, {host} is not adapted: it has no hook, and may lose the shims"),
-        format!("put {wrapper} first: {wrapper} … agent-system run -- {host}"),
-    ))
+
+    // These choose the server.
+    let socket = launch
+        .args
+        .windows(2)
+        .find(|pair| pair[0] == "-L" || pair[0] == "-S");
+    let question = Launch::program(launch.path())
+        .with_args(socket.unwrap_or(&[]))
+        .with_args(&["has-session"]);
+    let answer = question.output_within(Duration::from_secs(5)).ok()??;
+    answer.status.success().then(|| {
+        Note::gap(
+            "a tmux server is running already, and what it starts is outside this session",
+            "run `agent-system enable`, or put `agent-system run` inside the tmux command",
+        )
+    })
 }
 
 /// A warning if the operator's shell, started as a login shell in this session, would lose the shims.

@@ -5,7 +5,10 @@ use clap::CommandFactory;
 use super::args::Cli;
 
 const GROUPS: [(&str, &[&str]); 7] = [
-    ("Start an agent", &["run", "shellenv", "tool", "mcp"]),
+    (
+        "Start an agent",
+        &["enable", "disable", "run", "shellenv", "tool", "mcp"],
+    ),
     (
         "Set one up",
         &[
@@ -22,7 +25,7 @@ const GROUPS: [(&str, &[&str]); 7] = [
         "Answer it",
         &["requests", "approve", "deny", "wait", "approvals"],
     ),
-    ("See what it did", &["log", "explain", "rules"]),
+    ("See what it did", &["status", "log", "explain", "rules"]),
     ("Put work back", &["snapshots", "undo"]),
     ("Review local work", &["task"]),
     (
@@ -32,7 +35,8 @@ const GROUPS: [(&str, &[&str]); 7] = [
 ];
 
 const EXAMPLES: &str = "Examples:
-  agent-system run --as-me -- claude    guard Claude Code, with your own login
+  agent-system enable                   guard every later launch of claude, codex and the others
+  agent-system status                   see what is running, and what waits for you
   agent-system requests --watch         answer its requests as they come
   agent-system log --summary            see what it did
   agent-system undo                     put back what it last discarded

@@ -1,6 +1,6 @@
 //! `validate`, `install`, `uninstall`, `agents` and `shims`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use manifest_schema::{Class, Id, Manifest};
 use serde::Serialize;
@@ -9,11 +9,13 @@ use super::account_keys;
 use super::output::{Cell, Output, Tone, print};
 use crate::agent::installed::{self, Accepted};
 use crate::agent::session::{self, Session};
+use crate::agent::workspaces::Workspace;
 use crate::agent::{Agent, Choice, Reference, Search, changes, manifest_file, shims, workspaces};
 use crate::context::Context;
 use crate::credentials::{AllowedStep, Credentials, Step};
 use crate::failure::{Failure, Result, displayable};
 use crate::identity::gh;
+use crate::state::State;
 use crate::{classify, outgoing, text};
 
 fn manifest_path(context: &Context, choice: &Choice) -> Result<PathBuf> {
@@ -129,31 +131,57 @@ struct InstallReport {
 
 pub(super) fn install(context: &Context, choice: &Choice, output: Output) -> Result<()> {
     let state = session::refuse_if_bound(context, "install")?;
-    let file = manifest_path(context, choice)?;
-    let manifest = manifest_file::read(&file)?;
+    let next = "next: start it with `agent-system run -- COMMAND`";
+    accept(
+        context,
+        &state,
+        &manifest_path(context, choice)?,
+        output,
+        next,
+    )
+}
+
+/// Installs the manifest in `file`. The report ends with `last_line`.
+pub(super) fn accept(
+    context: &Context,
+    state: &State,
+    file: &Path,
+    output: Output,
+    last_line: &str,
+) -> Result<()> {
+    let manifest = manifest_file::read(file)?;
+    let workspace = manifest_file::workspace_of(file);
 
     // Key files are checked before anything is accepted.
-    let accepted = Accepted::new(&file, &manifest);
-    let agent = Agent::accepted(accepted.clone(), &state);
+    let accepted = Accepted::new(file, &manifest);
+    let agent = Agent::accepted(accepted.clone(), state);
     let declared_keys = account_keys::declared(context, &agent)?;
 
     // A record that cannot be read is about to be mended, and has nothing to compare with.
-    let changes = match workspaces::exactly(&state, manifest_file::workspace_of(&file)) {
-        Ok(Some(Reference::Installed(id))) => match installed::load(&state, &id) {
-            Ok(before) => changes::between(&before, &accepted),
-            Err(_) => Vec::new(),
-        },
-        _ => Vec::new(),
+    let before = match workspaces::exactly(state, workspace) {
+        Ok(Some(Workspace {
+            agent: Reference::Installed(id),
+            ..
+        })) if id == *manifest.agent.id => installed::load(state, &id).ok(),
+        claimed => {
+            let namesake = same_project(context, &agent, &accepted)?;
+            let renamed = claimed
+                .ok()
+                .flatten()
+                .and_then(|it| installed::load(state, &it.agent.name()).ok());
+            renamed.or(namesake)
+        }
     };
-    let origins = crate::git::origins(context, &agent, manifest_file::workspace_of(&file))?;
+    let changes = before.map_or(Vec::new(), |before| changes::between(&before, &accepted));
+    let origins = crate::git::origins(context, &agent, workspace)?;
     let unignored = outgoing::unignored_secret_files(context, &agent)?;
     let installed = installed::install(
-        &state,
-        &file,
+        state,
+        file,
         &manifest,
         origins.into_iter().flatten().collect(),
     )?;
-    shims::ensure(&state)?;
+    shims::ensure(state)?;
 
     let mut keys_added = Vec::new();
     let added = add_keys(context, &agent, declared_keys, &mut keys_added);
@@ -165,7 +193,7 @@ pub(super) fn install(context: &Context, choice: &Choice, output: Output) -> Res
         changes,
         unignored,
     };
-    output.report(&report, || report.readable())?;
+    output.report(&report, || report.readable() + last_line)?;
 
     added.map_err(|failure| {
         failure.hint(
@@ -173,6 +201,34 @@ pub(super) fn install(context: &Context, choice: &Choice, output: Output) -> Res
             "the agent is installed, but its account's keys are not all added; run `agent-system install` again",
         )
     })
+}
+
+/// The agent of this id that is installed in another clone. It fails if the id belongs to another project.
+fn same_project(context: &Context, agent: &Agent, accepted: &Accepted) -> Result<Option<Accepted>> {
+    let id = &accepted.agent.id;
+    let Ok(other) = installed::load(agent.state()?, id) else {
+        return Ok(None);
+    };
+
+    let (here, there) = (
+        text::to_path(&accepted.agent.workspace),
+        text::to_path(&other.agent.workspace),
+    );
+    if manifest_file::of_workspace(&there).is_none() {
+        return Ok(None);
+    }
+    if other.agent.means_the_same_as(&accepted.agent)
+        || crate::git::have_one_origin(context, agent, [&here, &there])
+    {
+        return Ok(Some(other));
+    }
+    Err(Failure::setup(format!(
+        "the agent `{id}` is already installed, for {}",
+        other.agent.workspace
+    ))
+    .fix(format!(
+        "choose another agent.id, or run `agent-system uninstall --agent {id}` first"
+    )))
 }
 
 impl InstallReport {
@@ -190,7 +246,7 @@ impl InstallReport {
                 outgoing::UNIGNORED_FIX
             );
         }
-        text + "next: start it with `agent-system run -- COMMAND`"
+        text
     }
 }
 

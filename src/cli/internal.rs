@@ -5,7 +5,7 @@ use crate::agent::Choice;
 use crate::context::Context;
 use crate::credentials::broker;
 use crate::failure::Result;
-use crate::hosts::{Host, guarded_shell, hook, mcp};
+use crate::hosts::{Host, guarded_shell, hook, lines, mcp};
 use crate::identity::callbacks;
 use crate::model::Tool;
 use crate::text;
@@ -21,6 +21,10 @@ pub(super) fn run(context: &Context, args: &[String]) -> Option<Result<()>> {
             hook::answer(context, &Choice::Implicit, host).and_then(|answer| print(&answer))
         }
         (run::LEAD, [program, args @ ..]) => run::lead(context, program, args),
+        ("enter", [host]) => {
+            let host = Host::all().find(|it| it.name() == host)?;
+            lines::enter(context, host).and_then(|commands| print(&commands))
+        }
         ("credential-helper", [action]) => print(&callbacks::credential(context, action)),
         ("ssh-helper", args) => callbacks::ssh(context, args),
         ("guarded-shell", [shell, args @ ..]) => guarded_shell::run(context, shell, args),
@@ -28,7 +32,7 @@ pub(super) fn run(context: &Context, args: &[String]) -> Option<Result<()>> {
             let tool = Tool::from_program(tool)?;
             mcp::make_call(context, &text::to_path(report), tool, args)
         }
-        ("broker", [assignment]) => broker::serve(context, assignment),
+        ("broker", []) => broker::serve(context),
         ("before-removal", []) => removal::prepare(context),
         _ => return None,
     })

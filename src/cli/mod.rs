@@ -6,12 +6,14 @@ mod args;
 mod authorship;
 mod banner;
 mod doctor;
+mod enable;
 mod explain;
 mod help;
 mod hook;
 mod init;
 mod install;
 mod internal;
+mod launching;
 mod log;
 mod manuals;
 mod output;
@@ -20,6 +22,7 @@ mod removal;
 mod rules;
 mod run;
 mod snapshots;
+mod status;
 mod summary;
 mod tasks;
 mod undo;
@@ -31,6 +34,7 @@ use args::{Cli, Command};
 use clap::Parser;
 pub use output::print;
 use output::{Output, lines};
+pub use run::launch;
 
 use crate::context::Context;
 use crate::failure::Result;
@@ -50,6 +54,10 @@ pub fn main(context: &Context, args: &[String]) -> Result<()> {
     };
 
     match &cli.command {
+        Command::Enable(options) => enable::enable(context, choice, options, output),
+        Command::Disable { hosts } => enable::disable(context, hosts, output),
+        Command::Status => status::run(context, output),
+
         Command::Run(options) => run::run(context, choice, options),
         Command::Shellenv => run::shellenv(context, choice),
         Command::Tool { tool, args } => pipeline::run(context, choice, *tool, args),
@@ -84,7 +92,7 @@ pub fn main(context: &Context, args: &[String]) -> Result<()> {
         Command::Undo(options) => undo::undo(context, choice, options, output),
         Command::Task(command) => tasks::run(context, choice, command, output),
 
-        Command::Hook(options) => hook::run(context, &cli, options, output),
+        Command::Hook(options) => hook::run(context, choice, options, output),
         Command::Shims { dir } => install::shims(context, dir.as_deref(), output),
         Command::Completions { shell } => manuals::completions(*shell),
         Command::Man { dir } => manuals::man_pages(&text::to_path(dir)),

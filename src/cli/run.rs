@@ -1,73 +1,166 @@
-//! `run`, `shellenv` and `mcp`: the ways of starting a session.
+//! `run`, a launcher, `shellenv` and `mcp`: the ways of starting a session.
 
 use std::io;
 use std::path::PathBuf;
 
-use super::args::{AgentOptions, RunOptions};
-use super::banner;
+use super::args::RunOptions;
+pub(super) use super::launching::chosen_agent;
 use super::output::{Output, print};
+use super::{banner, launching};
 use crate::agent::choices::Choices;
-use crate::agent::installed::Accepted;
-use crate::agent::session::{self, Binding};
-use crate::agent::{Agent, AgentKind, Choice, manifest_file, variables};
+use crate::agent::session::{self, Binding, Lookup};
+use crate::agent::{Agent, Choice, stricter, variables};
 use crate::context::{self, Context};
 use crate::credentials::environment::Environment;
-use crate::credentials::operator;
-use crate::failure::{AtPath, Failure, Result};
-use crate::hosts::{self, Host, mcp};
+use crate::failure::{self, Result};
+use crate::hosts::{self, Enabled, Host, Layers, Note, launchers, mcp};
 use crate::launch::{Launch, PreparedCommand};
-use crate::model::Person;
 use crate::secrets::{self, Masker};
 use crate::sessions::checkpoints::Checkpoints;
-use crate::sessions::{self, Bound, Start, shells};
+use crate::sessions::{self, Bound, Start, script, shells};
 use crate::text;
 
 /// The hidden command that `run` becomes.
 pub(super) const LEAD: &str = "lead-session";
 
+/// A program that is about to run in a session.
+struct Program<'a> {
+    name: &'a str,
+    args: &'a [String],
+    /// Set if it is a host whose launch is to be adapted.
+    host: Option<Host>,
+}
+
 pub(super) fn run(context: &Context, choice: &Choice, options: &RunOptions) -> Result<()> {
-    let (agent, choices) = chosen_agent(context, choice, &options.chosen)?;
-    let is_new = agent.session.is_none();
-    let start = Start {
-        binding: Binding::ProcessTree,
-        approvals: options.chosen.approvals,
-        choices,
-    };
+    let (agent, mut choices) = chosen_agent(context, choice, &options.chosen)?;
+    let joined = agent.session.clone();
+    if options.keep_token && joined.as_ref().is_some_and(|it| !it.choices.keeps_token) {
+        return Err(launching::refused_in_session("--keep-token"));
+    }
+    choices.keeps_token = options.keep_token;
 
-    let shell = context.variable("SHELL").unwrap_or("/bin/sh");
-    let (program, args) = match options.command.split_first() {
-        Some((program, args)) => (program.as_str(), args),
-        None => (shell, &[][..]),
+    let (name, args) = match options.command.split_first() {
+        Some((name, args)) => (name.as_str(), args),
+        None => (context.variable("SHELL").unwrap_or("/bin/sh"), &[][..]),
     };
-    let Bound { agent, mut launch } =
-        sessions::bind(context, agent, start, text::to_path(program))?;
-    launch.args = args.to_vec();
+    let host = Host::behind(context, name).filter(|_| !options.plain);
+    let program = Program { name, args, host };
+    let start = program.start(choices, options.chosen.approvals);
+    let Bound { agent, mut launch } = program.bind(context, agent, start)?;
 
-    let mut warnings = Vec::new();
-    match Host::from_program(program).filter(|_| !options.plain) {
-        Some(host) => {
-            warnings.extend(hosts::inspect(context, &agent, host, args));
-            hosts::adapt(context, &agent, host, &mut launch)?;
-        }
-        None => {
-            hosts::start_plain(&mut launch);
-            warnings.extend(banner::login_shell(context, &launch)?);
-            if !options.plain {
-                warnings.extend(banner::host_behind_wrapper(program, args));
-            }
-        }
+    if let Some(tightening) = joined
+        .as_ref()
+        .and_then(|it| launching::tightening(context, it, &options.chosen))
+    {
+        launch.set(stricter::VARIABLE, tightening);
+    }
+    if joined.is_none() && !options.plain {
+        launchers::add_to_session(context, &agent)?;
     }
     if let (true, Some(id)) = (options.command.is_empty(), agent.id()) {
         shells::show_agent_in_prompt(agent.state()?, id, &mut launch);
     }
 
-    let output = Output::for_stream(context, &io::stderr());
-    banner::show(context, &agent, warnings, output);
+    let warnings = program.adapt(context, &agent, &mut launch)?;
+    banner::show(
+        context,
+        &agent,
+        warnings,
+        Output::for_stream(context, &io::stderr()),
+    );
+    program.become_it(launch, joined.is_none())
+}
+
+/// We were started as a [launcher](launchers), under the name of `host`.
+pub fn launch(context: &Context, host: Host, args: &[String]) -> Result<()> {
+    let program = Program {
+        name: host.name(),
+        args,
+        host: Some(host),
+    };
+    let (state, session) = session::current(context, Lookup::Thorough)?;
+    let is_new = session.is_none();
+
+    let chosen = match Enabled::read(&state, host)? {
+        _ if host.runs_no_model(args) => None,
+        _ if !is_new => Some((
+            Agent::find_or_default(context, &Choice::Implicit)?,
+            Choices::default(),
+        )),
+        Some(enabled) => {
+            launching::offer_manifest(context, &state)?;
+            Some(enabled.choose(context, &state)?)
+        }
+        None => None,
+    };
+    let Some((agent, choices)) = chosen else {
+        let mut real = Launch::program(host.name()).with_args(args);
+        launchers::aim_at_real(context, host.name(), &mut real)?;
+        return Err(PreparedCommand::from(real).hand_over());
+    };
+
+    let Bound { agent, mut launch } = program.bind(context, agent, program.start(choices, None))?;
+    let warnings = program.adapt(context, &agent, &mut launch)?;
     if is_new {
-        let leader = launch.for_program(context::own_path()?);
-        launch = leader.with_args(&[LEAD, program]).with_args(&launch.args);
+        launchers::add_to_session(context, &agent)?;
+        banner::show(
+            context,
+            &agent,
+            warnings,
+            Output::for_stream(context, &io::stderr()),
+        );
     }
-    Err(PreparedCommand::from(launch).hand_over())
+    program.become_it(launch, is_new)
+}
+
+impl Program<'_> {
+    fn start(&self, mut choices: Choices, approvals: Option<session::Approvals>) -> Start {
+        choices.may_detach = self.host.is_some_and(|host| host.may_detach(self.args));
+        Start {
+            binding: Binding::ProcessTree,
+            approvals,
+            choices,
+        }
+    }
+
+    fn bind(&self, context: &Context, agent: Agent, start: Start) -> Result<Bound> {
+        let mut bound = sessions::bind(context, agent, start, text::to_path(self.name))?;
+        bound.launch.args = self.args.to_vec();
+
+        // By its bare name, a host would be found as a launcher.
+        if Host::all().any(|host| host.name() == self.name) {
+            let mut in_session = context.clone();
+            let path = bound.launch.variable(context, "PATH").map(str::to_owned);
+            in_session.replace_variable("PATH", path);
+            launchers::aim_at_real(&in_session, self.name, &mut bound.launch)?;
+        }
+        Ok(bound)
+    }
+
+    /// Returns what the operator should know about it.
+    fn adapt(&self, context: &Context, agent: &Agent, launch: &mut Launch) -> Result<Vec<Note>> {
+        let Some(host) = self.host else {
+            hosts::start_plain(launch);
+            let login_shell = banner::login_shell(context, launch)?;
+            return Ok(login_shell
+                .into_iter()
+                .chain(banner::running_tmux(launch))
+                .collect());
+        };
+
+        hosts::adapt(context, agent, host, launch)?;
+        Ok(hosts::inspect(context, agent, host, self.args))
+    }
+
+    /// A new session first gets a process to lead it.
+    fn become_it(&self, mut launch: Launch, is_new: bool) -> Result<()> {
+        if is_new {
+            let program = text::from_os(launch.path());
+            let leader = launch.for_program(context::own_path()?);
+            launch = leader.with_args(&[LEAD, &program]).with_args(&launch.args);
+        }
+        Err(PreparedCommand::from(launch).hand_over())
+    }
 }
 
 /// Runs a new session's program as our child, between the session's two checkpoints.
@@ -78,64 +171,28 @@ pub(super) fn lead(context: &Context, program: &str, args: &[String]) -> Result<
     // It gets the environment as it came, with the fence still up.
     let mut launch = Launch::program(text::to_path(program)).with_args(args);
     let host = Host::from_program(program);
+    let agent = &Agent::find_or_default(context, &Choice::Implicit)?;
     let checkpoints = Checkpoints {
         context,
-        agent: &Agent::find_or_default(context, &Choice::Implicit)?,
+        agent,
         hidden: host.and_then(|host| hosts::hidden::at_launch(context, host, &mut launch)),
     };
     checkpoints.begin(program, args)?;
 
     let status = PreparedCommand::from(launch).run();
     checkpoints.end(status.as_ref().is_ok_and(|it| it.code().is_none()));
+    tell_of_missing_layers(agent);
     shim::exit_like(status?)
 }
 
-/// The agent, and what the flags choose for its session.
-pub(super) fn chosen_agent(
-    context: &Context,
-    choice: &Choice,
-    options: &AgentOptions,
-) -> Result<(Agent, Choices)> {
-    if !options.chooses_anything() {
-        return Ok((Agent::find_or_default(context, choice)?, Choices::default()));
-    }
-
-    // Each of these could widen an agent's rights.
-    let state = session::refuse_if_bound(
-        context,
-        "run --as-me, --name, --preset, --manifest or --observe",
-    )?;
-    let mut choices = Choices {
-        observe: options.observe,
-        preset: options.preset,
-        ..Choices::default()
+/// What a line was told of them has reached only the model.
+fn tell_of_missing_layers(agent: &Agent) {
+    let (Ok(state), Some(session)) = (agent.state(), &agent.session) else {
+        return;
     };
-
-    let agent = if let Some(file) = &options.manifest {
-        let file = context.absolute(&text::to_path(file));
-        let manifest = manifest_file::read(&file)?;
-        let accepted = Accepted::new(&file.canonicalize().at("read", &file)?, &manifest);
-        choices.manifest = Some(accepted.clone());
-        Agent::accepted(accepted, &state)
-    } else {
-        Agent::find_or_default(context, choice)?
-    };
-
-    if options.preset.is_some() && !matches!(agent.kind, AgentKind::Default) {
-        let cause = format!(
-            "--preset is for the embedded agent, and the policy here is {}",
-            agent.policy_source()
-        );
-        return Err(Failure::usage(cause).fix("edit that, or add `--agent default`"));
+    for gap in Host::all().flat_map(|host| Layers::of(state, session, host).gaps()) {
+        failure::say(&format!("warning: {}; {}", gap.text, gap.fix));
     }
-
-    if let (Some(name), Some(email)) = (&options.name, &options.email) {
-        choices.author = Some(Person::new(name, email));
-    }
-    if options.as_me {
-        choices.operator = Some(operator::find_login(context, &agent.github_host())?);
-    }
-    Ok((agent, choices))
 }
 
 pub(super) fn shellenv(context: &Context, choice: &Choice) -> Result<()> {
@@ -143,13 +200,10 @@ pub(super) fn shellenv(context: &Context, choice: &Choice) -> Result<()> {
     let start = Start::plain(Binding::Variables);
     let bound = sessions::bind(context, agent, start, PathBuf::new())?;
 
-    let mut script = String::new();
-    for (name, value) in bound.launch.changes() {
-        script += &match value {
-            Some(value) => format!("export {name}={};\n", text::always_quoted(value)),
-            None => format!("unset {};\n", text::quoted(name)),
-        };
-    }
+    let changes = bound.launch.changes();
+    let script: String = changes
+        .map(|(name, value)| script::assignment(name, value))
+        .collect();
     // A shell remembers where it last found git.
     print(&(script + "hash -r 2>/dev/null || true;\n"))
 }

@@ -119,7 +119,7 @@ pub(super) fn snapshots(
     show(&keeper, &catalog.find(id)?.shown, output)
 }
 
-fn in_units(bytes: u64) -> String {
+pub(super) fn in_units(bytes: u64) -> String {
     match bytes {
         ..1_048_576 => format!("{} KiB", bytes.div_ceil(1 << 10)),
         _ => format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20)),

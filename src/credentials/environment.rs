@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use manifest_schema::{Manifest, Piece, Resolvable, SetValue, Template, is_onepassword_credential};
 use secrecy::{ExposeSecret, SecretString};
 
-use super::{dotenv, onepassword};
+use super::{broker, dotenv, onepassword};
 use crate::agent::Agent;
 use crate::context::Context;
 use crate::failure::{AtPath, Failure, Result};
@@ -20,6 +20,8 @@ enum Value {
 
 pub struct Environment<'a> {
     context: &'a Context,
+    /// The lowest layer: this process's variables, and those that the broker holds for it.
+    process: Context,
     manifest: Manifest,
     /// Each with the name of its source.
     declared: BTreeMap<String, (String, Value)>,
@@ -48,6 +50,7 @@ impl<'a> Environment<'a> {
         }
         let mut environment = Self {
             context,
+            process: broker::with_held_variables(context, agent),
             manifest,
             declared,
         };
@@ -94,7 +97,7 @@ impl<'a> Environment<'a> {
             Piece::Text(text) => Ok(text.to_owned()),
             Piece::Variable(variable) => match (
                 self.declared.get(variable),
-                self.context.variables.get(variable),
+                self.process.variables.get(variable),
             ) {
                 (Some((_, Value::Known(value))), _) => Ok(value.expose_secret().to_owned()),
                 (_, Some(value)) => Ok(value.clone()),
@@ -120,7 +123,7 @@ impl<'a> Environment<'a> {
                 read.get_or_init(|| onepassword::secret(self.context, reference))
                     .clone()?,
             ),
-            None => self.context.variable(name).map(SecretString::from),
+            None => self.process.variable(name).map(SecretString::from),
         };
         Ok(value.filter(|value| !value.expose_secret().is_empty()))
     }
@@ -166,7 +169,7 @@ impl<'a> Environment<'a> {
         self.declared
             .get(name)
             .map(|(source, _)| source.as_str())
-            .or(self.context.variable(name).map(|_| "process"))
+            .or(self.process.variable(name).map(|_| "process"))
     }
 
     /// The values at hand whose names pass `test`.

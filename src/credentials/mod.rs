@@ -61,6 +61,10 @@ pub enum Step {
     AddingAccountKeys,
     /// `doctor` and `env` check that the values are there, and show none of them.
     CheckingSetup,
+    /// The operator has asked, with `run --keep-token`, for the token in a variable.
+    KeepingToken,
+    /// Copilot CLI itself signs in with the operator's login, as it does outside a session.
+    SigningHostIn,
 }
 
 impl<'a> AllowedStep<'a> {
@@ -86,9 +90,9 @@ impl<'a> Allowed<'a> for AllowedStep<'a> {
     fn need(&self) -> Need {
         let access = match &self.step {
             Step::Brokering(need) | Step::LookingUp(need) => return need.clone(),
-            Step::CheckingSetup => Access::Read,
+            Step::CheckingSetup | Step::SigningHostIn => Access::Read,
             Step::CallbackFromGit(access) => *access,
-            Step::AddingAccountKeys => Access::Write,
+            Step::AddingAccountKeys | Step::KeepingToken => Access::Write,
         };
         Need::new(self.agent, access, None)
     }
@@ -198,7 +202,7 @@ impl<'a> Credentials<'a> {
         let token = self.optional_token()?;
         self.environment()?.check_required()?;
 
-        let token = token.ok_or_else(|| no_token(self.agent))?;
+        let token = token.ok_or_else(|| no_token(self.context, self.agent))?;
         operator::refuse_other_login(self, &token)?;
         Ok(self.token.get_or_init(|| token).clone())
     }
@@ -219,16 +223,19 @@ pub fn check_without_loading(context: &Context, agent: &Agent) -> Result<()> {
     if source::of(agent).may_have_token(context, agent)? {
         Ok(())
     } else {
-        Err(no_token(agent))
+        Err(no_token(context, agent))
     }
 }
 
-fn no_token(agent: &Agent) -> Failure {
+fn no_token(context: &Context, agent: &Agent) -> Failure {
     if agent.operator_login().is_some() {
         return operator::not_logged_in(&agent.github_host());
     }
 
     let source = describe_source(agent);
+    if agent.session.as_ref().is_some_and(|it| it.holds_variables) && broker::has_ended(context) {
+        return broker::out_of_reach(&source);
+    }
     Failure::setup(format!("the agent has no token: there is none in {source}"))
         .fix("put the agent's own GitHub token there")
         .hint(

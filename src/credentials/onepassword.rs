@@ -94,6 +94,12 @@ fn failure(item: &Item, problem: &str) -> Failure {
 /// A secret's value, or an Environment's `NAME=value` entries with a NUL between them.
 pub(super) fn ask_op(context: &Context, item: &Item) -> Result<SecretString> {
     let mut op = Launch::program("op");
+    // The broker has 1Password's own credential in `context` alone.
+    for (name, value) in context.replaced_variables() {
+        if is_onepassword_credential(name) {
+            op.set_or_unset(name, value);
+        }
+    }
     // `op run` would also resolve any reference that it finds in a variable.
     for (name, value) in &context.variables {
         if value.starts_with("op://") {

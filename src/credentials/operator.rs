@@ -4,9 +4,9 @@ use secrecy::ExposeSecret;
 
 use super::gh_login::GhLogin;
 use super::source::{Loaded, Need, TokenSource};
-use super::{Credentials, Token};
+use super::{AllowedStep, Credentials, Step, Token};
 use crate::agent::choices::OperatorLogin;
-use crate::agent::operators_gh;
+use crate::agent::{Agent, operators_gh};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::model::GitHubHost;
@@ -31,6 +31,27 @@ pub fn find_login(context: &Context, host: &GitHubHost) -> Result<OperatorLogin>
         gh_config_dir: text::from_os(directory),
         user: login.user,
     })
+}
+
+/// The operator's own token, for an agent host that signs in with it. It is never the agent's.
+pub fn token_for_host(context: &Context, agent: &Agent) -> Result<Option<Token>> {
+    if agent.operator_login().is_some() {
+        let step = AllowedStep::new(Step::SigningHostIn, context, agent);
+        return Credentials::of(&step).optional_token();
+    }
+
+    let Some(directory) = agent
+        .session
+        .as_ref()
+        .and_then(|it| it.gh_folder.as_deref())
+    else {
+        return Ok(None);
+    };
+    let Some(login) = GhLogin::read(&text::to_path(directory), &agent.github_host())? else {
+        return Ok(None);
+    };
+    let token = login.token(context, agent)?.unwrap_or_default();
+    Token::parse(&token, directory)
 }
 
 pub(super) fn not_logged_in(host: &GitHubHost) -> Failure {

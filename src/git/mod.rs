@@ -36,7 +36,7 @@ pub use ignore::Ignores;
 pub use index::{Blob, Hash, Index, Staging, Tracked};
 pub use lfs::{LfsPointer, MAX_POINTER_BYTES};
 pub use objects::{Object, ObjectKind, PushedObjects, digest_of};
-pub use origins::{origin_here, origins};
+pub use origins::{have_one_origin, origin_here, origins, origins_at};
 pub use patches::{LARGEST_COMPARED, Patch};
 pub use questions::MeansNo;
 pub use refs::{Head, RefFiles, Refs, STASH, StashEntry, is_per_worktree};

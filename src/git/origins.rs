@@ -29,14 +29,39 @@ fn origin_at(facts: &RealFacts, location: &Location) -> Result<Vec<String>> {
     Ok(names)
 }
 
-/// The GitHub repositories that are `origin` to the repository at `directory`, and to those directly within it.
-/// `None` if the agent's manifest has no use for them.
+/// Whether two directories are in clones of one repository, going by where their `origin` fetches from.
+pub fn have_one_origin(context: &Context, agent: &Agent, directories: [&Path; 2]) -> bool {
+    let facts = RealFacts::new(context, agent);
+    let [one, other] = directories.map(|directory| {
+        let location = Location::at(directory);
+        let has_origin = facts
+            .config(&location)
+            .ok()?
+            .each("remote", "url")
+            .any(|(name, _)| name == "origin");
+        let url = facts
+            .urls(&location, "origin", Direction::Fetch)
+            .ok()?
+            .pop()?;
+        has_origin.then(|| match Repository::at_url(facts.github_host(), &url) {
+            Repository::GitHub(name) => name,
+            _ => url,
+        })
+    });
+    one.is_some() && one == other
+}
+
+/// [`origins_at`], or `None` if the agent's manifest has no use for them.
 pub fn origins(context: &Context, agent: &Agent, directory: &Path) -> Result<Option<Vec<String>>> {
     let mut listed = agent.manifest.repositories().into_iter().flatten();
-    if !listed.any(|it| it.is_origin()) {
-        return Ok(None);
+    match listed.any(|it| it.is_origin()) {
+        true => origins_at(context, agent, directory).map(Some),
+        false => Ok(None),
     }
+}
 
+/// The GitHub repositories that are `origin` to the repository at `directory`, and to those directly within it.
+pub fn origins_at(context: &Context, agent: &Agent, directory: &Path) -> Result<Vec<String>> {
     let mut repositories = vec![directory.to_owned()];
     if super::Repository::top_around(directory).is_none() {
         let entries = fs::read_dir(directory).at("list", directory)?;
@@ -55,5 +80,5 @@ pub fn origins(context: &Context, agent: &Agent, directory: &Path) -> Result<Opt
     }
     names.sort();
     names.dedup();
-    Ok(Some(names))
+    Ok(names)
 }

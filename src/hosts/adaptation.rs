@@ -7,13 +7,14 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::{Host, settings};
+use super::{Host, lines, settings};
 use crate::agent::Agent;
+use crate::agent::session::Session;
 use crate::context::Context;
 use crate::failure::Result;
 use crate::launch::Launch;
-use crate::state::{self, State};
-use crate::text;
+use crate::sessions::shells;
+use crate::state::State;
 
 /// Names the host whose launch was adapted. Its hook inherits this, and can then count on the shim.
 pub(super) const ADAPTED_VARIABLE: &str = "AGENT_SYSTEM_HOST";
@@ -57,6 +58,7 @@ impl Note {
 pub(super) struct Adaptation<'a> {
     pub context: &'a Context,
     pub state: &'a State,
+    pub session: &'a Session,
     /// Its arguments are still only the operator's.
     pub launch: &'a mut Launch,
     host: Host,
@@ -75,8 +77,19 @@ impl Adaptation<'_> {
 
     /// The value of `hooks` in the host's settings that calls our hook for every event.
     pub fn hooks(&self) -> Result<Value> {
+        let command = self.host.hook_command()?;
         let settings = self.host.description().hook_settings(self.context)?;
-        Ok(settings.hooks(&self.host.hook_command()?))
+        Ok(settings.map_or(Value::Null, |it| it.hooks(&command)))
+    }
+
+    /// Has the shell of each line read the session's script, by the variables that the host passes on.
+    pub fn enter_at_start_up(&mut self) -> Result<()> {
+        for (name, value) in lines::start_up_variables(self.state, self.host)? {
+            if name != "SHLVL" || self.context.variable(name).is_none_or(|level| level == "0") {
+                self.launch.set(name, value);
+            }
+        }
+        Ok(())
     }
 
     /// The host's own directory in our state.
@@ -90,20 +103,26 @@ impl Adaptation<'_> {
             .write_if_changed(&name, format!("{content:#}\n").as_bytes())?;
         Ok(self.state.path(&name))
     }
-
-    /// What a sandbox has to let an agent's calls write. They are made now, since a sandbox cannot open what is absent.
-    pub fn writable_directories(&self) -> Result<Vec<String>> {
-        let made = state::WRITTEN_BY_CALLS.map(|name| self.state.folder(name));
-        made.into_iter().map(|it| it.map(text::from_os)).collect()
-    }
 }
 
-/// Adapts `launch`, which starts `host` with the operator's own arguments.
+/// Adapts `launch`, which starts `host` with the operator's own arguments in the session of `agent`.
 pub fn adapt(context: &Context, agent: &Agent, host: Host, launch: &mut Launch) -> Result<()> {
+    let Some(session) = agent
+        .session
+        .as_ref()
+        .filter(|_| !host.runs_no_model(&launch.args))
+    else {
+        return Ok(());
+    };
+
     launch.set(ADAPTED_VARIABLE, host.name());
+    // Inside another host's line, these are about that line.
+    launch.unset(shells::ENTERED_VARIABLE);
+    launch.unset(shells::LINE_VARIABLE);
     let mut adaptation = Adaptation {
         context,
         state: agent.state()?,
+        session,
         launch,
         host,
         flags: Vec::new(),
@@ -126,7 +145,7 @@ pub fn inspect(context: &Context, agent: &Agent, host: Host, args: &[String]) ->
     if settings::is_partly_installed(context, host) {
         notes.push(Note::gap(
             "the installed hook misses some events, so the host's edits may not be saved",
-            format!("run `agent-system hook {} --install` again", host.name()),
+            format!("run `agent-system enable {}`", host.name()),
         ));
     }
     notes

@@ -1,22 +1,33 @@
 //! Claude Code.
 //!
-//! Its shell keeps the launch's PATH. The hook comes in a plugin, because of two `--settings` only the last counts.
+//! Its shell reads the script in `CLAUDE_ENV_FILE` before each line, after its profiles. For one launch the hook comes in
+//! a plugin, because of two `--settings` only the last counts.
+//!
+//! Jobs in the background share one supervisor, which keeps the environment of whoever started it. A launch's flags and
+//! PATH follow its job. So where a supervisor may be started, the session's variables go into `--settings` alone.
 
+use std::fs::OpenOptions;
+use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
 use super::adaptation::{Adaptation, Note};
 use super::event::{Event, Moment, Moments, Tools};
-use super::hidden;
-use super::host::{self, Description, HOOK_SECONDS, HookDecision};
-use super::settings::{self, HookSettings};
+use super::host::{self, Answer, Description, Entry, HOOK_SECONDS, HookDecision, Host};
+use super::mcp_tools::{self, McpTool};
+use super::settings::{self, HookSettings, Setup, ShellSettings};
+use super::{hidden, lines};
 use crate::agent::Agent;
 use crate::context::Context;
-use crate::failure::Result;
+use crate::failure::{AtPath, Result};
 use crate::pipeline::Prompting;
+use crate::state::{self, State};
 use crate::text;
 
+const ENV_FILE_VARIABLE: &str = "CLAUDE_ENV_FILE";
+const USUAL_ENV_FILE_VARIABLE: &str = "AGENT_SYSTEM_USUAL_CLAUDE_ENV_FILE";
+const ENV_FILE: &str = "hosts/claude/env-file.sh";
 const MOMENTS: Moments = &[
     ("PreToolUse", Moment::BeforeTool),
     ("PostToolUse", Moment::AfterTool),
@@ -24,15 +35,14 @@ const MOMENTS: Moments = &[
     ("SessionStart", Moment::SessionStart),
     ("UserPromptSubmit", Moment::BetweenTurns),
     ("Stop", Moment::BetweenTurns),
-    ("SessionEnd", Moment::BetweenTurns),
+    ("SessionEnd", Moment::SessionEnd),
 ];
 const TOOLS: Tools = Tools {
     shells: &["Bash", "Monitor"],
     edits: &["Write", "Edit", "MultiEdit", "NotebookEdit"],
+    opens: &["Read", "Grep"],
     reads: &[
-        "Read",
         "Glob",
-        "Grep",
         "LSP",
         "WebFetch",
         "WebSearch",
@@ -75,18 +85,72 @@ pub(super) fn hook_entry(_event: &str, command: &str) -> Value {
     json!({"hooks": [{"type": "command", "command": command, "timeout": HOOK_SECONDS}]})
 }
 
-/// The answer that gives the model `notice` after a tool, which Codex and Gemini CLI take too.
-pub(super) fn added_context(event: &str, notice: &str) -> Value {
-    json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": notice}})
+/// The answer in Claude Code's form, which Codex takes too.
+pub(super) fn write_answer(moment: Moment, answer: Answer) -> Vec<Value> {
+    let event = match moment {
+        Moment::BeforeTool => "PreToolUse",
+        Moment::AfterFailedTool => "PostToolUseFailure",
+        _ => "PostToolUse",
+    };
+    let decision = match answer.decision {
+        HookDecision::Pass => None,
+        HookDecision::Deny(_) => Some("deny"),
+        HookDecision::Ask(_) => Some("ask"),
+    };
+
+    host::without_nulls(json!({
+        "hookSpecificOutput": {
+            "hookEventName": event,
+            "permissionDecision": decision,
+            "permissionDecisionReason": answer.decision.refusal(),
+            "updatedInput": answer.arguments,
+            "additionalContext": answer.for_model,
+        },
+        "systemMessage": answer.for_person,
+    }))
 }
 
-/// The answer to `PreToolUse`, which Codex takes too.
-pub(super) fn permission(decision: &str, reason: &str) -> Value {
-    json!({"hookSpecificOutput": {
-        "hookEventName": "PreToolUse",
-        "permissionDecision": decision,
-        "permissionDecisionReason": reason,
-    }})
+/// The command that has a line's shell join its session.
+fn entering(state: &State) -> String {
+    format!(
+        ". {}\n",
+        text::quoted(&lines::script_path(state, Host::Claude))
+    )
+}
+
+fn settings_file(context: &Context) -> Result<PathBuf> {
+    Ok(directory(context)?.join("settings.json"))
+}
+
+/// Gives the launch the session's variables and opens its sandbox, by a settings file of its own.
+fn add_settings(launch: &mut Adaptation, writable: Vec<String>) -> Result<()> {
+    let mut variables = serde_json::Map::new();
+    for (name, value) in launch.launch.changes() {
+        if let Some(value) = value.filter(|_| name != "PATH") {
+            variables.insert(name.to_owned(), value.into());
+        }
+    }
+    if launch.session.choices.may_detach {
+        // The process that leads the session needs the state to find it.
+        for name in variables
+            .keys()
+            .filter(|name| *name != state::HOME_VARIABLE)
+        {
+            launch.launch.inherit(name);
+        }
+    }
+
+    let settings =
+        json!({"env": variables, "sandbox": {"filesystem": {"allowWrite": writable}}}).to_string();
+    let name = launch
+        .session
+        .file(&format!("claude-{}.json", &text::digest([&settings])[..16]));
+    launch.state.write_if_changed(&name, settings.as_bytes())?;
+    launch.add_flag(format!(
+        "--settings={}",
+        text::from_os(launch.state.path(&name))
+    ));
+    Ok(())
 }
 
 /// A setting as Claude Code will have it: from the project's files, or else from the user's.
@@ -95,7 +159,7 @@ fn setting(context: &Context, pointer: &str) -> Option<Value> {
     for name in [".claude/settings.local.json", ".claude/settings.json"] {
         files.push(context.absolute(name.as_ref()));
     }
-    files.extend(Claude.hook_settings(context).ok().map(|it| it.file));
+    files.extend(settings_file(context).ok());
 
     files
         .iter()
@@ -150,7 +214,45 @@ impl Description for Claude {
         "claude"
     }
 
+    fn title(&self) -> &'static str {
+        "Claude Code"
+    }
+
+    fn entry(&self) -> Entry {
+        Entry::AtStartUp("CLAUDE_CODE_SESSION_ID")
+    }
+
+    fn managing_commands(&self) -> &'static [&'static str] {
+        &["attach", "daemon", "kill", "logs", "respawn", "rm", "stop"]
+    }
+
+    // On a terminal, `/bg` sends a session to the background.
+    fn may_detach(&self, args: &[String]) -> bool {
+        let is_interactive = io::stdin().is_terminal() && !host::has_flag(args, &["-p", "--print"]);
+        is_interactive || host::has_flag(args, &["--bg", "--background"])
+    }
+
     fn adapt(&self, launch: &mut Adaptation) -> Result<()> {
+        let given = host::flag_values(&launch.launch.args, &["--settings"]).pop();
+        let has_own_settings = given.is_some();
+        // A wrapper has handed a launch of ours back to us.
+        if given.is_some_and(|file| text::to_path(file).starts_with(&launch.state.root)) {
+            return Ok(());
+        }
+
+        lines::write_script(launch.state, Host::Claude)?;
+        self.write_own_files(launch.state)?;
+        let ours = text::from_os(launch.state.path(ENV_FILE));
+        let in_settings = setting(launch.context, &format!("/env/{ENV_FILE_VARIABLE}"));
+        let usual = in_settings
+            .as_ref()
+            .and_then(Value::as_str)
+            .or(launch.context.variable(ENV_FILE_VARIABLE));
+        if let Some(usual) = usual.filter(|usual| *usual != ours) {
+            launch.launch.set(USUAL_ENV_FILE_VARIABLE, usual);
+        }
+        launch.launch.set(ENV_FILE_VARIABLE, ours);
+
         if launch.needs_hook() {
             let hooks = json!({"hooks": launch.hooks()?});
             launch.write("plugin/hooks/hooks.json", &hooks)?;
@@ -163,30 +265,66 @@ impl Description for Claude {
             launch.add_flag(format!("--plugin-dir={plugin}"));
         }
 
-        let writable = launch.writable_directories()?;
-        if host::has_flag(&launch.launch.args, &["--settings"]) {
-            // This opens them to its file tools too, so it is the second choice.
-            for directory in writable {
-                launch.add_flag(format!("--add-dir={directory}"));
-            }
-        } else {
-            let sandbox = json!({"sandbox": {"filesystem": {"allowWrite": writable}}});
-            let file = launch.write("settings.json", &sandbox)?;
-            launch.add_flag(format!("--settings={}", text::from_os(file)));
+        let writable = lines::make_writable_directories(launch.state)?;
+        if !has_own_settings {
+            return add_settings(launch, writable);
+        }
+        // This opens them to its file tools too, so it is the second choice.
+        for directory in writable {
+            launch.add_flag(format!("--add-dir={directory}"));
         }
         Ok(())
     }
 
-    fn notes(&self, context: &Context, agent: &Agent, args: &[String]) -> Vec<Note> {
+    fn setup(&self, context: &Context, state: &State) -> Result<Setup> {
+        let env_file = (ENV_FILE_VARIABLE, text::from_os(state.path(ENV_FILE)));
+        Ok(Setup {
+            shell: Some(ShellSettings {
+                file: settings_file(context)?,
+                variables: (&["env"], vec![env_file]),
+                writable: (
+                    &["sandbox", "filesystem", "allowWrite"],
+                    lines::writable_directories(state),
+                ),
+            }),
+            ..Setup::default()
+        })
+    }
+
+    fn write_own_files(&self, state: &State) -> Result<()> {
+        let usual = format!("\"${{{USUAL_ENV_FILE_VARIABLE}-}}\"");
+        let script = format!("[ ! -r {usual} ] || . {usual}\n{}", entering(state));
+        state.write_if_changed(ENV_FILE, &text::to_bytes(&script))
+    }
+
+    /// A hook for this event gets a file of its own in the variable. That serves where a project's settings have taken
+    /// the variable over.
+    fn at_session_start(&self, context: &Context, state: &State) -> Result<()> {
+        let Some(file) = context
+            .path_variable(ENV_FILE_VARIABLE)
+            .filter(|it| *it != state.path(ENV_FILE))
+        else {
+            return Ok(());
+        };
+
+        lines::write_script(state, Host::Claude)?;
+        let command = format!(
+            "[ \"${{AGENT_SYSTEM_ENTERED-}}\" = $$ ] || {}",
+            entering(state)
+        );
+        let mut script = OpenOptions::new()
+            .append(true)
+            .create(true)
+            .open(&file)
+            .at("write", &file)?;
+        script
+            .write_all(&text::to_bytes(&command))
+            .at("write", &file)
+    }
+
+    fn notes(&self, context: &Context, agent: &Agent, _: &[String]) -> Vec<Note> {
         let mut notes = Vec::new();
         let is_on = |pointer| setting(context, pointer) == Some(true.into());
-
-        if is_on("/disableAllHooks") || host::has_flag(args, &["--bare", "--safe-mode"]) {
-            notes.push(Note::gap(
-                "Claude Code will run no hook, so nothing judges a line that goes past the shim",
-                "leave out --bare and --safe-mode, and unset disableAllHooks",
-            ));
-        }
 
         let github = agent.github_host();
         let domains = setting(context, "/sandbox/network/allowedDomains");
@@ -259,31 +397,28 @@ impl Description for Claude {
         Ok(event)
     }
 
-    fn write_answer(&self, decision: HookDecision) -> Option<Value> {
-        match decision {
-            HookDecision::Pass => None,
-            HookDecision::Deny(reason) => Some(permission("deny", &reason)),
-            HookDecision::Ask { reasons, arguments } => {
-                let mut answer = permission("ask", &reasons);
-                answer["hookSpecificOutput"]["updatedInput"] = arguments;
-                Some(answer)
-            }
-        }
+    fn mcp_tool(&self, context: &Context, name: &str, _: &Value) -> Option<McpTool> {
+        let mut files = Vec::new();
+        let own = host::own_directory(context, "CLAUDE_CONFIG_DIR", "");
+        files.extend(own.map(|directory| directory.join(".claude.json")));
+        let project = context
+            .path_variable("CLAUDE_PROJECT_DIR")
+            .or(context.folder.clone());
+        files.extend(project.map(|directory| directory.join(".mcp.json")));
+
+        mcp_tools::find(name.strip_prefix("mcp__")?, "__", &files, "mcpServers")
     }
 
-    fn write_notice(&self, moment: Moment, notice: &str) -> Value {
-        match moment {
-            Moment::AfterFailedTool => added_context("PostToolUseFailure", notice),
-            _ => added_context("PostToolUse", notice),
-        }
+    fn write_answer(&self, moment: Moment, answer: Answer) -> Vec<Value> {
+        write_answer(moment, answer)
     }
 
-    fn hook_settings(&self, context: &Context) -> Result<HookSettings> {
-        Ok(HookSettings {
-            file: directory(context)?.join("settings.json"),
+    fn hook_settings(&self, context: &Context) -> Result<Option<HookSettings>> {
+        Ok(Some(HookSettings {
+            file: settings_file(context)?,
             moments: MOMENTS,
             entry: hook_entry,
             version: None,
-        })
+        }))
     }
 }

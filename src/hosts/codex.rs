@@ -1,25 +1,25 @@
 //! Codex.
 //!
-//! Left alone, it runs each command in a login shell, and on a terminal in a daemon that keeps the environment of
-//! whoever started it first. Both are switched off. It runs a hook only once a person has trusted it, and we never
-//! write that trust.
+//! Its shell gets the variables of `shell_environment_policy.set` whatever else is filtered, and those make it read our
+//! script. On a terminal it runs commands in a daemon that keeps the environment of whoever started it first, so one
+//! launch has that switched off. It runs a hook only once a person has trusted it, and we never write that trust.
 
 use std::path::{Path, PathBuf};
 
-use manifest_schema::MAX_BYTES;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::adaptation::{ADAPTED_VARIABLE, Adaptation, Note};
-use super::claude::{self, hook_entry};
+use super::adaptation::{Adaptation, Note};
 use super::event::{Event, Moment, Moments, Tools};
-use super::hidden;
-use super::host::{self, Description, HookDecision, Host, flag_values};
-use super::settings::{self, HookSettings};
-use crate::agent::{Agent, session, variables};
+use super::host::{self, Answer, Description, Entry, Host, flag_values};
+use super::mcp_tools::{self, McpTool};
+use super::settings::{self, HookSettings, Setup, ShellSettings};
+use super::{claude, hidden, lines};
+use crate::agent::{Agent, session};
 use crate::context::Context;
 use crate::failure::Result;
-use crate::state::{Links, read_user_file};
+use crate::state::State;
+use crate::text;
 
 const MOMENTS: Moments = &[
     ("PreToolUse", Moment::BeforeTool),
@@ -28,10 +28,12 @@ const MOMENTS: Moments = &[
     ("UserPromptSubmit", Moment::BetweenTurns),
     // It reports no end for a command that outlasts the model's wait, unless the model asks again.
     ("Stop", Moment::AfterUnreportedTools),
+    ("SessionEnd", Moment::SessionEnd),
 ];
 const TOOLS: Tools = Tools {
     shells: &["Bash"],
     edits: &["apply_patch"],
+    opens: &[],
     reads: &[
         "view_image",
         "update_plan",
@@ -51,7 +53,33 @@ const TOOLS: Tools = Tools {
 const WRITABLE_ROOTS: &str = "sandbox_workspace_write.writable_roots";
 const NETWORK_ACCESS: &str = "sandbox_workspace_write.network_access";
 
+/// It warns of a longer time limit for a session's end.
+const END_SECONDS: u64 = 3;
+const TRUST_ADVICE: &str =
+    "start Codex on a terminal, and trust the hook when asked or under /hooks";
+
 pub(super) struct Codex;
+
+fn hook_entry(event: &str, command: &str) -> Value {
+    let mut entry = claude::hook_entry(event, command);
+    if event == "SessionEnd" {
+        entry["hooks"][0]["timeout"] = END_SECONDS.into();
+    }
+    entry
+}
+
+/// The project's file, and then the user's.
+fn configuration_files(context: &Context, project: &Path) -> Vec<PathBuf> {
+    let directories = [
+        Some(context.absolute(&project.join(".codex"))),
+        directory(context).ok(),
+    ];
+    directories
+        .into_iter()
+        .flatten()
+        .map(|it| it.join("config.toml"))
+        .collect()
+}
 
 fn directory(context: &Context) -> Result<PathBuf> {
     host::own_directory(context, "CODEX_HOME", ".codex")
@@ -69,11 +97,8 @@ impl Configuration {
             .filter_map(parse_override)
             .collect();
 
-        let project = context.absolute(&project.join(".codex"));
-        for directory in [Some(project), directory(context).ok()].iter().flatten() {
-            let text = read_user_file(&directory.join("config.toml"), MAX_BYTES, Links::Follow);
-            layers.extend(text.ok().and_then(|text| toml::from_str(&text).ok()));
-        }
+        let files = configuration_files(context, project);
+        layers.extend(files.iter().filter_map(|file| settings::peek(file)));
         Self(layers)
     }
 
@@ -148,7 +173,7 @@ fn configure(launch: &mut Adaptation, key: &str, value: Value) {
 /// `--add-dir` adds to the operator's own list, but ends a read-only launch on a terminal. So there the list is
 /// given anew, with ours at its end.
 fn open_sandbox(launch: &mut Adaptation, configuration: &Configuration) -> Result<()> {
-    let ours = launch.writable_directories()?;
+    let ours = lines::make_writable_directories(launch.state)?;
     let args = &launch.launch.args;
     let is_headless = args.iter().any(|arg| arg == "exec" || arg == "e");
     // Their own `-c` comes after ours and would replace it. It also shows that they mean to write.
@@ -166,25 +191,20 @@ fn open_sandbox(launch: &mut Adaptation, configuration: &Configuration) -> Resul
     Ok(())
 }
 
-/// Under a `shell_environment_policy`, the session's own variables have to be named. None of them is a credential.
-fn keep_session_variables(launch: &mut Adaptation) {
-    // The count would cover entries of the operator's, which must not be put in a command line.
-    let has_own_entries = launch.context.variable("GIT_CONFIG_COUNT").is_some();
-    let is_counted = |name: &str| name.starts_with("GIT_CONFIG_") && name != "GIT_CONFIG_SYSTEM";
+/// Whatever a profile lets its shell inherit, that reads the session's script.
+fn enter_session(launch: &mut Adaptation) -> Result<()> {
+    let mut variables = lines::start_up_variables(launch.state, Host::Codex)?;
+    let record = launch.state.path(&launch.session.record_name());
+    variables.push((session::VARIABLE, text::from_os(record)));
 
-    let mut kept = Vec::new();
-    for (name, value) in launch.launch.changes() {
-        let is_private = name == session::PROOF_VARIABLE || (has_own_entries && is_counted(name));
-        if let Some(value) = value
-            && name != "PATH"
-            && !is_private
-        {
-            kept.push((format!("shell_environment_policy.set.{name}"), value.into()));
-        }
+    for (name, value) in variables {
+        configure(
+            launch,
+            &format!("shell_environment_policy.set.{name}"),
+            value.into(),
+        );
     }
-    for (key, value) in kept {
-        configure(launch, &key, value);
-    }
+    Ok(())
 }
 
 fn trust_note(context: &Context, configuration: &Configuration) -> Option<Note> {
@@ -201,7 +221,7 @@ fn trust_note(context: &Context, configuration: &Configuration) -> Option<Note> 
 
     Some(Note::gap(
         "Codex skips our hook until you trust it, so nothing judges a line that goes past the shim",
-        "start `agent-system run -- codex` on a terminal, and trust the hook when asked or under /hooks",
+        TRUST_ADVICE,
     ))
 }
 
@@ -247,6 +267,18 @@ impl Description for Codex {
         "codex"
     }
 
+    fn title(&self) -> &'static str {
+        "Codex"
+    }
+
+    fn entry(&self) -> Entry {
+        Entry::AtStartUp("CODEX_SESSION_ID")
+    }
+
+    fn hook_advice(&self) -> &'static str {
+        TRUST_ADVICE
+    }
+
     fn adapt(&self, launch: &mut Adaptation) -> Result<()> {
         let configuration = Configuration::of(launch.context, Path::new(""), &launch.launch.args);
 
@@ -254,21 +286,7 @@ impl Description for Codex {
             launch.add_flag("--no-daemon");
         }
         configure(launch, "allow_login_shell", false.into());
-        let overrides = flag_values(&launch.launch.args, &["-c", "--config"]);
-        if overrides
-            .iter()
-            .any(|it| it.starts_with("allow_login_shell"))
-        {
-            launch.launch.unset(ADAPTED_VARIABLE);
-        }
-        // A bash that takes itself for the first shell reads ~/.bashrc, which can put another git in front.
-        if launch
-            .context
-            .variable("SHLVL")
-            .is_none_or(|level| level == "0")
-        {
-            launch.launch.set("SHLVL", "1");
-        }
+        enter_session(launch)?;
 
         if launch.needs_hook() {
             let hooks = launch.hooks()?;
@@ -276,28 +294,30 @@ impl Description for Codex {
                 configure(launch, &format!("hooks.{event}"), hooks[event].clone());
             }
         }
-        if configuration.get("shell_environment_policy").is_some() {
-            keep_session_variables(launch);
-        }
         open_sandbox(launch, &configuration)
     }
 
-    fn notes(&self, context: &Context, agent: &Agent, args: &[String]) -> Vec<Note> {
+    fn setup(&self, context: &Context, state: &State) -> Result<Setup> {
+        Ok(Setup {
+            shell: Some(ShellSettings {
+                file: directory(context)?.join("config.toml"),
+                variables: (
+                    &["shell_environment_policy", "set"],
+                    lines::variables(state, Host::Codex),
+                ),
+                writable: (
+                    &["sandbox_workspace_write", "writable_roots"],
+                    lines::writable_directories(state),
+                ),
+            }),
+            ..Setup::default()
+        })
+    }
+
+    fn notes(&self, context: &Context, _: &Agent, args: &[String]) -> Vec<Note> {
         let configuration = Configuration::of(context, Path::new(""), args);
         let mut notes = Vec::from_iter(trust_note(context, &configuration));
         notes.extend(sandbox_note(&configuration, args));
-
-        let policy = |key: &str| configuration.get(&format!("shell_environment_policy.{key}"));
-        let filters = policy("inherit").is_some_and(|it| it != "all")
-            || policy("ignore_default_excludes") == Some(&false.into());
-        if let Some(name) = variables::token_in_process(agent, context)
-            && filters
-        {
-            notes.push(Note::gap(
-                format!("Codex's shell_environment_policy keeps {name} from its commands"),
-                "keep the token in environment.dotenv, or behind github.token.from-command",
-            ));
-        }
         notes
     }
 
@@ -327,25 +347,21 @@ impl Description for Codex {
         Ok(Some(event))
     }
 
-    fn write_answer(&self, decision: HookDecision) -> Option<Value> {
-        match decision {
-            HookDecision::Pass => None,
-            HookDecision::Deny(reasons) | HookDecision::Ask { reasons, .. } => {
-                Some(claude::permission("deny", &reasons))
-            }
-        }
+    fn mcp_tool(&self, context: &Context, name: &str, _: &Value) -> Option<McpTool> {
+        let files = configuration_files(context, Path::new(""));
+        mcp_tools::find(name.strip_prefix("mcp__")?, "__", &files, "mcp_servers")
     }
 
-    fn write_notice(&self, _: Moment, notice: &str) -> Value {
-        claude::added_context("PostToolUse", notice)
+    fn write_answer(&self, moment: Moment, answer: Answer) -> Vec<Value> {
+        claude::write_answer(moment, answer)
     }
 
-    fn hook_settings(&self, context: &Context) -> Result<HookSettings> {
-        Ok(HookSettings {
+    fn hook_settings(&self, context: &Context) -> Result<Option<HookSettings>> {
+        Ok(Some(HookSettings {
             file: directory(context)?.join("hooks.json"),
             moments: MOMENTS,
             entry: hook_entry,
             version: None,
-        })
+        }))
     }
 }

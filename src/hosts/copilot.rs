@@ -1,6 +1,7 @@
 //! GitHub Copilot CLI.
 //!
-//! Left alone, it puts a login shell's PATH in front of the launch's. The hook comes in a plugin.
+//! Left alone, it puts a login shell's PATH in front of the launch's. For one launch the hook comes in a plugin. No
+//! setting reaches its shell's variables, so `enable` gives it a launcher. `shim_calls` has its own sign-in.
 
 use std::path::{Path, PathBuf};
 
@@ -8,14 +9,18 @@ use serde_json::{Value, json};
 
 use super::adaptation::{Adaptation, Note};
 use super::event::{self, Event, Moment, Moments, ToolCall, Tools};
-use super::hidden;
-use super::host::{self, Description, HOOK_SECONDS, HookDecision};
-use super::settings::{self, HookSettings};
+use super::host::{self, Answer, Description, Entry, HOOK_SECONDS};
+use super::mcp_tools::{self, McpTool};
+use super::settings::{self, HookSettings, Setup};
+use super::{hidden, lines};
 use crate::agent::Agent;
 use crate::context::Context;
 use crate::failure::Result;
+use crate::state::State;
 use crate::text;
 
+/// It signs in with this before any other token.
+const SIGN_IN_VARIABLE: &str = "COPILOT_GITHUB_TOKEN";
 const MOMENTS: Moments = &[
     ("preToolUse", Moment::BeforeTool),
     ("postToolUse", Moment::AfterTool),
@@ -23,15 +28,13 @@ const MOMENTS: Moments = &[
     ("sessionStart", Moment::SessionStart),
     ("userPromptSubmitted", Moment::BetweenTurns),
     ("agentStop", Moment::BetweenTurns),
-    ("sessionEnd", Moment::BetweenTurns),
+    ("sessionEnd", Moment::SessionEnd),
 ];
 const TOOLS: Tools = Tools {
     shells: &["bash"],
     edits: &["create", "edit", "str_replace_editor", "apply_patch"],
+    opens: &["view", "grep", "rg"],
     reads: &[
-        "view",
-        "grep",
-        "rg",
         "glob",
         "web_fetch",
         "web_search",
@@ -57,7 +60,7 @@ const TELLING_FIELDS: [(&str, Moment); 6] = [
     ("source", Moment::SessionStart),
     ("prompt", Moment::BetweenTurns),
     ("stopReason", Moment::BetweenTurns),
-    ("reason", Moment::BetweenTurns),
+    ("reason", Moment::SessionEnd),
 ];
 
 pub(super) struct Copilot;
@@ -93,8 +96,44 @@ impl Description for Copilot {
         "copilot"
     }
 
+    fn title(&self) -> &'static str {
+        "Copilot CLI"
+    }
+
+    fn entry(&self) -> Entry {
+        Entry::BeforeLine
+    }
+
+    fn reads_start_up_file(&self) -> bool {
+        false
+    }
+
+    fn managing_commands(&self) -> &'static [&'static str] {
+        &[
+            "completion",
+            "help",
+            "login",
+            "mcp",
+            "plugin",
+            "skill",
+            "update",
+            "version",
+        ]
+    }
+
+    fn setup(&self, _: &Context, _: &State) -> Result<Setup> {
+        Ok(Setup {
+            wants_launcher: true,
+            ..Setup::default()
+        })
+    }
+
     fn adapt(&self, launch: &mut Adaptation) -> Result<()> {
         launch.launch.set("COPILOT_DISABLE_LOGIN_SHELL_ENV", "1");
+        if launch.context.variable(SIGN_IN_VARIABLE).is_some() {
+            launch.launch.inherit(SIGN_IN_VARIABLE);
+            launch.add_flag(format!("--secret-env-vars={SIGN_IN_VARIABLE}"));
+        }
 
         if launch.needs_hook() {
             let hooks = json!({"version": 1, "hooks": launch.hooks()?});
@@ -107,7 +146,7 @@ impl Description for Copilot {
 
         // This opens them to its file tools too, so only where it is needed.
         if is_sandboxed(launch.context, &launch.launch.args) {
-            for directory in launch.writable_directories()? {
+            for directory in lines::make_writable_directories(launch.state)? {
                 launch.add_flag(format!("--add-dir={directory}"));
             }
         }
@@ -117,12 +156,6 @@ impl Description for Copilot {
     fn notes(&self, context: &Context, _: &Agent, args: &[String]) -> Vec<Note> {
         let mut notes = Vec::new();
 
-        if setting(context, "/disableAllHooks") == Some(true) {
-            notes.push(Note::gap(
-                "Copilot CLI will run no hook, so nothing judges a line that goes past the shim",
-                "unset disableAllHooks in its settings",
-            ));
-        }
         if is_sandboxed(context, args) {
             notes.push(Note::choice(
                 "Copilot CLI's sandbox decides on the network, and can add your own credential to requests",
@@ -162,25 +195,36 @@ impl Description for Copilot {
         }))
     }
 
-    fn write_answer(&self, decision: HookDecision) -> Option<Value> {
-        match decision {
-            HookDecision::Pass => None,
-            HookDecision::Deny(reasons) | HookDecision::Ask { reasons, .. } => {
-                Some(json!({"permissionDecision": "deny", "permissionDecisionReason": reasons}))
-            }
-        }
+    fn mcp_tool(&self, context: &Context, name: &str, _: &Value) -> Option<McpTool> {
+        let mut files = Vec::from_iter(directory(context).map(|it| it.join("mcp-config.json")));
+        files.push(context.absolute(Path::new(".mcp.json")));
+        mcp_tools::find(name, "-", &files, "mcpServers")
     }
 
-    fn write_notice(&self, _: Moment, notice: &str) -> Value {
-        json!({"additionalContext": notice})
+    /// A line for the person comes before the answer itself.
+    fn write_answer(&self, _: Moment, answer: Answer) -> Vec<Value> {
+        let refusal = answer.decision.refusal();
+        let mut lines = Vec::from_iter(
+            answer
+                .for_person
+                .as_ref()
+                .map(|it| json!({"type": "progress", "message": it})),
+        );
+        lines.extend(host::without_nulls(json!({
+            "permissionDecision": refusal.map(|_| "deny"),
+            "permissionDecisionReason": refusal,
+            "modifiedArgs": answer.arguments,
+            "additionalContext": answer.for_model,
+        })));
+        lines
     }
 
-    fn hook_settings(&self, context: &Context) -> Result<HookSettings> {
-        Ok(HookSettings {
+    fn hook_settings(&self, context: &Context) -> Result<Option<HookSettings>> {
+        Ok(Some(HookSettings {
             file: directory(context)?.join("hooks/agent-system.json"),
             moments: MOMENTS,
             entry: hook_entry,
             version: Some(1),
-        })
+        }))
     }
 }

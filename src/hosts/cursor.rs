@@ -1,16 +1,19 @@
 //! Cursor. It has never been run with us: this follows its documents and its users' reports.
 //!
-//! Nothing adds a hook to one launch, so that has to be installed.
+//! Nothing adds a hook to one launch, so that has to be enabled. We know of no way into its shell, so only `run`
+//! gives it a session.
 
 use serde_json::{Value, json};
 
 use super::adaptation::{ADAPTED_VARIABLE, Adaptation, Note};
 use super::event::{self, Event, Moment, Moments, ToolCall, Tools};
-use super::host::{self, Description, HookDecision, Host};
-use super::settings::{self, HookSettings};
+use super::host::{self, Answer, Description, Entry, Host};
+use super::mcp_tools::{self, McpTool};
+use super::settings::{self, HookSettings, Setup};
 use crate::agent::Agent;
 use crate::context::Context;
 use crate::failure::Result;
+use crate::state::State;
 
 const BEFORE_SHELL: &str = "beforeShellExecution";
 const SHELL_TOOL: &str = "Shell";
@@ -21,12 +24,13 @@ const MOMENTS: Moments = &[
     ("postToolUseFailure", Moment::AfterFailedTool),
     ("sessionStart", Moment::SessionStart),
     ("stop", Moment::BetweenTurns),
-    ("sessionEnd", Moment::BetweenTurns),
+    ("sessionEnd", Moment::SessionEnd),
 ];
 const TOOLS: Tools = Tools {
     shells: &[SHELL_TOOL],
     edits: &["Write", "Delete"],
-    reads: &["Read", "Grep", "Glob", "WebFetch", "WebSearch", "Task"],
+    opens: &["Read", "Grep"],
+    reads: &["Glob", "WebFetch", "WebSearch", "Task"],
 };
 
 pub(super) struct Cursor;
@@ -58,6 +62,22 @@ impl Description for Cursor {
         "cursor"
     }
 
+    fn title(&self) -> &'static str {
+        "Cursor"
+    }
+
+    fn entry(&self) -> Entry {
+        Entry::Unknown
+    }
+
+    fn reads_start_up_file(&self) -> bool {
+        false
+    }
+
+    fn setup(&self, _: &Context, _: &State) -> Result<Setup> {
+        Ok(Setup::default())
+    }
+
     fn adapt(&self, launch: &mut Adaptation) -> Result<()> {
         // Nothing is known about its shell's PATH.
         launch.launch.unset(ADAPTED_VARIABLE);
@@ -73,7 +93,7 @@ impl Description for Cursor {
         if !settings::is_installed(context, Host::Cursor) {
             notes.push(Note::gap(
                 "Cursor has no hook of ours, so nothing judges a line that goes past the shim",
-                "run `agent-system hook cursor --install`",
+                "run `agent-system enable cursor`",
             ));
         }
         notes
@@ -110,26 +130,29 @@ impl Description for Cursor {
         }))
     }
 
-    fn write_answer(&self, decision: HookDecision) -> Option<Value> {
-        Some(match decision {
-            // With `failClosed` it takes silence for a failure. Users report that its own prompts still come.
-            HookDecision::Pass => json!({"permission": "allow"}),
-            HookDecision::Deny(reasons) | HookDecision::Ask { reasons, .. } => {
-                json!({"permission": "deny", "user_message": reasons, "agent_message": reasons})
-            }
-        })
+    // Its events do not name a tool's server.
+    fn mcp_tool(&self, _: &Context, name: &str, _: &Value) -> Option<McpTool> {
+        mcp_tools::find(name.strip_prefix("MCP:")?, "-", &[], "")
     }
 
-    fn write_notice(&self, _: Moment, notice: &str) -> Value {
-        json!({"additional_context": notice})
+    fn write_answer(&self, _: Moment, answer: Answer) -> Vec<Value> {
+        let refusal = answer.decision.refusal();
+        // With `failClosed` it takes silence for a failure. Users report that its own prompts still come.
+        let passes = answer.is_about_line.then_some("allow");
+        host::without_nulls(json!({
+            "permission": refusal.map(|_| "deny").or(passes),
+            "user_message": refusal,
+            "agent_message": refusal,
+            "additional_context": answer.for_model,
+        }))
     }
 
-    fn hook_settings(&self, context: &Context) -> Result<HookSettings> {
-        Ok(HookSettings {
+    fn hook_settings(&self, context: &Context) -> Result<Option<HookSettings>> {
+        Ok(Some(HookSettings {
             file: host::home(context)?.join(".cursor/hooks.json"),
             moments: MOMENTS,
             entry: hook_entry,
             version: Some(1),
-        })
+        }))
     }
 }

@@ -9,10 +9,21 @@ use serde_json::Value;
 
 use crate::failure::{Failure, Result};
 use crate::pipeline::Prompting;
+use crate::sessions::script;
 use crate::text;
 
 /// The keys under which hosts' edit tools name their file.
 const FILE_KEYS: [&str; 4] = ["file_path", "filePath", "notebook_path", "path"];
+/// The keys under which their tools for reading name files and directories, one or a list of them.
+const READ_KEYS: [&str; 7] = [
+    "file_path",
+    "filePath",
+    "absolute_path",
+    "path",
+    "paths",
+    "dir_path",
+    "include",
+];
 /// The keys under which they have a patch.
 const PATCH_KEYS: [&str; 4] = ["command", "patchText", "input", "patch"];
 /// The lines of such a patch that name a file.
@@ -30,10 +41,11 @@ pub(super) enum Moment {
     BeforeTool,
     AfterTool,
     AfterFailedTool,
-    /// No tool is running: a turn or the session has ended, or a new prompt has come. A call that is still open was
-    /// most likely declined.
+    /// No tool is running: a turn has ended, or a new prompt has come. A call that is still open was most likely
+    /// declined.
     BetweenTurns,
-    /// The same, from a host that does not report the end of every call that it runs.
+    SessionEnd,
+    /// A turn has ended, in a host that does not report the end of every call that it runs.
     AfterUnreportedTools,
 }
 
@@ -44,7 +56,9 @@ pub(super) type Moments = &'static [(&'static str, Moment)];
 pub(super) struct Tools {
     pub shells: &'static [&'static str],
     pub edits: &'static [&'static str],
-    /// These change no file. Among them are those that start or wait for a subagent, whose own calls are reported.
+    /// These show a file's content.
+    pub opens: &'static [&'static str],
+    /// These change no file either. Among them are those that start or wait for a subagent, whose own calls are reported.
     pub reads: &'static [&'static str],
 }
 
@@ -71,6 +85,8 @@ pub(super) struct ToolCall {
 
 pub(super) enum Action {
     Reads,
+    /// It shows the content of these files, or of those in these directories.
+    Opens(Vec<String>),
     Runs(String),
     Edits(Vec<String>),
     Unknown,
@@ -131,6 +147,8 @@ impl ToolCall {
             Action::Runs(line(arguments)?)
         } else if tools.edits.contains(&tool) {
             edited_files(arguments).map_or(Action::Unknown, Action::Edits)
+        } else if tools.opens.contains(&tool) {
+            Action::Opens(opened_paths(arguments))
         } else if tools.reads.contains(&tool) {
             Action::Reads
         } else {
@@ -151,8 +169,9 @@ impl ToolCall {
 /// For a host that gives none. An edit's content is no part of it, since a person may amend that at the host's prompt.
 fn derived_id(tool: &str, action: &Action, arguments: &Value) -> String {
     let subject = match action {
-        Action::Reads => String::new(),
-        Action::Runs(line) => line.clone(),
+        Action::Reads | Action::Opens(_) => String::new(),
+        // After the call, a host may report the line with the command that we have put before it.
+        Action::Runs(line) => script::without_command(line).to_owned(),
         Action::Edits(files) => files.join("\n"),
         Action::Unknown => {
             let mut sorted = arguments.clone();
@@ -173,6 +192,20 @@ fn line(arguments: &Value) -> Result<String> {
         _ => None,
     };
     line.ok_or_else(|| unreadable("has no command"))
+}
+
+fn opened_paths(arguments: &Value) -> Vec<String> {
+    let mut paths = Vec::new();
+    for value in READ_KEYS.map(|key| &arguments[key]) {
+        let listed = value.as_array().into_iter().flatten();
+        paths.extend(
+            listed
+                .chain([value])
+                .filter_map(Value::as_str)
+                .map(str::to_owned),
+        );
+    }
+    paths
 }
 
 /// `None` if the arguments name none in a way that we know.
@@ -202,5 +235,5 @@ pub(super) fn unreadable(problem: &str) -> Failure {
     Failure::usage(format!(
         "the hook's input {problem}, so the command is blocked"
     ))
-    .fix("have the host call it, by starting that with `agent-system run`")
+    .fix("have the host call it, with `agent-system enable` or `agent-system run`")
 }

@@ -1,7 +1,8 @@
 //! Gemini CLI.
 //!
 //! No flag adds a hook, and its system settings must belong to root. So it gets a home directory of ours, which links
-//! to everything in the operator's and has one more extension.
+//! to everything in the operator's and has one more extension. No setting reaches its shell's variables, so `enable`
+//! gives it a launcher.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -9,14 +10,15 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::adaptation::{Adaptation, Note};
-use super::claude;
 use super::event::{Event, Moment, Moments, Tools};
-use super::host::{self, Description, HOOK_SECONDS, HookDecision};
-use super::settings::{self, HookSettings};
-use crate::agent::{Agent, variables};
+use super::host::{self, Answer, Description, Entry, HOOK_SECONDS};
+use super::mcp_tools::{self, McpTool};
+use super::settings::{self, HookSettings, Setup};
+use crate::agent::Agent;
 use crate::context::Context;
 use crate::failure::{AtPath, Result};
 use crate::launch::overlay::{link, link_entries};
+use crate::state::State;
 use crate::text;
 
 const HOME_VARIABLE: &str = "GEMINI_CLI_HOME";
@@ -26,17 +28,15 @@ const MOMENTS: Moments = &[
     ("SessionStart", Moment::SessionStart),
     ("BeforeAgent", Moment::BetweenTurns),
     ("AfterAgent", Moment::BetweenTurns),
-    ("SessionEnd", Moment::BetweenTurns),
+    ("SessionEnd", Moment::SessionEnd),
 ];
 const TOOLS: Tools = Tools {
     shells: &["run_shell_command"],
     edits: &["write_file", "replace"],
+    opens: &["read_file", "read_many_files", "grep_search"],
     reads: &[
-        "read_file",
-        "read_many_files",
         "list_directory",
         "glob",
-        "grep_search",
         "web_fetch",
         "google_web_search",
         "write_todos",
@@ -65,6 +65,10 @@ pub(super) struct Gemini;
 
 fn operators_home(context: &Context) -> Result<PathBuf> {
     host::own_directory(context, HOME_VARIABLE, "")
+}
+
+fn settings_file(context: &Context) -> Result<PathBuf> {
+    Ok(operators_home(context)?.join(".gemini/settings.json"))
 }
 
 fn hook_entry(_event: &str, command: &str) -> Value {
@@ -96,14 +100,34 @@ impl Description for Gemini {
         "gemini"
     }
 
+    fn title(&self) -> &'static str {
+        "Gemini CLI"
+    }
+
+    fn entry(&self) -> Entry {
+        Entry::BeforeLine
+    }
+
+    fn managing_commands(&self) -> &'static [&'static str] {
+        &MANAGING
+    }
+
+    fn hook_advice(&self) -> &'static str {
+        "trust the folder, and look for a setting of its own that switches hooks or extensions off"
+    }
+
+    fn setup(&self, _: &Context, _: &State) -> Result<Setup> {
+        Ok(Setup {
+            wants_launcher: true,
+            ..Setup::default()
+        })
+    }
+
     fn adapt(&self, launch: &mut Adaptation) -> Result<()> {
-        let command = launch.launch.args.first();
+        launch.enter_at_start_up()?;
         let theirs = launch.context.absolute(&operators_home(launch.context)?);
         let is_ours_already = theirs.starts_with(launch.directory());
-        if command.is_some_and(|it| MANAGING.contains(&it.as_str()))
-            || is_ours_already
-            || !launch.needs_hook()
-        {
+        if is_ours_already || !launch.needs_hook() {
             return Ok(());
         }
 
@@ -127,30 +151,11 @@ impl Description for Gemini {
         Ok(())
     }
 
-    fn notes(&self, context: &Context, agent: &Agent, args: &[String]) -> Vec<Note> {
-        let file = self.hook_settings(context).ok().map(|it| it.file);
+    fn notes(&self, context: &Context, _: &Agent, args: &[String]) -> Vec<Note> {
+        let file = settings_file(context).ok();
         let settings = file.and_then(|file| settings::peek(&file));
         let setting = |pointer: &str| settings.as_ref()?.pointer(pointer)?.as_bool();
         let mut notes = Vec::new();
-
-        if setting("/hooksConfig/enabled") == Some(false) {
-            notes.push(Note::gap(
-                "Gemini CLI will run no hook, so nothing judges a line that goes past the shim",
-                "unset hooksConfig.enabled in its settings",
-            ));
-        }
-
-        let redacts = context.variable("GITHUB_SHA").is_some()
-            || context.variable("SURFACE") == Some("Github")
-            || setting("/security/environmentVariableRedaction/enabled") == Some(true);
-        if let Some(name) = variables::token_in_process(agent, context)
-            && redacts
-        {
-            notes.push(Note::gap(
-                format!("Gemini CLI keeps {name} from its commands here"),
-                "keep the token in environment.dotenv, or behind github.token.from-command",
-            ));
-        }
 
         let is_sandboxed = host::has_flag(args, &["-s", "--sandbox"])
             || context
@@ -186,25 +191,44 @@ impl Description for Gemini {
         Ok(Some(event))
     }
 
-    fn write_answer(&self, decision: HookDecision) -> Option<Value> {
-        match decision {
-            HookDecision::Pass => None,
-            HookDecision::Deny(reasons) | HookDecision::Ask { reasons, .. } => {
-                Some(json!({"decision": "deny", "reason": reasons}))
+    fn mcp_tool(&self, _: &Context, name: &str, input: &Value) -> Option<McpTool> {
+        let server = &input["mcp_context"];
+        match (server["server_name"].as_str(), server["tool_name"].as_str()) {
+            (_, Some(tool)) if mcp_tools::is_githubs_configuration(&server.to_string()) => {
+                Some(McpTool(tool.to_owned()))
             }
+            (Some(server), Some(tool)) => {
+                mcp_tools::find(&format!("{server}/{tool}"), "/", &[], "")
+            }
+            _ => mcp_tools::find(name.strip_prefix("mcp_")?, "_", &[], ""),
         }
     }
 
-    fn write_notice(&self, _: Moment, notice: &str) -> Value {
-        claude::added_context("AfterTool", notice)
+    fn write_answer(&self, moment: Moment, answer: Answer) -> Vec<Value> {
+        let event = if moment == Moment::BeforeTool {
+            "BeforeTool"
+        } else {
+            "AfterTool"
+        };
+        let refusal = answer.decision.refusal();
+        host::without_nulls(json!({
+            "decision": refusal.map(|_| "deny"),
+            "reason": refusal,
+            "hookSpecificOutput": {
+                "hookEventName": event,
+                "tool_input": answer.arguments,
+                "additionalContext": answer.for_model,
+            },
+            "systemMessage": answer.for_person,
+        }))
     }
 
-    fn hook_settings(&self, context: &Context) -> Result<HookSettings> {
-        Ok(HookSettings {
-            file: operators_home(context)?.join(".gemini/settings.json"),
+    fn hook_settings(&self, context: &Context) -> Result<Option<HookSettings>> {
+        Ok(Some(HookSettings {
+            file: settings_file(context)?,
             moments: MOMENTS,
             entry: hook_entry,
             version: None,
-        })
+        }))
     }
 }

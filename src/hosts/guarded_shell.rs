@@ -1,9 +1,10 @@
-//! Standing in for a host's shell, where the host takes no hook that could judge a line.
+//! Standing in for a host's shell, where our plugin is not there to judge a line.
 
 use std::path::Path;
 
-use super::opencode;
+use super::{Host, Layers, opencode};
 use crate::agent::Choice;
+use crate::agent::session::{self, Lookup};
 use crate::context::{self, Context};
 use crate::failure::{self, Result};
 use crate::launch::{Launch, PreparedCommand};
@@ -17,9 +18,13 @@ pub fn run(context: &Context, shell: &str, args: &[String]) -> Result<()> {
     let mut real = Launch::program(text::to_path(shell)).with_args(args);
     real.set("SHELL", shell);
     let real = PreparedCommand::from(real);
-    let Some(line) = args.iter().skip_while(|arg| *arg != "-c").nth(1) else {
+    let line = args.iter().skip_while(|arg| *arg != "-c").nth(1);
+    let Some(line) = line.filter(|_| context.variable(opencode::PLUGIN_VARIABLE).is_none()) else {
         return Err(real.hand_over());
     };
+    if let Ok((state, Some(session))) = session::current(context, Lookup::Quick) {
+        Layers::of(&state, &session, Host::Opencode).note_hook();
+    }
 
     let (choice, session) = (Choice::ImplicitOrEmbedded, HostSession::default());
     let id = context::random_hex(8)?;
@@ -50,7 +55,7 @@ pub fn run(context: &Context, shell: &str, args: &[String]) -> Result<()> {
         false => Ending::Failed,
     };
     let steps = HostSteps::new(context, &choice, &session);
-    let notice = steps.and_then(|steps| end_step(context, &steps, &id, ending));
+    let notice = steps.and_then(|steps| end_step(&steps, &id, ending));
     match notice {
         Ok(None) => {}
         Ok(Some(notice)) => failure::say(&notice),
@@ -59,16 +64,9 @@ pub fn run(context: &Context, shell: &str, args: &[String]) -> Result<()> {
     shim::exit_like(status)
 }
 
-fn end_step(
-    context: &Context,
-    steps: &HostSteps,
-    id: &str,
-    ending: Ending,
-) -> Result<Option<String>> {
+fn end_step(steps: &HostSteps, id: &str, ending: Ending) -> Result<Option<String>> {
     let notice = steps.after_tool(id, ending)?;
     // With no plugin to report the host's edits, all that happens until its next line has to be a step too.
-    if context.variable(opencode::PLUGIN_VARIABLE).is_none() {
-        steps.until_next_call("opencode")?;
-    }
+    steps.until_next_call("opencode")?;
     Ok(notice)
 }

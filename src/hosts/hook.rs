@@ -1,24 +1,25 @@
 //! `hook HOST`: one event of a host.
 //!
-//! A shell line is judged before it runs, and any failure on the way blocks it. Every other event only begins or ends a
-//! step, and never fails: hosts take a failing hook as an order to drop the prompt, or to keep the model working.
+//! A shell line, a read of a file and a tool of GitHub's MCP server are judged before they run, and any failure on the
+//! way blocks them. Every other event only begins or ends a step, and never fails: hosts take a failing hook as an
+//! order to drop the prompt, or to keep the model working.
 
 use std::io::{self, Read};
 use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::adaptation::ADAPTED_VARIABLE;
 use super::event::{Action, Event, Moment, ToolCall, unreadable};
 use super::hidden;
-use super::host::{HookDecision, Host};
-use crate::agent::{Choice, shims};
+use super::host::{Answer, HookDecision, Host};
+use super::mcp_tools::{McpResult, McpTool};
+use super::visit::Visit;
+use crate::agent::Choice;
 use crate::approvals::tickets;
 use crate::context::Context;
 use crate::failure::{self, Failure, FailureKind, Result, displayable};
-use crate::pipeline::{self, HostSession, HostSteps, Input, LineOutcome, Request};
+use crate::pipeline::{self, HostSession, HostSteps, Input, LineOutcome, Prompting, Request};
 use crate::snapshots::Ending;
-use crate::text;
 
 const MAX_INPUT: u64 = 32 * 1024 * 1024;
 /// The one exit code that blocks the command in every host. After any other, most run it.
@@ -28,13 +29,13 @@ const BLOCKS: FailureKind = FailureKind::Usage;
 pub fn answer(context: &Context, choice: &Choice, host: Host) -> Result<String> {
     exit_on_panic("the hook failed, so the command is blocked", BLOCKS as i32);
 
-    // A hook that is installed for the user also sees their own work, where there is no agent. Refusing their every
-    // push would only get it removed.
-    let answer = respond(context, &choice.or_embedded(), host).map_err(|failure| Failure {
+    // A hook with no session also sees the operator's own work, where there is no agent. Refusing their every push
+    // would only get it removed.
+    let answers = respond(context, &choice.or_embedded(), host).map_err(|failure| Failure {
         kind: BLOCKS,
         ..failure
     })?;
-    Ok(answer.map_or(String::new(), |answer| format!("{answer}\n")))
+    Ok(answers.iter().map(|answer| format!("{answer}\n")).collect())
 }
 
 fn exit_on_panic(consequence: &'static str, code: i32) {
@@ -44,41 +45,58 @@ fn exit_on_panic(consequence: &'static str, code: i32) {
     }));
 }
 
-fn respond(context: &Context, choice: &Choice, host: Host) -> Result<Option<Value>> {
+fn respond(context: &Context, choice: &Choice, host: Host) -> Result<Vec<Value>> {
     let description = host.description();
-    let Some(event) = description.read_event(context, &read_input()?)? else {
-        return Ok(None);
+    let input = read_input()?;
+    let Some(event) = description.read_event(context, &input)? else {
+        return Ok(Vec::new());
     };
-    let action = event.call.as_ref().map(|call| &call.action);
-    if matches!(action, Some(Action::Reads)) {
-        return Ok(None);
-    }
 
     let directory = context.absolute(&event.directory);
     let context = context.moved_to(directory.canonicalize().unwrap_or(directory.clone()));
-    let session = host_session(&context, host, &event);
-
-    if let (Moment::BeforeTool, Some(call), Some(Action::Runs(line))) =
-        (event.moment, &event.call, action)
+    if event
+        .call
+        .as_ref()
+        .is_some_and(|call| can_be_passed_over(&context, event.moment, call))
     {
-        let context = as_shell_has_it(context, host);
-        let decision = decide(&context, choice, &session, call, directory, line)?;
-        return Ok(description.write_answer(decision));
+        return Ok(Vec::new());
     }
 
-    exit_on_panic("the hook failed, so this step may not be saved", 0);
-    let steps = HostSteps::new(&context, choice, &session);
-    match steps.and_then(|steps| record(&steps, host, &event)) {
-        Ok(None) => Ok(None),
-        Ok(Some(notice)) => {
-            let notice = format!("agent-system: {}", displayable(&notice));
-            Ok(Some(description.write_notice(event.moment, &notice)))
+    let github_tool = match &event.call {
+        Some(call) if matches!(call.action, Action::Unknown) => {
+            description.mcp_tool(&context, &call.tool, &input)
         }
-        Err(problem) => {
-            failure::say(&format!("this step may not be saved: {}", problem.cause));
-            Ok(None)
+        _ => None,
+    };
+    let judged = event
+        .call
+        .as_ref()
+        .filter(|_| event.moment == Moment::BeforeTool);
+    let judged =
+        judged.and_then(|call| Some((call, input_for(call, directory, github_tool.as_ref())?)));
+
+    let answer = match judged {
+        Some((call, input)) => {
+            let mut visit = Visit::begin(context, host, &event)?;
+            let answer = decide(&visit, choice, &event, call, input)?;
+            visit.complete(&event, answer)
         }
-    }
+        None => {
+            exit_on_panic("the hook failed, so this step may not be saved", 0);
+            record_event(
+                context,
+                choice,
+                host,
+                &event,
+                github_tool.map(|_| McpResult::of(&input)),
+            )
+            .unwrap_or_else(|problem| {
+                failure::say(&format!("this step may not be saved: {}", problem.cause));
+                Answer::default()
+            })
+        }
+    };
+    Ok(description.write_answer(event.moment, answer))
 }
 
 fn read_input() -> Result<Value> {
@@ -88,6 +106,37 @@ fn read_input() -> Result<Value> {
         .read_to_end(&mut input)
         .map_err(|error| unreadable(&format!("cannot be read ({error})")))?;
     serde_json::from_slice(&input).map_err(|_| unreadable("is not valid JSON"))
+}
+
+/// Most calls only read, and need neither their session nor their agent.
+fn can_be_passed_over(context: &Context, moment: Moment, call: &ToolCall) -> bool {
+    match &call.action {
+        Action::Reads => true,
+        Action::Opens(paths) => {
+            moment != Moment::BeforeTool || !pipeline::may_show_credential(context, paths)
+        }
+        _ => false,
+    }
+}
+
+/// `None` for a call that is not judged.
+fn input_for<'a>(
+    call: &'a ToolCall,
+    directory: PathBuf,
+    github_tool: Option<&'a McpTool>,
+) -> Option<Input<'a>> {
+    Some(match (&call.action, github_tool) {
+        (Action::Runs(text), _) => Input::Line { directory, text },
+        (Action::Opens(paths), _) => Input::Opening {
+            tool: &call.tool,
+            paths,
+        },
+        (_, Some(McpTool(tool))) => Input::GitHubTool {
+            tool,
+            arguments: &call.arguments,
+        },
+        _ => return None,
+    })
 }
 
 fn host_session(context: &Context, host: Host, event: &Event) -> HostSession {
@@ -104,12 +153,43 @@ fn host_session(context: &Context, host: Host, event: &Event) -> HostSession {
     }
 }
 
+/// `result` is set if the event is about a tool of GitHub's MCP server.
+fn record_event(
+    context: Context,
+    choice: &Choice,
+    host: Host,
+    event: &Event,
+    result: Option<McpResult>,
+) -> Result<Answer> {
+    let mut visit = Visit::begin(context, host, event)?;
+    let session = host_session(&visit.context, host, event);
+
+    let recorded = HostSteps::new(&visit.context, choice, &session).and_then(|steps| {
+        if let (Some(result), Some(call)) = (result, &event.call) {
+            let has_succeeded = event.moment == Moment::AfterTool && !result.is_error;
+            steps.after_github_tool(&call.id, has_succeeded, &result.text)?;
+        }
+        record(&steps, host, event)
+    });
+    let notice = recorded.unwrap_or_else(|problem| {
+        failure::say(&format!("this step may not be saved: {}", problem.cause));
+        None
+    });
+    let answer = Answer {
+        for_model: notice.map(|notice| format!("agent-system: {}", displayable(&notice))),
+        ..Answer::default()
+    };
+    Ok(visit.complete(event, answer))
+}
+
 /// Begins or ends a step. Returns a line for the model if someone's work is gone.
 fn record(steps: &HostSteps, host: Host, event: &Event) -> Result<Option<String>> {
     match (event.moment, &event.call) {
         (Moment::SessionStart, _) => steps.session_has_started(host.name())?,
         (Moment::AfterUnreportedTools, _) => steps.turn_has_ended(Ending::Unreported)?,
-        (Moment::BetweenTurns, _) | (_, None) => steps.turn_has_ended(Ending::Doubtful)?,
+        (Moment::BetweenTurns | Moment::SessionEnd, _) | (_, None) => {
+            steps.turn_has_ended(Ending::Doubtful)?
+        }
         (Moment::BeforeTool, Some(call)) => match &call.action {
             Action::Edits(files) => steps.before_edit(&call.id, &call.tool, files)?,
             _ => steps.before_unknown_tool(&call.id, &call.tool)?,
@@ -128,45 +208,51 @@ fn end_call(steps: &HostSteps, call: &ToolCall, ending: Ending) -> Result<Option
     }
 }
 
-/// Our own PATH says what the host's shell will find only if the host is known to pass it on.
-fn as_shell_has_it(mut context: Context, host: Host) -> Context {
-    let is_adapted = context.variable(ADAPTED_VARIABLE) == Some(host.name());
-    if !is_adapted && !host.description().keeps_path() {
-        let path = shims::left_out_of(&context.search_path());
-        context.replace_variable("PATH", Some(text::from_os(path)));
-    }
-    context
-}
-
-/// Judges a shell line, and begins its step unless it is stopped.
+/// Judges a call, and begins its step unless it is stopped.
 fn decide(
-    context: &Context,
+    visit: &Visit,
     choice: &Choice,
-    session: &HostSession,
+    event: &Event,
     call: &ToolCall,
-    directory: PathBuf,
-    line: &str,
-) -> Result<HookDecision> {
-    let request = Request {
-        choice,
-        input: Input::Line {
-            directory,
-            text: line,
-        },
+    input: Input,
+) -> Result<Answer> {
+    let session = host_session(&visit.context, visit.host, event);
+    // Only a line can carry a yes at the host's prompt on, and only an approved request gets a receipt.
+    let prompting = match input {
+        Input::Line { .. } => call.prompting,
+        _ => Prompting::ByRequest,
     };
-    let mut evaluation = pipeline::evaluate(context, &request)?;
-    let outcome = evaluation.authorize_line(call.prompting, session, &call.id)?;
+    let mut evaluation = pipeline::evaluate(&visit.context, &Request { choice, input })?;
+    let outcome = evaluation.authorize_line(prompting, &session, &call.id)?;
 
-    Ok(match outcome {
-        LineOutcome::Runs => HookDecision::Pass,
+    let line = match &call.action {
+        Action::Runs(line) => Some(line),
+        _ => None,
+    };
+    let (decision, changed_line) = match outcome {
+        LineOutcome::Runs => (
+            HookDecision::Pass,
+            line.and_then(|line| visit.entering(line)),
+        ),
         LineOutcome::Stopped(refusals) => {
             let messages: Vec<String> = refusals.iter().map(Failure::to_string).collect();
-            HookDecision::Deny(messages.join("\n"))
+            (HookDecision::Deny(messages.join("\n")), None)
         }
-        LineOutcome::AskPerson { reasons, ticket } => {
-            let mut arguments = call.arguments.clone();
-            arguments["command"] = tickets::carried_by(line, &ticket).into();
-            HookDecision::Ask { reasons, arguments }
-        }
+        LineOutcome::AskPerson { reasons, ticket } => (
+            HookDecision::Ask(reasons),
+            line.map(|line| tickets::carried_by(line, &ticket)),
+        ),
+    };
+
+    let arguments = changed_line.map(|line| {
+        let mut arguments = call.arguments.clone();
+        arguments["command"] = line.into();
+        arguments
+    });
+    Ok(Answer {
+        decision,
+        is_about_line: line.is_some(),
+        arguments,
+        ..Answer::default()
     })
 }

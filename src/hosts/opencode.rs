@@ -1,24 +1,28 @@
 //! OpenCode.
 //!
-//! It runs each line as `$SHELL -c LINE`, so SHELL names a script that has the line judged and run as a step. A plugin
-//! reports its other tools. With any plugin its start waits for a package install, which takes over a minute to fail
-//! where there is no network. So ours is added only once that package is there.
+//! A plugin calls our hook, and has its shell read our script. With any plugin its start waits for a package install,
+//! which takes over a minute to fail where there is no network. So ours is added only once that package is there.
+//!
+//! Until then it needs a launch of ours. It runs each line as `$SHELL -c LINE`, so there SHELL names a script that has
+//! the line judged and run as a step, unless the plugin has done so.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
 use super::adaptation::{Adaptation, Note};
 use super::event::{Event, Moment, Moments, Tools};
-use super::host::{self, Description, HookDecision};
-use super::settings::HookSettings;
+use super::host::{self, Answer, Description, Entry, Host};
+use super::lines;
+use super::mcp_tools::{self, McpTool};
+use super::settings::{HookSettings, Setup};
 use crate::agent::Agent;
 use crate::context::{self, Context};
-use crate::failure::{AtPath, Failure, Result};
-use crate::{state, text};
+use crate::failure::{AtPath, Result};
+use crate::state::{self, State};
+use crate::text;
 
-/// Set for a shell line if our plugin is loaded.
+/// Our plugin sets it for a shell line, to the id of OpenCode's session.
 pub(super) const PLUGIN_VARIABLE: &str = "AGENT_SYSTEM_OPENCODE_PLUGIN";
 const CONFIGURATION_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
 /// As our plugin names them.
@@ -27,14 +31,14 @@ const MOMENTS: Moments = &[
     ("after", Moment::AfterTool),
     ("failed", Moment::AfterFailedTool),
     ("start", Moment::SessionStart),
+    ("end", Moment::SessionEnd),
 ];
 const TOOLS: Tools = Tools {
-    shells: &[],
+    shells: &["bash"],
     edits: &["write", "edit", "multiedit", "apply_patch"],
+    opens: &["read", "grep"],
     reads: &[
-        "read",
         "glob",
-        "grep",
         "list",
         "lsp",
         "webfetch",
@@ -72,6 +76,25 @@ fn configuration_files(context: &Context) -> Vec<PathBuf> {
     directories.iter().flat_map(in_directory).collect()
 }
 
+fn enabled_plugin(context: &Context) -> Result<PathBuf> {
+    Ok(own_directory(context)?.join("plugins/agent-system.js"))
+}
+
+fn has_plugin_package(context: &Context) -> bool {
+    own_directory(context).is_ok_and(|it| it.join("node_modules/@opencode-ai/plugin").exists())
+}
+
+fn plugin_source(state: &State) -> Result<String> {
+    let variables = lines::variables(state, Host::Opencode).into_iter();
+    let settings = json!({
+        "binary": text::from_os(context::own_path()?),
+        "state": text::from_os(&state.root),
+        "sessionVariable": PLUGIN_VARIABLE,
+        "variables": Value::from_iter(variables),
+    });
+    Ok(include_str!("opencode-plugin.js").replace("\"@SETTINGS@\"", &settings.to_string()))
+}
+
 /// Adds our plugin to the configuration that the environment gives, which OpenCode merges with its files.
 fn add_plugin(launch: &mut Adaptation) -> Result<()> {
     let given = launch.context.variable(CONFIGURATION_VARIABLE);
@@ -80,10 +103,7 @@ fn add_plugin(launch: &mut Adaptation) -> Result<()> {
         return Ok(());
     };
 
-    let binary = json!(text::from_os(context::own_path()?)).to_string();
-    let source = include_str!("opencode-plugin.js")
-        .replace("@LOADED@", PLUGIN_VARIABLE)
-        .replace("\"@BINARY@\"", &binary);
+    let source = plugin_source(launch.state)?;
     let name = format!(
         "hosts/opencode/plugin-{}.js",
         &text::digest([&source])[..16]
@@ -106,7 +126,33 @@ impl Description for OpenCode {
         "opencode"
     }
 
+    fn title(&self) -> &'static str {
+        "OpenCode"
+    }
+
+    fn entry(&self) -> Entry {
+        Entry::AtStartUp(PLUGIN_VARIABLE)
+    }
+
+    fn can_change_lines(&self) -> bool {
+        true
+    }
+
+    fn hook_advice(&self) -> &'static str {
+        "start it once with a network so that it can load plugins, and without --pure; until then, name no `shell` in its settings"
+    }
+
+    fn setup(&self, context: &Context, state: &State) -> Result<Setup> {
+        Ok(Setup {
+            shell: None,
+            own_file: Some((enabled_plugin(context)?, plugin_source(state)?)),
+            wants_launcher: !has_plugin_package(context),
+        })
+    }
+
     fn adapt(&self, launch: &mut Adaptation) -> Result<()> {
+        launch.enter_at_start_up()?;
+        launch.launch.unset(PLUGIN_VARIABLE);
         let shell = real_shell(launch.context);
         let script = format!(
             "#!/bin/sh\nexec {} guarded-shell {} \"$@\"\n",
@@ -124,31 +170,15 @@ impl Description for OpenCode {
 
         launch.launch.set_path("SHELL", &file);
 
-        let package =
-            own_directory(launch.context).map(|it| it.join("node_modules/@opencode-ai/plugin"));
-        if package.is_ok_and(|package| package.exists()) {
+        let is_enabled = enabled_plugin(launch.context).is_ok_and(|file| file.exists());
+        if has_plugin_package(launch.context) && !is_enabled {
             add_plugin(launch)?;
         }
         Ok(())
     }
 
-    fn notes(&self, context: &Context, _: &Agent, _: &[String]) -> Vec<Note> {
-        // Its files may have comments, so they are only searched.
-        let names_shell = |file: &PathBuf| {
-            let content = fs::read_to_string(file);
-            content.is_ok_and(|content| content.contains("\"shell\":"))
-        };
-        let Some(file) = configuration_files(context).into_iter().find(names_shell) else {
-            return Vec::new();
-        };
-
-        vec![Note::gap(
-            format!(
-                "{} names a shell, so nothing judges a line that goes past the shim",
-                file.display()
-            ),
-            "choose the shell with the environment variable SHELL instead",
-        )]
+    fn notes(&self, _: &Context, _: &Agent, _: &[String]) -> Vec<Note> {
+        Vec::new()
     }
 
     fn keeps_path(&self) -> bool {
@@ -156,20 +186,26 @@ impl Description for OpenCode {
     }
 
     fn read_event(&self, _: &Context, input: &Value) -> Result<Option<Event>> {
-        Event::read(input, MOMENTS, &TOOLS)
+        let mut event = Event::read(input, MOMENTS, &TOOLS)?;
+        event.iter_mut().for_each(|event| event.enter("workdir"));
+        Ok(event)
     }
 
-    fn write_answer(&self, _: HookDecision) -> Option<Value> {
-        None
+    fn mcp_tool(&self, context: &Context, name: &str, _: &Value) -> Option<McpTool> {
+        mcp_tools::find(name, "_", &configuration_files(context), "mcp")
     }
 
-    fn write_notice(&self, _: Moment, notice: &str) -> Value {
-        json!({"notice": notice})
+    /// In the form that our plugin reads.
+    fn write_answer(&self, _: Moment, answer: Answer) -> Vec<Value> {
+        host::without_nulls(json!({
+            "refusal": answer.decision.refusal(),
+            "arguments": answer.arguments,
+            "notice": answer.for_model,
+            "message": answer.for_person,
+        }))
     }
 
-    fn hook_settings(&self, _: &Context) -> Result<HookSettings> {
-        Err(Failure::usage("OpenCode takes no hook of this kind").fix(
-            "start it with `agent-system run -- opencode`, which has each of its lines judged",
-        ))
+    fn hook_settings(&self, _: &Context) -> Result<Option<HookSettings>> {
+        Ok(None)
     }
 }

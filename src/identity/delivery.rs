@@ -87,13 +87,14 @@ impl<'a> Delivery<'a> {
         Ok(())
     }
 
-    /// For every git in a session that the shim does not start. The author holds only in `repositories`.
+    /// For every git in a session that the shim does not start. The author holds only in `repositories`. Returns the
+    /// counted file.
     pub fn for_session(
         &mut self,
         plan: &Plan,
         state: &State,
         repositories: &[PathBuf],
-    ) -> Result<()> {
+    ) -> Result<PathBuf> {
         self.set_variables(plan);
 
         let author = config_file::for_session(state, "author", &plan.author)?;
@@ -113,7 +114,7 @@ impl<'a> Delivery<'a> {
         self.launch.set_path("GIT_CONFIG_SYSTEM", &system);
         self.launch.set_or_unset(USUAL_SYSTEM_VARIABLE, usual);
         self.launch.unset("GIT_CONFIG_NOSYSTEM");
-        Ok(())
+        Ok(counted)
     }
 
     fn set_variables(&mut self, plan: &Plan) {

@@ -35,8 +35,8 @@ const NO_SOCKET: &str =
 /// With no token at all, gh would ask the operator's keyring.
 const NO_TOKEN: &str = "agent-system--call-gh-by-name--not-by-its-path";
 
-/// Fences the session that `launch` starts.
-pub fn raise(context: &Context, agent: &Agent, launch: &mut Launch) -> Result<()> {
+/// Fences the session that `launch` starts. Returns the file that it has added to git's counted settings.
+pub fn raise(context: &Context, agent: &Agent, launch: &mut Launch) -> Result<PathBuf> {
     let state = agent.state()?;
     launch.set_path("GH_CONFIG_DIR", &gh_directory(state, agent)?);
 

@@ -291,9 +291,10 @@ impl Setting<'_> {
         // gh's children do not get 1Password's own credential, and may need the agent's name from it.
         if !broker::is_expected(self.context)
             && !Declaration::of(self.agent).is_literal()
-            && let Some(socket) = broker::start(self.agent, ProcessId::current())?
+            && let Some(planned) = broker::Planned::for_agent(self.agent, Vec::new())?
         {
-            gh.set(broker::VARIABLE, socket);
+            gh.set(broker::VARIABLE, planned.address(state));
+            planned.start(self.context, self.agent, ProcessId::current())?;
         }
         Ok(())
     }

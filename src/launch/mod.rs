@@ -127,6 +127,11 @@ impl Launch {
         self.variables.insert(name.to_owned(), None);
     }
 
+    /// Leaves it as this process has it.
+    pub fn inherit(&mut self, name: &str) {
+        self.variables.remove(name);
+    }
+
     pub fn set_or_unset(&mut self, name: &str, value: Option<&str>) {
         self.variables
             .insert(name.to_owned(), value.map(str::to_owned));

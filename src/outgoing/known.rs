@@ -15,7 +15,7 @@ use super::operator;
 use crate::agent::{Agent, AgentKind, installed, variables};
 use crate::classify::Facts;
 use crate::context::Context;
-use crate::credentials::dotenv;
+use crate::credentials::{broker, dotenv};
 use crate::failure::Result;
 use crate::model::Location;
 use crate::secrets::is_dotenv;
@@ -67,6 +67,7 @@ pub struct Known {
 impl Known {
     /// What holds wherever the agent is working.
     pub fn of_machine(context: &Context, agent: &Agent) -> Self {
+        let context = &broker::with_held_variables(context, agent);
         let mut known = Self::default();
         known.add_agent(context, agent);
 
@@ -216,6 +217,28 @@ impl Known {
             None => self.secrets.push(secret),
         }
     }
+}
+
+/// The variables of this process that hold a credential of the agent's or a GitHub token of the operator's, alone or as
+/// a part of their value.
+pub fn variables_with_credentials(context: &Context, agent: &Agent) -> Vec<String> {
+    let mut known = Known::default();
+    known.add_agent(context, agent);
+    known
+        .secrets
+        .retain(|it| it.sensitivity == Sensitivity::Credential);
+    for (place, token) in operator::tokens(context, agent) {
+        known.add(Secret::new(place, &token, Sensitivity::Credential));
+    }
+
+    let mut names = Vec::new();
+    for (name, value) in &context.variables {
+        let mut secrets = known.secrets.iter();
+        if secrets.any(|secret| value.contains(secret.value.expose_secret())) {
+            names.push(name.clone());
+        }
+    }
+    names
 }
 
 /// The files in `directories` and below them, the nearest first. Build output is left out.

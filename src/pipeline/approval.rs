@@ -171,6 +171,19 @@ impl Call<'_> {
             approvals::notify(self.caller.context, self.agent(), request);
         }
 
+        let is_unattended = self
+            .agent()
+            .session
+            .as_ref()
+            .map(|session| session.is_unattended);
+        if is_unattended.unwrap_or_else(|| self.caller.context.is_in_ci()) {
+            let next = "this is CI, where nobody can answer: go on without it, and say what is left undone";
+            return Failure {
+                request: Some(request.id.clone()),
+                ..refusal.hint("next", next)
+            };
+        }
+
         let next = format!(
             "ask your operator to run `agent-system approve {0}` in their own terminal, then run this same command again; \
              `agent-system wait {0}` waits for their answer",

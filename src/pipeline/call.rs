@@ -7,11 +7,13 @@ use manifest_schema::{Class, Decision};
 use serde_json::Value;
 
 use super::organisations;
+use super::tightening::Stricter;
 use crate::agent::delegation::Delegation;
 use crate::agent::{Agent, AgentKind, variables};
 use crate::argv::DYNAMIC;
 use crate::classify::{self, Assessment};
 use crate::context::Context;
+use crate::credentials::broker;
 use crate::failure::{Failure, Result};
 use crate::git::RealFacts;
 use crate::identity::Setting;
@@ -34,6 +36,9 @@ pub(super) struct Caller<'a> {
     pub inspector: Inspector<'a>,
     pub organisations: Result<Vec<Organisation>>,
     pub table: OnceCell<Table>,
+    /// They are read only for a call that does more than read.
+    pub stricter: OnceCell<Vec<Stricter>>,
+    with_secrets: OnceCell<Context>,
 }
 
 /// Who asks for a call. The manifest has its say only on what the agent asks for itself.
@@ -73,7 +78,19 @@ impl<'a> Caller<'a> {
             inspector: Inspector::new(context, agent),
             organisations: organisations(agent),
             table: OnceCell::new(),
+            stricter: OnceCell::new(),
+            with_secrets: OnceCell::new(),
         })
+    }
+
+    /// For masking: the context with the variables that the session's broker holds.
+    pub fn context_with_secrets(&self) -> &Context {
+        match &self.agent.session {
+            Some(session) if session.holds_variables => self
+                .with_secrets
+                .get_or_init(|| broker::with_held_variables(self.context, self.agent)),
+            _ => self.context,
+        }
     }
 
     pub fn parent_gh(&self) -> Option<&Delegation> {
@@ -124,6 +141,8 @@ pub struct Call<'a> {
     pub(super) line: Option<Rc<Line>>,
     pub(super) problem: Option<Problem>,
     pub(super) looked_up: LookedUp,
+    /// The tool of GitHub's MCP server that it stands for.
+    pub(super) mcp_tool: Option<String>,
 }
 
 /// What [`Call::look_up`] has found, and whom it has asked.
@@ -211,15 +230,20 @@ impl<'a> Call<'a> {
             return format!("{} …", text::printable(self.assessment.family()));
         }
 
-        self.masker()
-            .command(&self.program, &self.args, &self.assessment.secret_values)
+        let secrets = &self.assessment.secret_values;
+        match &self.mcp_tool {
+            Some(tool) => self
+                .masker()
+                .command(&format!("mcp:{tool}"), &self.args[1..], secrets),
+            None => self.masker().command(&self.program, &self.args, secrets),
+        }
     }
 
     /// Masks the secrets of this process, and those that the call has been found to hold.
     pub fn masker(&self) -> Masker {
         let found = self.assessment.secret_values.iter().map(String::as_str);
         Masker::new(
-            variables::secret_values(self.agent(), self.caller.context)
+            variables::secret_values(self.agent(), self.caller.context_with_secrets())
                 .into_iter()
                 .chain(found),
         )

@@ -32,6 +32,13 @@ pub enum Input<'a> {
     Line { directory: PathBuf, text: &'a str },
     /// `undo` or `snapshots --delete`.
     OwnWrite(&'a str),
+    /// A host's tool that shows the content of these files or directories.
+    Opening { tool: &'a str, paths: &'a [String] },
+    /// A tool of GitHub's MCP server, which a host is about to call.
+    GitHubTool {
+        tool: &'a str,
+        arguments: &'a serde_json::Value,
+    },
 }
 
 /// Everything that is known about a request before any credential is loaded.
@@ -76,6 +83,12 @@ pub fn evaluate<'a>(context: &'a Context, request: &Request) -> Result<Evaluatio
         Input::Command { tool, args, stdin } => command(context, choice, *tool, args, *stdin)?,
         Input::Line { directory, text } => line(context, choice, directory, text)?,
         Input::OwnWrite(words) => own_write(context, choice, words)?,
+        Input::Opening { tool, paths } => {
+            host_tool(context, choice, |caller| caller.judge_opening(tool, paths))?
+        }
+        Input::GitHubTool { tool, arguments } => host_tool(context, choice, |caller| {
+            Some(caller.judge_github_tool(tool, arguments))
+        })?,
     };
 
     if trace::is_on() {
@@ -129,6 +142,21 @@ fn own_write<'a>(context: &'a Context, choice: &Choice, words: &str) -> Result<E
     Ok(Evaluation {
         agent,
         calls,
+        line: None,
+    })
+}
+
+fn host_tool<'a>(
+    context: &'a Context,
+    choice: &Choice,
+    judge: impl FnOnce(Rc<Caller<'a>>) -> Option<Call<'a>>,
+) -> Result<Evaluation<'a>> {
+    let agent = keep(context, Agent::find(context, choice, &Search::default())?);
+
+    let caller = Caller::new(context, agent, Origin::Agent, StdinOwner::SomeoneElse);
+    Ok(Evaluation {
+        agent,
+        calls: Vec::from_iter(judge(caller)),
         line: None,
     })
 }

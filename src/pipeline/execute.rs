@@ -176,17 +176,6 @@ impl Authorized<'_> {
         Ok(reply)
     }
 
-    /// For a write that another process sends: uses its approval up, and returns its entry with a receipt that has yet to be
-    /// completed and [finished](Pending::finish). Another process can [resume](Pending::resume) it by `key`.
-    #[allow(dead_code, reason = "for the hook")]
-    pub fn await_reply(self, key: &str) -> Result<Pending> {
-        let outcome = Outcome {
-            grant: self.use_approval()?,
-            ..Outcome::default()
-        };
-        self.call.begin_receipt(key, &outcome, None)
-    }
-
     /// The real tool, for a caller that reads its output. Nothing is saved, so it must be a command that loses nothing.
     pub fn into_command(mut self) -> Result<PreparedCommand> {
         let prepared = self.prepare()?;

@@ -4,8 +4,8 @@ use std::path::Path;
 use std::rc::Rc;
 
 use super::call::{Call, Caller, Line, LookedUp, Problem, Route, hides_arguments};
-use crate::agent::AgentKind;
 use crate::agent::session::Approvals;
+use crate::agent::{AgentKind, stricter};
 use crate::classify::{Assessment, Canonical, Classifier, Finding, git, shell};
 use crate::model::{Location, Tool};
 use crate::policy::{Policy, Verdict};
@@ -24,7 +24,8 @@ impl<'a> Caller<'a> {
             // While a file is broken, `Call::policy_problem` stops everything but reads.
             organisations: self.organisations.as_deref().unwrap_or(&[]),
             repositories: self.agent.repositories_in_scope(),
-            full_approvals: session.is_some_and(|session| session.approvals == Approvals::Full),
+            full_approvals: session.is_some_and(|session| session.approvals == Approvals::Full)
+                && !stricter::asked_for(self.context).any(|word| word == stricter::GUARDED),
             has_agent: !matches!(self.agent.kind, AgentKind::Nobody),
             facts: &self.facts,
         }
@@ -38,7 +39,7 @@ impl<'a> Caller<'a> {
 
         self.accept_other_hosts(assessment);
 
-        let mut verdict = self.policy().decide(assessment);
+        let mut verdict = self.decide_strictly(assessment);
         // A call that is stopped, or that needs an approval, is on record wherever it runs.
         assessment.touches_only_scratch &= verdict.obstacles().next().is_none();
 
@@ -52,6 +53,17 @@ impl<'a> Caller<'a> {
         self: Rc<Self>,
         program: &str,
         args: &[String],
+        found: Assessment,
+    ) -> Call<'a> {
+        self.call_by(Route::Direct, program, args, found)
+    }
+
+    /// A call that is no part of a shell line.
+    pub(super) fn call_by(
+        self: Rc<Self>,
+        route: Route,
+        program: &str,
+        args: &[String],
         mut found: Assessment,
     ) -> Call<'a> {
         let call = Call {
@@ -60,7 +72,8 @@ impl<'a> Caller<'a> {
             location: Location::default(),
             verdict: self.decide(&mut found),
             assessment: found,
-            route: Route::Direct,
+            route,
+            mcp_tool: None,
             repeats: false,
             line: None,
             problem: None,
@@ -153,10 +166,14 @@ impl<'a> Caller<'a> {
                 },
                 repeats: command.repeats,
                 line: Some(line.clone()),
+                mcp_tool: None,
                 problem: None,
                 looked_up: LookedUp::default(),
             };
             calls.push(call.with_problem_found());
+        }
+        for named in script.named_files {
+            calls.extend(self.clone().judge_reading(&named.words, &named.paths));
         }
         (calls, line)
     }

@@ -84,7 +84,9 @@ impl Evaluation<'_> {
         }
 
         let step = saving::before_line(self, session, id);
-        if let Err(failure) = step.and_then(|step| stand_in_for_shim(&past_shim, step)) {
+        if let Err(failure) =
+            step.and_then(|step| stand_in_for_shim(&past_shim, step, &session.receipt_key(id)))
+        {
             return Ok(LineOutcome::Stopped(vec![failure]));
         }
         if waiting.is_empty() {
@@ -116,8 +118,13 @@ fn stop(calls: &[&Call]) -> LineOutcome {
     LineOutcome::Stopped(calls.map(|call| call.stop()).collect())
 }
 
-/// Uses up the commands' approvals, and logs them. `step` is the id of their line's.
-fn stand_in_for_shim(commands: &[(&Call, Status)], step: Option<String>) -> Result<()> {
+/// Uses up the commands' approvals, and logs them. `step` is the id of their line's. The host will report
+/// the result of an MCP tool, so its receipt waits under `receipt_key`.
+fn stand_in_for_shim(
+    commands: &[(&Call, Status)],
+    step: Option<String>,
+    receipt_key: &str,
+) -> Result<()> {
     for (call, status) in commands {
         let changes_files = !call.assessment.footprints().is_empty();
         let snapshot = step.clone().filter(|_| changes_files);
@@ -127,11 +134,15 @@ fn stand_in_for_shim(commands: &[(&Call, Status)], step: Option<String>) -> Resu
             // It is logged as the question is put.
             Status::Waiting => continue,
         };
-        call.log(Outcome {
+        let outcome = Outcome {
             grant,
             snapshot,
             ..Outcome::default()
-        })?;
+        };
+        match call.mcp_tool.is_some() && call.gets_receipt() {
+            true => drop(call.begin_receipt(receipt_key, &outcome, None)?),
+            false => call.log(outcome)?,
+        }
     }
     Ok(())
 }

@@ -48,7 +48,7 @@ impl Call<'_> {
             let changes_a_ref = mutation.ref_changes().next().is_some();
             self.assessment.has(&scope::OUTSIDE)
                 || mutation.replaces_a_ref()
-                || (changes_a_ref && self.caller.policy().stops(&narrower::TO_PROTECTED))
+                || (changes_a_ref && self.caller.stops(&narrower::TO_PROTECTED))
         })
     }
 

@@ -97,7 +97,7 @@ pub(super) fn before_line(
         if reach.is_empty() {
             return Ok(None);
         }
-        let secrets = variables::masker(caller.agent, caller.context);
+        let secrets = variables::masker(caller.agent, caller.context_with_secrets());
         let shown = shown_line(line, &evaluation.calls, &secrets);
         let begun = keeper.before_tool_call(&session.call(id), &shown, reach)?;
         Ok(Some((keeper, begun)))

@@ -6,6 +6,7 @@
 use std::path::PathBuf;
 
 use crate::agent::{Agent, Choice, Search, variables};
+use crate::audit::Pending;
 use crate::context::Context;
 use crate::failure::Result;
 use crate::launch::Launch;
@@ -38,6 +39,10 @@ impl HostSession {
             keeper = keeper.hiding(hidden.clone());
         }
         Ok(keeper)
+    }
+
+    pub(super) fn receipt_key(&self, call_id: &str) -> String {
+        text::digest([self.id.as_str(), call_id])[..32].to_owned()
     }
 
     pub(super) fn call<'a>(&'a self, id: &'a str) -> ToolCall<'a> {
@@ -107,6 +112,16 @@ impl<'a> HostSteps<'a> {
     pub fn after_tool(&self, id: &str, ending: Ending) -> Result<Option<String>> {
         let call = self.session.call(id);
         self.keeper()?.after_tool_call(&call, ending)
+    }
+
+    /// Completes the receipt of a tool of GitHub's MCP server, if it has one.
+    pub fn after_github_tool(&self, id: &str, has_succeeded: bool, result: &str) -> Result<()> {
+        let state = self.agent.state()?;
+        let Some(mut pending) = Pending::resume(state, &self.session.receipt_key(id)) else {
+            return Ok(());
+        };
+        pending.receipt().take_reply(has_succeeded, result);
+        pending.finish(state)
     }
 
     /// Makes whatever happens until the next reported call a step of our own session, under the name `shown`.

@@ -15,8 +15,15 @@ use crate::model::Tool;
 use crate::state::State;
 use crate::text;
 
-const DIRECTORY: &str = "shell";
-const SCRIPTS: [(&str, &str); 5] = [
+/// Names the script that puts a host's line into its session.
+pub const LINE_VARIABLE: &str = "AGENT_SYSTEM_LINE";
+/// Holds the id of the process that has read it.
+pub const ENTERED_VARIABLE: &str = "AGENT_SYSTEM_ENTERED";
+
+pub(super) const DIRECTORY: &str = "shell";
+const SCRIPTS: [(&str, &str); 7] = [
+    ("enter.sh", include_str!("shell/enter.sh")),
+    ("host-line.sh", include_str!("shell/host-line.sh")),
     ("shims-first.sh", include_str!("shell/shims-first.sh")),
     ("prompt.sh", include_str!("shell/prompt.sh")),
     ("bash-env.sh", include_str!("shell/bash-env.sh")),
@@ -28,12 +35,7 @@ const ZSH_SCRIPT: &str = include_str!("shell/zsh-startup.sh");
 
 const PROBE_TIME_LIMIT: Duration = Duration::from_secs(10);
 
-pub(super) fn keep_shims_first(
-    context: &Context,
-    state: &State,
-    shims: &Path,
-    launch: &mut Launch,
-) -> Result<()> {
+pub fn write_files(state: &State) -> Result<()> {
     for (name, script) in SCRIPTS {
         state.write_if_changed(&format!("{DIRECTORY}/{name}"), script.as_bytes())?;
     }
@@ -41,16 +43,35 @@ pub(super) fn keep_shims_first(
         let script = format!("agent_system_file={name}\n{ZSH_SCRIPT}");
         state.write_if_changed(&format!("{DIRECTORY}/{name}"), script.as_bytes())?;
     }
+    Ok(())
+}
 
+/// Our `BASH_ENV`. bash expands it as if it stood in double quotes.
+pub(super) fn bash_env(state: &State) -> String {
+    let mut value = text::from_os(state.path(DIRECTORY).join("bash-env.sh"));
+    for special in ['\\', '$', '`'] {
+        value = value.replace(special, &format!("\\{special}"));
+    }
+    value
+}
+
+/// The variables that make bash and zsh read those files.
+pub fn start_up_variables(state: &State) -> [(&'static str, String); 2] {
+    let directory = text::from_os(state.path(DIRECTORY));
+    [("BASH_ENV", bash_env(state)), ("ZDOTDIR", directory)]
+}
+
+pub(super) fn keep_shims_first(
+    context: &Context,
+    state: &State,
+    shims: &Path,
+    launch: &mut Launch,
+) -> Result<()> {
+    write_files(state)?;
     let directory = text::from_os(state.path(DIRECTORY));
     launch.set_path("AGENT_SYSTEM_SHIMS", shims);
 
-    // bash expands this value as if it stood in double quotes.
-    let mut bash_env = format!("{directory}/bash-env.sh");
-    for special in ['\\', '$', '`'] {
-        bash_env = bash_env.replace(special, &format!("\\{special}"));
-    }
-    for (name, ours) in [("BASH_ENV", bash_env), ("ZDOTDIR", directory.clone())] {
+    for (name, ours) in start_up_variables(state) {
         let usual = context.variable(name);
         if usual != Some(&ours) {
             launch.set_or_unset(&format!("AGENT_SYSTEM_USUAL_{name}"), usual);

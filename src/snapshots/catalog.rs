@@ -315,11 +315,8 @@ impl<'a> Catalog<'a> {
         let is_typed =
             |origin: &Origin| origin.caller == Caller::Shell || caller == Caller::Library;
         let has_ended = |origin: &Origin| {
-            origin
-                .session
-                .as_deref()
-                .and_then(session::leader)
-                .is_some_and(|it| !it.is_running())
+            let id = origin.session.as_deref();
+            id.is_some_and(|id| session::has_ended(self.keeper.state, id))
         };
 
         let preferences: [&dyn Fn(&Origin) -> bool; 3] = [

@@ -204,7 +204,7 @@ impl Tasks<'_> {
         self.set_up_clone(&clone, &origin, &branch)?;
 
         let reference = agent.reference().unwrap_or(Reference::Default);
-        workspaces::claim(self.state, &clone, reference.clone())?;
+        workspaces::claim(self.state, &clone, reference.clone(), None)?;
         self.state
             .write_bytes(&format!("tasks/{slug}/plan.md"), b"")?;
 

@@ -217,9 +217,12 @@ fn an_agents_id_is_no_path() {
 }
 
 #[test]
-fn an_id_belongs_to_one_workspace() {
+fn an_id_belongs_to_one_project() {
     let (world, foreign) = foreign_repository();
-    write(foreign.join(".agent-system/agent.yaml"), BOT);
+    write(
+        foreign.join(".agent-system/agent.yaml"),
+        format!("{BOT}preset: solo"),
+    );
 
     world
         .cli(&foreign, "install")
@@ -344,11 +347,8 @@ fn shellenv_binds_a_shell_and_keeps_odd_paths_as_text() {
     let work = world.workspace("environment: {path-prepend: \"it's $(here)\"}");
     let printed = world.sh(&work, r#"eval "$(agent-system shellenv)"; cd /; git --agent-system; echo "$PATH"; agent-system explain --json -- git add"#);
     assert!(
-        printed.starts_with(&format!(
-            "agent-system\n{}:{}/it's $(here):",
-            world.shims.display(),
-            work.display()
-        )),
+        printed.starts_with(&format!("agent-system\n{}:", world.shims.display()))
+            && printed.contains(&format!("/bin:{}/it's $(here):", work.display())),
         "{printed}"
     );
     assert!(printed.contains(r#""agent": "bot""#));

@@ -55,7 +55,8 @@ fn its_own_calls_are_judged() {
     let by_variable = "gh helper '$GH_PATH repo delete o/r --yes'";
     world.session(&work, "", by_variable).finish().code(77);
 
-    assert!(github.take_lines().iter().all(|line| line == "GET /user"));
+    let lines = github.take_lines();
+    assert!(lines.iter().all(|line| line == "GET /user"), "{lines:?}");
 }
 
 #[test]
@@ -136,7 +137,7 @@ fn its_arguments_are_searched_for_secrets() {
     let (world, _github, work) = with_extensions();
 
     world
-        .session(&work, "", "gh helper true --body $BOT_TOKEN")
+        .session(&work, "", &format!("gh helper true --body {AGENT_TOKEN}"))
         .finish()
         .code(77)
         .says("secret.credential");

@@ -34,9 +34,11 @@ fn the_banner_warns_where_origin_stands_for_no_repository() {
 fn doctor_offers_as_me_to_an_agent_with_no_token() {
     let (world, _github, work) = newcomer();
 
-    let report = world.cli(&work, "doctor").finish().code(1);
+    let report = || world.cli(&work, "doctor").finish();
 
-    report.says("has no token").says("run --as-me");
+    report().says("ok    login: your own, which --as-me lends");
+    std::fs::remove_file(world.home.join(".config/gh/hosts.yml")).unwrap();
+    report().code(1).says("has no token").says("run --as-me");
 }
 
 #[test]
@@ -285,14 +287,4 @@ fn as_me_leaves_no_copy_of_the_token_under_another_name() {
         .ok();
 
     assert!(!read(world.root.join("seen")).contains(OPERATOR_TOKEN));
-}
-
-#[test]
-fn a_host_behind_a_wrapper_gets_a_warning() {
-    let world = World::new();
-    script(world.bin.join("claude"), "true");
-
-    let run = |words: &str| world.cli(&world.home, words).finish().ok();
-    run("run -- env A=1 claude -p x").says("claude is not adapted");
-    run("run --plain -- env A=1 claude").hides("not adapted");
 }

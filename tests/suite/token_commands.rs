@@ -170,7 +170,7 @@ fn a_broker_answers_no_one_outside_its_session_and_ends_with_it() {
 fn where_the_broker_cannot_be_reached_a_call_goes_to_the_store_itself() {
     let (world, _github, work) = with_store();
 
-    let script = "rm $AGENT_SYSTEM_BROKER; gh api user --jq .login";
+    let script = "rm $AGENT_SYSTEM_BROKER/bell; gh api user --jq .login";
     world.session(&work, "", script).finish().ok().says("bot");
 }
 

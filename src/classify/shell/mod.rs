@@ -11,6 +11,7 @@ mod commits;
 mod directories;
 mod expand;
 mod find;
+mod named;
 mod other;
 pub mod parser;
 mod reads;
@@ -26,6 +27,7 @@ mod words;
 mod wrappers;
 mod writes;
 
+pub use self::named::NamedFiles;
 use self::walk::Runner;
 use super::{Assessment, Classifier};
 use crate::model::{Footprint, Location};
@@ -50,6 +52,7 @@ pub struct Script {
     pub footprints: Vec<(Location, Footprint)>,
     /// Besides its commands, it may write a file or run a program that is more than a text filter.
     pub does_more: bool,
+    pub named_files: Vec<NamedFiles>,
 }
 
 /// Judges a line that an agent's own shell is about to run.

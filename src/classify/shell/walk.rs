@@ -8,6 +8,7 @@ use super::commits::PendingCommits;
 use super::directories::Directories;
 use super::expand::{Expansion, MAX_EXPANSION};
 use super::find::Search;
+use super::named::NamedFiles;
 use super::parser::{self, Unreadable};
 use super::syntax::*;
 use super::tool::{Changes, Made};
@@ -77,6 +78,9 @@ pub(super) struct Walker<'a> {
     pub made: Made,
     functions: BTreeMap<String, (Rc<[Node]>, bool)>,
     pub expanded: usize,
+    pub named_files: Vec<NamedFiles>,
+    /// How many paths those have.
+    pub named_paths: usize,
 }
 
 pub(super) fn is_declaration(word: &str) -> bool {
@@ -157,6 +161,8 @@ impl<'a> Walker<'a> {
             made: Made::Nothing,
             functions: BTreeMap::new(),
             expanded: 0,
+            named_files: Vec::new(),
+            named_paths: 0,
         };
         let parameters = parameters.map(Rc::from);
         let mut scope = Scope {
@@ -202,6 +208,7 @@ impl<'a> Walker<'a> {
             commands: walker.commands,
             footprints,
             does_more: walker.does_more,
+            named_files: walker.named_files,
         }
     }
 
@@ -485,6 +492,7 @@ impl<'a> Walker<'a> {
             .map(|(name, value)| (name.clone(), self.joined(value, scope)))
             .collect();
         let Expansion { words, may_split } = self.expand_all(&simple.words, scope);
+        self.note_named_files(&words, &inputs, scope);
         let Some(first) = words.first().filter(|first| !is_declaration(first)) else {
             for ((name, value), (_, source)) in assigned.into_iter().zip(&simple.assignments) {
                 self.assign(name, value, source, !words.is_empty(), scope);

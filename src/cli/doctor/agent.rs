@@ -165,6 +165,9 @@ fn account(credentials: &Credentials) -> [Check; 2] {
 
     let keys = missing_keys(credentials, signed_in.as_ref().ok().map(|(gh, _)| gh));
     let login = signed_in.map(|_| match credentials.agent.manifest.github.username {
+        _ if credentials.agent.operator_login().is_some() => {
+            "your own, which --as-me lends".to_owned()
+        }
         Some(_) => "the token is the agent's".to_owned(),
         None => "there is a token; declare github.username to have it checked".to_owned(),
     });

@@ -7,7 +7,7 @@ use super::Check;
 use crate::agent::{Agent, shims};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
-use crate::hosts::{self, Host};
+use crate::hosts::{self, Enabled, Host, enabling, launchers};
 use crate::launch::{self, Launch};
 use crate::model::Tool;
 use crate::sessions::shells;
@@ -20,7 +20,7 @@ pub(super) fn checks(context: &Context, agent: &Agent, named: Option<Host>) -> V
     let hosts: Vec<Host> = match named {
         Some(host) => vec![host],
         None => Host::all()
-            .filter(|host| is_on_path(context, *host))
+            .filter(|host| is_on_path(context, *host) || is_enabled(agent, *host))
             .collect(),
     };
     let organisations = pipeline::organisations(agent);
@@ -32,7 +32,7 @@ pub(super) fn checks(context: &Context, agent: &Agent, named: Option<Host>) -> V
     checks.extend(
         hosts
             .iter()
-            .map(|it| (it.name(), host(context, agent, *it))),
+            .map(|it| (it.name(), host(context, agent, *it, named.is_some()))),
     );
     checks.extend([
         ("git", version(context, agent, Tool::Git, OLDEST_GIT)),
@@ -47,7 +47,13 @@ pub(super) fn checks(context: &Context, agent: &Agent, named: Option<Host>) -> V
 }
 
 fn is_on_path(context: &Context, host: Host) -> bool {
-    which::which_in(host.name(), Some(context.search_path()), ".").is_ok()
+    launchers::is_installed(context, host)
+}
+
+fn is_enabled(agent: &Agent, host: Host) -> bool {
+    agent
+        .state()
+        .is_ok_and(|state| matches!(Enabled::read(state, host), Ok(Some(_))))
 }
 
 fn path(context: &Context, agent: &Agent, hosts: &[Host]) -> Result<String> {
@@ -61,10 +67,10 @@ fn path(context: &Context, agent: &Agent, hosts: &[Host]) -> Result<String> {
 
     // The operator's own shell is not meant to have them.
     if let (None, Some(host)) = (&agent.session, hosts.first()) {
-        return Ok(format!(
-            "`agent-system run -- {}` puts the shims first",
-            host.name()
-        ));
+        return Ok(match is_enabled(agent, *host) {
+            true => "an enabled host's shell has the shims first".to_owned(),
+            false => format!("`agent-system run -- {}` puts the shims first", host.name()),
+        });
     }
     Err(Failure::setup(format!("`{}` on this PATH is not the shim", tool.name())).fix(
         "start the agent with `agent-system run`; to check such a session, run `agent-system run -- agent-system doctor`",
@@ -78,7 +84,7 @@ fn login_shell(context: &Context, agent: &Agent, hosts: &[Host]) -> Result<Strin
     }
     // Nothing is known about Cursor's shell.
     if !hosts.is_empty() && !hosts.contains(&Host::Cursor) {
-        return Ok("a host that `run` has started uses none".into());
+        return Ok("a guarded host puts the shims first after its profiles".into());
     }
 
     if shells::login_keeps_shims(&Launch::program(text::to_path(shell)))? {
@@ -90,18 +96,25 @@ fn login_shell(context: &Context, agent: &Agent, hosts: &[Host]) -> Result<Strin
     )
 }
 
-fn host(context: &Context, agent: &Agent, host: Host) -> Result<String> {
-    if !is_on_path(context, host) {
+/// What might go wrong with a host fails only one that was asked about, since it may never be used. What has gone wrong
+/// with it always fails.
+fn host(context: &Context, agent: &Agent, host: Host, is_named: bool) -> Result<String> {
+    let coverage = enabling::coverage(context, agent.state()?, host)?;
+    if coverage.enabled.is_none() && !is_on_path(context, host) {
         return Err(Failure::setup(format!("`{}` is not on PATH", host.name())).fix("install it"));
     }
 
-    let notes = hosts::inspect(context, agent, host, &[]);
-    if let Some(gap) = notes.iter().find(|note| note.is_gap()) {
+    let foreseen = hosts::inspect(context, agent, host, &[]);
+    let mut failing = coverage
+        .notes
+        .iter()
+        .chain(foreseen.iter().filter(|_| is_named));
+    if let Some(gap) = failing.find(|note| note.is_gap()) {
         return Err(Failure::setup(&gap.text).fix(&gap.fix));
     }
 
-    let mut detail = format!("`agent-system run -- {}` guards it", host.name());
-    for note in notes {
+    let mut detail = coverage.summary;
+    for note in coverage.notes.iter().chain(&foreseen) {
         detail += &format!("; {} ({})", note.text, note.fix);
     }
     Ok(detail)

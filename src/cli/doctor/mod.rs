@@ -7,10 +7,13 @@ use serde::Serialize;
 
 use super::banner;
 use super::output::{Output, Tone};
-use crate::agent::{Agent, Choice, Search};
+use crate::agent::session::Binding;
+use crate::agent::{Agent, AgentKind, Choice, Search};
 use crate::context::Context;
+use crate::credentials::{self, operator};
 use crate::failure::{Failure, Result, displayable};
-use crate::hosts::Host;
+use crate::hosts::{Enabled, Host};
+use crate::sessions::{self, Start};
 use crate::text;
 
 /// A check's name, and what it found.
@@ -66,6 +69,39 @@ impl CheckReport {
     }
 }
 
+/// Outside a session: the agent with the operator's login, where a launch here would lend it that.
+fn as_launched(
+    context: &Context,
+    agent: Agent,
+    choice: &Choice,
+    named: Option<Host>,
+) -> Result<Agent> {
+    let (None, Ok(state), true) = (&agent.session, agent.state(), choice.follows_directory())
+    else {
+        return Ok(agent);
+    };
+    let mut hosts = Host::all().filter(|host| named.is_none_or(|named| named == *host));
+    let is_lent = match hosts.find_map(|host| Enabled::read(state, host).ok()?) {
+        Some(enabled) => enabled.as_me,
+        // With no token, the embedded agent is meant for `run --as-me`.
+        None => {
+            matches!(agent.kind, AgentKind::Default)
+                && credentials::check_without_loading(context, &agent).is_err()
+        }
+    };
+
+    let mut start = Start::plain(Binding::Variables);
+    start.choices.operator = operator::find_login(context, &agent.github_host())
+        .ok()
+        .filter(|_| is_lent);
+    start.choices.give_way_to(&agent.manifest);
+    if start.choices.operator.is_none() {
+        return Ok(agent);
+    }
+    let session = sessions::describe(context, &agent, start)?;
+    Ok(agent.in_session(session))
+}
+
 pub(super) fn run(
     context: &Context,
     choice: &Choice,
@@ -75,7 +111,10 @@ pub(super) fn run(
     let agent = Agent::find(context, &choice.or_embedded(), &Search::default())?;
 
     let mut checks = machine::checks(context, &agent, host);
-    checks.extend(agent::checks(context, &agent));
+    checks.extend(agent::checks(
+        context,
+        &as_launched(context, agent, choice, host)?,
+    ));
 
     let reports: Vec<CheckReport> = checks.into_iter().map(Into::into).collect();
     output.report_styled(&reports, || {

@@ -1,114 +1,130 @@
 //! The broker's own side.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::unix::net::{UnixListener, UnixStream};
-use std::time::{Duration, SystemTime};
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::time::{Duration, Instant, SystemTime};
 
 use shim::ProcessId;
 
 use super::memory::Memory;
-use super::{Assignment, Query, Question, Reply, onepassword_items};
+use super::pipes::Listener;
+use super::{Assignment, DIRECTORY, Query, Question, Reply, VARIABLE, onepassword_items, pipes};
+use crate::agent::session::Session;
 use crate::agent::{Agent, Choice, Search};
 use crate::context::Context;
 use crate::credentials::source::{self, Loaded};
 use crate::credentials::{AllowedStep, Credentials, Step, onepassword};
 use crate::failure::{AtPath, Failure, FailureKind, Result};
-use crate::{launch, text};
+use crate::state::State;
 
-const MAX_QUESTION: u64 = 64 * 1024;
-/// A caller sends its question at once. One that does not must not hold up the others.
-const QUESTION_TIME_LIMIT: Duration = Duration::from_secs(2);
 const OWNER_POLL_INTERVAL: Duration = Duration::from_millis(250);
+/// How long a job that a launch has sent to the background may take to join the session.
+const JOINING_TIME: Duration = Duration::from_secs(30);
+/// A directory with no listener that is older than this was left by a broker that was killed.
+const STARTING_SECONDS: u64 = 60;
 
 struct Broker<'a> {
     context: &'a Context,
     agent: Agent,
-    owner: ProcessId,
+    held: BTreeMap<String, String>,
     onepassword_items: Vec<String>,
     memory: Memory,
 }
 
-/// `agent-system broker ASSIGNMENT`: prints its socket, and answers there until its owner has ended.
-pub fn serve(context: &Context, assignment: &str) -> Result<()> {
-    let not_for_people = || Failure::usage("this command is only for `run` to call");
-    let assignment: Assignment = serde_json::from_str(assignment).map_err(|_| not_for_people())?;
-    let owner: ProcessId = assignment.owner.parse().map_err(|()| not_for_people())?;
-
-    // Its environment and its memory hold secrets, and the agent runs as the same user.
+/// `agent-system broker`: reads its assignment, prints a line once it listens, and answers until its session has ended.
+pub fn serve(context: &Context) -> Result<()> {
+    // Its memory is about to hold secrets, and the agent runs as the same user.
     shim::forbid_inspection()
         .map_err(|error| Failure::failed(format!("cannot hide the broker: {error}")))?;
+    let assignment: Assignment = serde_json::from_reader(io::stdin().lock())
+        .map_err(|_| Failure::usage("this command is only for `run` to call"))?;
 
-    let agent = Agent::find(
-        context,
-        &Choice::Exactly(assignment.agent),
-        &Search::default(),
-    )?;
-    let mut broker = Broker {
-        context,
-        onepassword_items: onepassword_items(&agent),
-        agent,
-        owner,
-        memory: Memory::default(),
-    };
+    let mut context = context.clone();
+    // Empty, so that it does not look for a broker itself.
+    context.replace_variable(VARIABLE, Some(String::new()));
+    for (name, value) in &assignment.variables {
+        context.replace_variable(name, Some(value.clone()));
+    }
+    let mut held = assignment.variables;
+    held.retain(|name, _| assignment.held.contains(name));
 
-    let directory = launch::private_temporary_folder()?;
-    let socket = directory.path().join("broker");
-    let listener = UnixListener::bind(&socket).at("listen on", &socket)?;
-    let announcement = text::to_bytes(&format!("{}\n", text::from_os(&socket)));
-    io::stdout()
-        .write_all(&announcement)
-        .at("announce", &socket)?;
+    let choice = Choice::Exactly(assignment.agent);
+    let agent = Agent::find(&context, &choice, &Search::default())?;
+    let state = agent.state()?.clone();
+    let directory = state.folder(&assignment.name)?;
+    let mut listener = Listener::new(&directory).at("listen in", &directory)?;
+    io::stdout().write_all(b"\n").at("announce", &directory)?;
 
+    let (session, own_directory) = (agent.session.clone(), directory.clone());
+    let owner = assignment.owner.and_then(|process| process.parse().ok());
     std::thread::spawn(move || {
-        while owner.is_running() {
-            std::thread::sleep(OWNER_POLL_INTERVAL);
-        }
-        drop(directory);
+        remove_abandoned(&state);
+        wait_for_end(&state, session.as_ref(), owner);
+        let _ = std::fs::remove_dir_all(own_directory);
         std::process::exit(0);
     });
 
+    let mut broker = Broker {
+        context: &context,
+        onepassword_items: onepassword_items(&agent),
+        agent,
+        held,
+        memory: Memory::default(),
+    };
     // One at a time, so that calls which start together share one trip to the store.
-    for stream in listener.incoming().flatten() {
-        // A caller that has gone needs no answer.
-        let _ = broker.converse(stream);
+    loop {
+        let asked = listener.next_question().at("listen in", &directory)?;
+        let reply = serde_json::json!(broker.reply_to(&asked.question));
+        asked.answer(reply.to_string().into_bytes());
     }
-    Ok(())
+}
+
+fn wait_for_end(state: &State, session: Option<&Session>, owner: Option<ProcessId>) {
+    let grace = match session.is_some_and(|it| it.choices.may_detach) {
+        true => JOINING_TIME,
+        false => Duration::ZERO,
+    };
+
+    let mut last_seen = Instant::now();
+    loop {
+        if owner.is_some_and(ProcessId::is_running) || session.is_some_and(|it| it.is_live(state)) {
+            last_seen = Instant::now();
+        } else if last_seen.elapsed() >= grace {
+            return;
+        }
+        std::thread::sleep(OWNER_POLL_INTERVAL);
+    }
+}
+
+fn remove_abandoned(state: &State) {
+    for name in state.names(DIRECTORY) {
+        let name = format!("{DIRECTORY}/{name}");
+        if state.age(&name) > Some(STARTING_SECONDS) && !pipes::has_listener(&state.path(&name)) {
+            let _ = std::fs::remove_dir_all(state.path(&name));
+        }
+    }
 }
 
 impl Broker<'_> {
-    fn converse(&mut self, mut stream: UnixStream) -> io::Result<()> {
-        stream.set_read_timeout(Some(QUESTION_TIME_LIMIT))?;
-        let mut line = String::new();
-        BufReader::new((&stream).take(MAX_QUESTION)).read_line(&mut line)?;
-        let question: Question<Query> = serde_json::from_str(&line)?;
-
-        let reply = if !self.is_of_session(&stream, question.proof.as_deref()) {
-            Reply::Refused
-        } else {
-            match self.answer(question.query, question.asked_at) {
-                Ok(value) => Reply::Value(value),
-                Err(failure) => Reply::Failed {
-                    is_unreachable: failure.kind == FailureKind::Unreachable,
-                    cause: failure.cause,
-                    fixes: failure.hints.into_iter().map(|(_, fix)| fix).collect(),
-                },
-            }
+    fn reply_to(&mut self, question: &[u8]) -> Reply {
+        let Ok(question) = serde_json::from_slice::<Question<Query>>(question) else {
+            return Reply::Refused;
         };
-        stream.write_all(&serde_json::to_vec(&reply)?)
-    }
-
-    fn is_of_session(&self, caller: &UnixStream, proof: Option<&str>) -> bool {
-        let session = self.agent.session.as_ref();
-        if session
-            .zip(proof)
-            .is_some_and(|(session, proof)| session.is_proved_by(proof))
+        // One with no session serves the children of a single gh, which have the token anyway.
+        if let Some(session) = &self.agent.session
+            && !session.is_proved_by(question.proof.as_deref().unwrap_or(""))
         {
-            return true;
+            return Reply::Refused;
         }
 
-        // The owner of a session that `shellenv` began is only the terminal's shell.
-        let is_bound_by_tree = session.is_none_or(|session| session.is_bound_by_process_tree());
-        is_bound_by_tree && ProcessId::ancestry_of_peer(caller).any(|it| it == self.owner)
+        match self.answer(question.query, question.asked_at) {
+            Ok(value) => Reply::Value(value),
+            Err(failure) => Reply::Failed {
+                is_unreachable: failure.kind == FailureKind::Unreachable,
+                cause: failure.cause,
+                fixes: failure.hints.into_iter().map(|(_, fix)| fix).collect(),
+            },
+        }
     }
 
     fn answer(&mut self, query: Query, asked_at: SystemTime) -> Result<Option<String>> {
@@ -142,6 +158,7 @@ impl Broker<'_> {
                     source.load(&Credentials::of(&step), &need)
                 })
             }
+            Query::HeldVariables => Ok(Some(serde_json::json!(self.held).to_string())),
             Query::Rejected(digest) => Ok(self.memory.forget(&digest).then(String::new)),
         }
     }

@@ -10,3 +10,4 @@ if shopt -q login_shell; then
     eval "${AGENT_SYSTEM_AFTER_START_UP-}"
     . "${BASH_SOURCE[0]%/*}/shims-first.sh"
 fi
+[ -z "${AGENT_SYSTEM_LINE-}" ] || . "${BASH_SOURCE[0]%/*}/host-line.sh"

@@ -21,6 +21,7 @@ ZDOTDIR=$agent_system_directory
 if [[ -o login || -o interactive ]]; then
     . "$ZDOTDIR/shims-first.sh"
 fi
+[ -z "${AGENT_SYSTEM_LINE-}" ] || . "$ZDOTDIR/host-line.sh"
 if [ "$agent_system_file" = .zshrc ]; then
     agent_system_prompt() {
         . "$agent_system_directory/shims-first.sh"

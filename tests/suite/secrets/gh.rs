@@ -13,7 +13,7 @@ fn backquotes_do_not_post_the_environment() {
     let (world, github, work) = project("");
 
     world
-        .session(&work, "", "gh issue create -t t -b \"run `env` to see it\"")
+        .session(&work, "--keep-token", "gh issue create -t t -b \"run `env` to see it\"")
         .finish()
         .code(77)
         .says("the value of BOT_TOKEN, a credential of the agent bot, in the argument of --body (secret.credential)")
@@ -74,7 +74,8 @@ fn every_way_of_giving_gh_text_is_searched() {
             "the argument of --description",
         ),
     ] {
-        let call = world.session(&work, "", line).finish();
+        let line = line.replace("$BOT_TOKEN", AGENT_TOKEN);
+        let call = world.session(&work, "", &line).finish();
         call.code(77)
             .says(&format!("in {place} (secret.credential)"))
             .hides(AGENT_TOKEN);
