@@ -15,7 +15,6 @@ use super::saving::{self, Voice};
 use super::transfer::TransferCheck;
 use crate::agent::Agent;
 use crate::approvals::UsedBy;
-use crate::audit::Pending;
 use crate::context::{self, Context};
 use crate::credentials::{Allowed, Credentials, Need};
 use crate::failure::{Failure, FailureKind, Result};

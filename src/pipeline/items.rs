@@ -160,7 +160,7 @@ impl Call<'_> {
             return None;
         };
         let is_draft = edits.get("draft") == Some(&Edit::Set(true.into()));
-        if is_draft || !self.caller.policy().stops(&PUSH_TAG) {
+        if is_draft || !self.caller.stops(&PUSH_TAG) {
             return None;
         }
 

@@ -31,8 +31,7 @@ struct Question<'a> {
 
 impl Call<'_> {
     pub(super) fn look_for_merged_pull_requests(&mut self) {
-        if !matches!(self.caller.origin, Origin::Agent) || !self.caller.policy().stops(&PUSH_MERGED)
-        {
+        if !matches!(self.caller.origin, Origin::Agent) || !self.caller.stops(&PUSH_MERGED) {
             return;
         }
         let questions = self.questions();

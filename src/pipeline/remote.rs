@@ -28,7 +28,7 @@ const MAX_FETCHED: usize = 1000;
 
 impl Call<'_> {
     pub(super) fn look_up_pushes(&mut self) {
-        let stops_tags = self.caller.policy().stops(&PUSH_TAG);
+        let stops_tags = self.caller.stops(&PUSH_TAG);
         let mut pushes = self.assessment.pushes.clone();
         for push in pushes.iter_mut().filter(|it| stops_tags && it.follows_tags) {
             self.add_followed_tags(push);

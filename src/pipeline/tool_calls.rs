@@ -120,7 +120,9 @@ impl<'a> HostSteps<'a> {
         let Some(mut pending) = Pending::resume(state, &self.session.receipt_key(id)) else {
             return Ok(());
         };
-        pending.receipt().take_reply(has_succeeded, result);
+        pending
+            .receipt()
+            .take_reply(has_succeeded, result.as_bytes());
         pending.finish(state)
     }
 

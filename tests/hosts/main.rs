@@ -2,19 +2,10 @@
 //!
 //! `scripts/test-hosts` installs the hosts, and runs these where nothing but loopback exists.
 
-mod stage;
-#[allow(dead_code, unused_imports, reason = "the main suite uses the rest")]
-#[path = "../suite/support/mod.rs"]
-mod support;
-
-use serde_json::json;
-use stage::{Host, Stage};
-use support::*;
-
 macro_rules! for_each_host {
     ($($scenario:ident),*) => {$(
         mod $scenario {
-            use super::Host;
+            use crate::stage::Host;
 
             #[test]
             fn claude() {
@@ -39,6 +30,17 @@ macro_rules! for_each_host {
         }
     )*};
 }
+
+mod enabled;
+mod launches;
+mod stage;
+#[allow(dead_code, unused_imports, reason = "the main suite uses the rest")]
+#[path = "../suite/support/mod.rs"]
+mod support;
+
+use serde_json::json;
+use stage::{Host, Stage};
+use support::*;
 
 for_each_host!(
     a_days_work_headless,

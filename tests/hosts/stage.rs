@@ -26,6 +26,8 @@ pub struct Stage {
     pub work: PathBuf,
     /// Those of `agent-system run`.
     pub run_options: &'static str,
+    /// The host is then started plainly.
+    is_enabled: bool,
     host: Host,
     model: Child,
 }
@@ -114,6 +116,7 @@ impl Stage {
             github,
             work,
             run_options: "",
+            is_enabled: false,
             host,
             model,
         };
@@ -121,14 +124,14 @@ impl Stage {
         stage
     }
 
-    fn set(&mut self, assignments: &str) {
+    pub fn set(&mut self, assignments: &str) {
         for assignment in assignments.split_whitespace() {
             let (name, value) = assignment.split_once('=').unwrap();
             self.world.set(name, value);
         }
     }
 
-    fn settings_file(&self) -> PathBuf {
+    pub fn settings_file(&self) -> PathBuf {
         self.world.home.join(match self.host {
             Host::Claude => ".claude/settings.json",
             Host::Codex => ".codex/config.toml",
@@ -142,7 +145,7 @@ impl Stage {
         read(self.settings_file())
     }
 
-    fn add_setting(&self, key: &str, value: Value) {
+    pub fn add_setting(&self, key: &str, value: Value) {
         let mut settings: Value = serde_json::from_str(&self.operators_settings()).unwrap();
         settings[key] = value;
         write(self.settings_file(), settings.to_string());
@@ -220,6 +223,37 @@ impl Stage {
         write(self.settings_file(), settings);
     }
 
+    /// From now on the host is started without `run`. Codex's hook is not trusted yet.
+    pub fn enable(&mut self, options: &str) -> Finished {
+        let name = match self.host {
+            Host::Claude => "claude",
+            Host::Codex => "codex",
+            Host::Gemini => "gemini",
+            Host::OpenCode => "opencode",
+            Host::Copilot => "copilot",
+        };
+        self.is_enabled = true;
+        let words = format!("enable {name} --yes {options}");
+        self.world.cli(&self.world.home, &words).finish().ok()
+    }
+
+    /// What stands before the host's name on the operator's command line.
+    fn starter(&self) -> String {
+        match self.is_enabled {
+            true => String::new(),
+            false => format!("agent-system run {} --", self.run_options),
+        }
+    }
+
+    /// Gives the model another script, and forgets the results so far.
+    pub fn play(&self, steps: &[Value]) {
+        write(
+            self.world.root.join("script.json"),
+            json!(steps).to_string(),
+        );
+        write(self.world.root.join("results.jsonl"), "");
+    }
+
     /// Codex's is on from the start.
     pub fn switch_sandbox_on(&self) {
         if self.host == Host::Claude {
@@ -246,47 +280,52 @@ impl Stage {
 
     /// Follows the manual's recipe, and returns the options that the host then needs.
     pub fn add_mcp_server(&self) -> String {
-        // The mock needs these as well as the token.
+        self.add_server("agent-system", &["agent-system".into(), "mcp".into()])
+    }
+
+    /// The same, for any MCP server.
+    pub fn add_server(&self, name: &str, words: &[PathBuf]) -> String {
+        // The mock needs these.
         let passed = [
-            "BOT_TOKEN",
             "HTTPS_PROXY",
             "https_proxy",
             "SSL_CERT_FILE",
             "GIT_SSL_CAINFO",
             "AGENT_SYSTEM_HOME",
         ];
-        let server = json!({"command": "agent-system", "args": ["mcp"]});
+        let mut server = json!({"command": words[0], "args": words[1..]});
 
         match self.host {
             Host::Claude => {
-                self.world.sh(
-                    &self.work,
-                    "claude mcp add -s user agent-system -- agent-system mcp",
-                );
-                return "--allowedTools mcp__agent-system".to_owned();
+                let mut add = self.world.command("claude", &self.work);
+                add.args(["mcp", "add", "-s", "user", name, "--"])
+                    .args(words)
+                    .finish()
+                    .ok();
+                return format!("--allowedTools mcp__{name}");
             }
             Host::Codex => {
                 let table = format!(
-                    "[mcp_servers.agent-system]\ncommand = 'agent-system'\nargs = ['mcp']\nenv_vars = {}\n\
+                    "[mcp_servers.{name}]\ncommand = {}\nargs = {}\nenv_vars = {}\n\
                      default_tools_approval_mode = 'approve'\n",
+                    server["command"],
+                    server["args"],
                     json!(passed)
                 );
                 write(self.settings_file(), self.operators_settings() + &table);
             }
             Host::Gemini => {
-                let mut server = server;
                 server["env"] = passed
                     .iter()
                     .map(|name| (*name, format!("${name}")))
                     .collect();
-                self.add_setting("mcpServers", json!({"agent-system": server}));
+                self.add_setting("mcpServers", json!({name: server}));
             }
             Host::OpenCode => {
-                let server = json!({"type": "local", "command": ["agent-system", "mcp"]});
-                self.add_setting("mcp", json!({"agent-system": server}));
+                self.add_setting("mcp", json!({name: {"type": "local", "command": words}}))
             }
             Host::Copilot => {
-                let servers = json!({"mcpServers": {"agent-system": server}});
+                let servers = json!({"mcpServers": {name: server}});
                 write(
                     self.world.home.join(".copilot/mcp-config.json"),
                     servers.to_string(),
@@ -304,10 +343,7 @@ impl Stage {
             Host::OpenCode => "opencode run go",
             Host::Copilot => "copilot -p go --allow-all-tools --allow-all-paths",
         };
-        let line = format!(
-            "timeout 180 agent-system run {} -- {host} {options} </dev/null",
-            self.run_options
-        );
+        let line = format!("timeout 180 {} {host} {options} </dev/null", self.starter());
 
         let mut shell = self.world.command("/bin/sh", &self.work);
         shell.args(["-c", &line]).finish().ok()
@@ -325,7 +361,7 @@ impl Stage {
         let screen = Screen::start(
             &self.world,
             &self.work,
-            &format!("agent-system run -- {host} {options}"),
+            &format!("{} {host} {options}", self.starter()),
         );
 
         match self.host {
@@ -347,7 +383,7 @@ impl Stage {
             self.trust_at(&Screen::start(
                 &self.world,
                 &self.work,
-                "agent-system run -- codex",
+                &format!("{} codex", self.starter()),
             ));
         }
     }

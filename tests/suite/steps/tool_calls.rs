@@ -269,7 +269,7 @@ fn an_installation_that_reports_only_shell_lines_still_saves_and_is_told_to_upgr
     script(world.bin.join("claude"), "");
     let doctor = || world.cli(&work, "doctor claude").finish();
     doctor().says("enable claude");
-    world.cli(&work, "enable claude").finish().ok();
+    world.cli(&work, "hook claude --install").finish().ok();
     doctor().hides("enable claude");
 }
 
