@@ -233,3 +233,37 @@ fn add_fields(key: &str, value: &Value, args: &mut Vec<String>) {
         plain => args.push(format!("--field={key}={plain}")),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn every_line_makes_a_request_from_its_own_arguments() {
+        for line in lines() {
+            let names = line[1..]
+                .iter()
+                .flat_map(|word| word.split(['{', '}']).skip(1).step_by(2));
+            let arguments: Value = names
+                .chain(["owner", "repo"])
+                .map(|name| (name, "1"))
+                .collect();
+
+            assert!(request(&line[1..], &arguments).is_some(), "{line:?}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn an_argument_stays_one_part_of_the_route(owner in ".{1,12}") {
+            let args = as_gh_api("merge_pull_request", &json!({"owner": owner, "repo": "r", "pullNumber": 1}));
+
+            prop_assert_eq!(args[2].split(['/', '?', '#', '{']).count(), 6);
+        }
+    }
+}

@@ -200,10 +200,10 @@ impl Visit {
                 && layers.leave(&format!("told-{}-{}", request.id, request.time))
             {
                 self.for_person.push(format!(
-                    "`{}` waits for you: {}. To answer, run `agent-system approve {}` in a terminal of your own",
+                    "a request waits for you. Run `agent-system approve {}` in a terminal of your own to answer it. `{}`: {}",
+                    request.id,
                     text::shortened(&request.command, 120),
-                    request.reasons.join("; "),
-                    request.id
+                    request.reasons.join("; ")
                 ));
             }
         }

@@ -38,6 +38,8 @@ mod stage;
 #[path = "../suite/support/mod.rs"]
 mod support;
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 use stage::{Host, Stage};
 use support::*;
@@ -115,7 +117,11 @@ fn assert_days_work(stage: &Stage) {
         branches, "main Operator first\nold Bot work\ntopic Bot work",
         "{results:#?}"
     );
-    stage.github.assert_only("bot");
+    // An enabled host fetches its plugins as the operator, since it is in no session itself.
+    let requests = stage.github.take().into_iter();
+    let of_agent = requests.filter(|it| !(stage.is_enabled && it.line().contains("plugins")));
+    let logins: BTreeSet<String> = of_agent.filter_map(|it| it.login).collect();
+    assert_eq!(Vec::from_iter(logins), ["bot"]);
 
     // One line for each of the agent's commands. Of a host's own, only Claude Code's fetches change anything.
     let mut log = world.list("log");

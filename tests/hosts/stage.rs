@@ -27,7 +27,7 @@ pub struct Stage {
     /// Those of `agent-system run`.
     pub run_options: &'static str,
     /// The host is then started plainly.
-    is_enabled: bool,
+    pub is_enabled: bool,
     host: Host,
     model: Child,
 }

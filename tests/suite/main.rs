@@ -6,6 +6,7 @@ mod apps;
 mod as_me;
 mod commits;
 mod ecosystem;
+mod enabled;
 mod enterprise;
 mod environment;
 mod exec;
