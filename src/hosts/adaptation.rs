@@ -7,7 +7,8 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::{Host, lines, settings};
+use super::host::Entry;
+use super::{Host, Layers, lines, settings};
 use crate::agent::Agent;
 use crate::agent::session::Session;
 use crate::context::Context;
@@ -116,6 +117,9 @@ pub fn adapt(context: &Context, agent: &Agent, host: Host, launch: &mut Launch) 
     };
 
     launch.set(ADAPTED_VARIABLE, host.name());
+    if host.description().entry() != Entry::Unknown {
+        Layers::of(agent.state()?, session, host).note_launch();
+    }
     // Inside another host's line, these are about that line.
     launch.unset(shells::ENTERED_VARIABLE);
     launch.unset(shells::LINE_VARIABLE);

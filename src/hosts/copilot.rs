@@ -19,7 +19,7 @@ use crate::failure::Result;
 use crate::state::State;
 use crate::text;
 
-/// It signs in with this before any other token.
+/// It signs in with this before any other token, and keeps it from its shell.
 const SIGN_IN_VARIABLE: &str = "COPILOT_GITHUB_TOKEN";
 const MOMENTS: Moments = &[
     ("preToolUse", Moment::BeforeTool),
@@ -130,10 +130,7 @@ impl Description for Copilot {
 
     fn adapt(&self, launch: &mut Adaptation) -> Result<()> {
         launch.launch.set("COPILOT_DISABLE_LOGIN_SHELL_ENV", "1");
-        if launch.context.variable(SIGN_IN_VARIABLE).is_some() {
-            launch.launch.inherit(SIGN_IN_VARIABLE);
-            launch.add_flag(format!("--secret-env-vars={SIGN_IN_VARIABLE}"));
-        }
+        launch.launch.inherit(SIGN_IN_VARIABLE);
 
         if launch.needs_hook() {
             let hooks = json!({"version": 1, "hooks": launch.hooks()?});

@@ -114,6 +114,15 @@ impl<'a> Layers<'a> {
         self.has_hook() || self.has_shell()
     }
 
+    /// The host's launch has been adapted. Its hook may not inherit the variable that says so.
+    pub(super) fn note_launch(&self) {
+        self.leave("launch");
+    }
+
+    pub(super) fn has_launch(&self) -> bool {
+        self.has("launch")
+    }
+
     pub(super) fn note_hook(&self) {
         if self.leave("hook") {
             Self::latest(self.state, self.host).withdraw(Gap::Hook);

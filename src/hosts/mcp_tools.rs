@@ -26,7 +26,7 @@ pub(super) struct McpTool(pub String);
 /// What such a tool has answered.
 pub(super) struct McpResult {
     pub is_error: bool,
-    /// GitHub's server answers with JSON in a text.
+    /// JSON, or a URL.
     pub text: String,
 }
 
@@ -34,11 +34,17 @@ impl McpResult {
     /// Each host wraps it in its own way.
     pub fn of(event: &Value) -> Self {
         let result = event.get("tool_response").unwrap_or(&event["toolResult"]);
+        let text = json_text_in(result).unwrap_or_default();
+        // Of what it has made, the server gives only an id and the address of the page.
+        let answer: Value = serde_json::from_str(text).unwrap_or_default();
+        let page = answer["url"]
+            .as_str()
+            .filter(|_| answer["html_url"].is_null());
         Self {
             is_error: result["isError"] == true
                 || !result["error"].is_null()
                 || result["resultType"] == "failure",
-            text: json_text_in(result).unwrap_or_default().to_owned(),
+            text: page.unwrap_or(text).to_owned(),
         }
     }
 }

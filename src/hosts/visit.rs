@@ -97,7 +97,11 @@ impl Visit {
             .session
             .as_ref()
             .is_some_and(|(_, session)| session.is_hosts_own());
-        is_adapted || is_own || self.layers().is_some_and(|layers| layers.has_shell())
+        is_adapted
+            || is_own
+            || self
+                .layers()
+                .is_some_and(|layers| layers.has_launch() || layers.has_shell())
     }
 
     /// Whether a line gets into its session only by a command that stands before it.

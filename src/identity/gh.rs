@@ -207,6 +207,7 @@ impl Setting<'_> {
 
         let mut prepared = PreparedCommand::from(gh.with_args(args));
         if let Some(token) = &token
+            && broker::has_store(self.agent)
             && broker::is_expected(self.context)
         {
             prepared.afterwards = Some(forget_if_rejected(self.context, gh, token));

@@ -162,6 +162,11 @@ fn a_launch_that_runs_no_hook_says_so_whatever_the_cause() {
     says_so(&stage, "");
 
     let stage = Stage::new(Host::Copilot, &line);
+    stage
+        .world
+        .cli(&stage.work, "hook copilot --install")
+        .finish()
+        .ok();
     stage.add_setting("disableAllHooks", json!(true));
     says_so(&stage, "");
 }
@@ -183,8 +188,7 @@ fn a_claude_that_a_manager_starts_in_a_session_has_the_hook() {
     );
 }
 
-const WHO: &str =
-    "git commit -q --allow-empty -m job; git log -1 --format='by %an'; gh api user --jq .login";
+const WHO: &str = "git commit -q --allow-empty -m job; git log -1 --format='by %an'; gh api user --jq .login; echo $AGENT_SYSTEM_SESSION";
 const JOB: &str = "claude --bg go --permission-mode dontAsk --allowedTools Bash </dev/null";
 
 fn job(stage: &Stage, starter: &str) -> String {
@@ -216,7 +220,7 @@ fn jobs_of_one_supervisor_are_each_themselves_whoever_started_it() {
 
 #[test]
 fn a_supervisor_that_a_session_starts_from_its_terminal_does_not_take_the_operators_job_in() {
-    let mut stage = Stage::new(Host::Claude, &[json!("true")]);
+    let stage = Stage::new(Host::Claude, &[json!("true")]);
     let screen = stage.start_on_terminal("--permission-mode dontAsk");
     screen.until(|| stage.results().len() == 1);
     screen.press(&["/bg"]);
@@ -228,10 +232,16 @@ fn a_supervisor_that_a_session_starts_from_its_terminal_does_not_take_the_operat
     let result = job(&stage, "");
     assert!(result.contains("by Operator\noperator"), "{result}");
 
-    drop(screen);
-    stage.enable("");
+    stage
+        .world
+        .cli(&stage.work, "enable claude --yes")
+        .finish()
+        .ok();
     let result = job(&stage, "");
-    assert!(result.contains("by Bot\nbot"), "{result}");
+    assert!(
+        result.contains("by Bot") && result.contains("/sessions/claude-"),
+        "{result}"
+    );
     stage.world.sh(&stage.work, "claude daemon stop --any");
 }
 
@@ -311,22 +321,28 @@ fn copilot_signs_in_as_the_operator_and_its_agent_cannot() {
     );
     stage.world.set("GH_TOKEN", AGENT_TOKEN);
     stage.world.set("COPILOT_OFFLINE", "false");
+    stage
+        .world
+        .set("NODE_EXTRA_CA_CERTS", &stage.github.certificate);
 
     stage.run_headless("");
 
     let requests = stage.github.take();
-    let logins: Vec<_> = requests
+    let signed: Vec<&str> = requests
         .iter()
-        .filter_map(|it| it.login.as_deref())
+        .filter_map(|it| it.header("authorization"))
         .collect();
     assert!(
-        !logins.is_empty() && logins.iter().all(|it| *it == "operator"),
-        "{logins:?}"
+        !signed.is_empty() && signed.iter().all(|it| it.contains(OPERATOR_TOKEN)),
+        "{requests:#?}"
     );
     assert!(
         stage.results()[0].contains("refused"),
         "{:#?}",
         stage.results()
     );
+
+    stage.world.set("COPILOT_GITHUB_TOKEN", OPERATOR_TOKEN);
+    stage.run_headless("");
     assert!(!stage.sent_to_model().contains(OPERATOR_TOKEN));
 }

@@ -93,10 +93,7 @@ pub struct Planned {
 impl Planned {
     /// `None` if the agent has no use for one. `held` names the variables that it is to hold for our own calls.
     pub fn for_agent(agent: &Agent, held: Vec<String>) -> Result<Option<Self>> {
-        if held.is_empty()
-            && !source::of(agent).is_brokered()
-            && onepassword_items(agent).is_empty()
-        {
+        if held.is_empty() && !has_store(agent) {
             return Ok(None);
         }
         let name = format!("{DIRECTORY}/{}", context::random_hex(8)?);
@@ -177,6 +174,11 @@ fn hand_over(launch: &Launch, assignment: &Assignment) -> io::Result<()> {
         true => Err(io::Error::other("it ended at once")),
         false => Ok(()),
     }
+}
+
+/// Whether a broker would keep what a secret store has given for this agent.
+pub fn has_store(agent: &Agent) -> bool {
+    source::of(agent).is_brokered() || !onepassword_items(agent).is_empty()
 }
 
 /// The secret references and the Environments that the manifest names. A broker reads no others.

@@ -92,8 +92,8 @@ fn each_tool_gets_the_verdict_of_its_request() {
             json!({"method": "run_workflow", "workflow_id": "ci.yml", "ref": "main"}),
             Some("gh.workflow.run"),
         ),
-        ("frobnicate_everything", json!({}), Some("gh.unknown")),
-        ("merge_pull_request", json!({}), Some("gh.unknown")),
+        ("frobnicate_everything", json!({}), Some("gh.api.unknown")),
+        ("merge_pull_request", json!({}), Some("gh.api.unknown")),
     ] {
         let refusal = claude.refusal(&format!("mcp__github__{tool}"), in_repository(arguments));
         match (rule, refusal) {

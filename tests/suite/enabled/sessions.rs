@@ -196,13 +196,9 @@ fn a_nested_run_joins_unless_it_widens() {
     let same = "--as-me --preset contributor --name A --email a@example.com --observe";
 
     nested(same, same, "true").ok();
-    nested(
-        "",
-        "--preset reviewer",
-        "agent-system explain -- gh issue close 1 -R o/r",
-    )
-    .code(77)
-    .says("run --preset reviewer");
+    nested("", "--preset reviewer", "gh issue close 1 -R o/r")
+        .code(77)
+        .says("gh.issue.write");
     nested(
         "--approvals full",
         "--approvals guarded",

@@ -31,7 +31,7 @@ fn the_first_launch_shows_it_and_asks_once_for_all_clones_and_worktrees() {
 
     world.session(&first, "", "true").finish().code(78);
     assert!(launch(&first, "n").contains("EXIT 78"));
-    assert!(launch(&first, "y").contains("EXIT 75"));
+    assert!(launch(&first, "y").contains("write: ask"));
 
     let second = clone_of(&world, "second", "git@github.com:o/r");
     world.real_git(&second, "worktree add -q ../linked");
@@ -39,7 +39,7 @@ fn the_first_launch_shows_it_and_asks_once_for_all_clones_and_worktrees() {
         world
             .session(work, "", MERGE)
             .finish()
-            .code(75)
+            .says(": ask\n")
             .says("gh.pr.merge");
     }
 
@@ -48,8 +48,14 @@ fn the_first_launch_shows_it_and_asks_once_for_all_clones_and_worktrees() {
     world.session(&stranger, "", "true").finish().code(78);
     world.cli(&stranger, "install").finish().ok();
     let comment = "agent-system explain -- gh issue comment 1 -b x -R o/r";
-    world.session(&stranger, "", comment).finish().code(75);
-    world.session(&first, "", comment).finish().ok();
+    world
+        .session(&stranger, "", comment)
+        .finish()
+        .says(": ask\n");
+    world
+        .session(&first, "", comment)
+        .finish()
+        .says(": allow\n");
 
     world.cli(&world.home, "uninstall team").finish().ok();
     world
@@ -71,17 +77,19 @@ fn an_edit_and_a_preset_tighten_at_once_and_loosen_nothing() {
     };
 
     verdict("--preset reviewer", "git push origin HEAD:topic")
-        .code(77)
+        .says(": deny\n")
         .says("run --preset reviewer");
-    verdict("--preset solo", "gh pr merge 1").code(75);
+    verdict("--preset solo", "gh pr merge 1").says(": ask\n");
 
     let edited = format!(
         "{TEAMS}github: {{policy: {{rules: {{gh.pr.merge: allow, gh.pr.create: deny}}}}}}\n"
     );
     write(work.join("agent.yaml"), edited);
-    verdict("", "gh pr merge 1").code(75).says("gh.pr.merge");
+    verdict("", "gh pr merge 1")
+        .says(": ask\n")
+        .says("gh.pr.merge");
     verdict("", "gh pr create -t t -b b")
-        .code(77)
+        .says(": deny\n")
         .says("gh.pr.create");
     world
         .shim(&work, "gh pr create -t t -b b")
@@ -90,7 +98,7 @@ fn an_edit_and_a_preset_tighten_at_once_and_loosen_nothing() {
         .says("gh.pr.create");
 
     world.cli(&work, "install").finish().ok();
-    verdict("", "gh pr merge 1").ok();
+    verdict("", "gh pr merge 1").says(": allow\n");
 }
 
 #[test]
@@ -142,7 +150,7 @@ fn where_nobody_can_be_asked_it_only_tightens_and_the_person_is_told() {
     let told = claude.send("SessionStart", "", json!({}))["systemMessage"].to_string();
 
     assert!(told.contains("agent-system install"), "{told}");
-    claude.shell(MERGE).code(75).says("gh.pr.merge");
+    claude.shell(MERGE).says(": ask\n").says("gh.pr.merge");
     claude
         .shell("gh repo edit --visibility public")
         .code(77)

@@ -5,7 +5,7 @@ use super::*;
 #[test]
 #[ignore = "needs gh"]
 fn no_variable_has_the_token_whatever_its_source_unless_it_is_kept() {
-    let (mut world, _github, work) = operators_machine("environment: {required: [BOT_TOKEN]}");
+    let (mut world, _github, work) = operators_machine("");
     world.set("A_COPY", format!("x {AGENT_TOKEN}"));
     world.set("OPERATORS_COPY", OPERATOR_TOKEN);
     world.set("NPM_TOKEN", "npm-one-of-its-own");
