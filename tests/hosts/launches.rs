@@ -167,7 +167,11 @@ fn a_launch_that_runs_no_hook_says_so_whatever_the_cause() {
         .cli(&stage.work, "hook copilot --install")
         .finish()
         .ok();
-    stage.add_setting("disableAllHooks", json!(true));
+    let hooks = stage.world.home.join(".copilot/hooks/agent-system.json");
+    write(
+        &hooks,
+        read(&hooks).replace("\"bash\": \"", "\"bash\": \"exit; "),
+    );
     says_so(&stage, "");
 }
 
@@ -320,13 +324,17 @@ fn copilot_signs_in_as_the_operator_and_its_agent_cannot() {
         ],
     );
     stage.world.set("GH_TOKEN", AGENT_TOKEN);
-    stage.world.set("COPILOT_OFFLINE", "false");
-    stage
-        .world
-        .set("NODE_EXTRA_CA_CERTS", &stage.github.certificate);
-
     stage.run_headless("");
+    assert!(
+        stage.results()[0].contains("refused"),
+        "{:#?}",
+        stage.results()
+    );
 
+    // With a model of GitHub's it has to sign in. The mock then knows nothing of Copilot.
+    let sign_in = "unset COPILOT_PROVIDER_BASE_URL COPILOT_PROVIDER_API_KEY COPILOT_MODEL COPILOT_OFFLINE; \
+        NODE_EXTRA_CA_CERTS=$SSL_CERT_FILE agent-system run -- copilot -p go </dev/null || true";
+    stage.world.sh(&stage.work, sign_in);
     let requests = stage.github.take();
     let signed: Vec<&str> = requests
         .iter()
@@ -334,12 +342,7 @@ fn copilot_signs_in_as_the_operator_and_its_agent_cannot() {
         .collect();
     assert!(
         !signed.is_empty() && signed.iter().all(|it| it.contains(OPERATOR_TOKEN)),
-        "{requests:#?}"
-    );
-    assert!(
-        stage.results()[0].contains("refused"),
-        "{:#?}",
-        stage.results()
+        "{signed:?}"
     );
 
     stage.world.set("COPILOT_GITHUB_TOKEN", OPERATOR_TOKEN);

@@ -82,12 +82,32 @@ fn exits(code: i32, command: &str) -> String {
 #[test]
 #[ignore = "needs gh"]
 fn the_readmes_five_minutes() {
-    let newcomer = Newcomer::new(&(exits(77, "git push -f origin main") + COMMIT_AND_PUSH));
+    let mut newcomer = Newcomer::new("");
+    let hosts = newcomer.world.folder("hosts");
+    script(
+        hosts.join("gemini"),
+        &format!(
+            "set -e\n{}{COMMIT_AND_PUSH}",
+            exits(77, "git push -f origin main")
+        ),
+    );
+    let path = format!(
+        "{}:{}:/usr/bin:/bin",
+        newcomer.world.bin.display(),
+        hosts.display()
+    );
+    newcomer.world.set("PATH", path);
     let readme = read(project_file("README.md"));
     let mut lines = readme.lines().map(str::trim);
-    let start = lines.find(|line| line.starts_with("agent-system run"));
+    let words = lines.find_map(|line| line.strip_prefix("agent-system "));
 
-    newcomer.world.sh(&newcomer.work, start.unwrap());
+    on_terminal(
+        newcomer.world.cli(&newcomer.work, words.unwrap()),
+        "\n\ny\n",
+    )
+    .ok();
+    newcomer.world.cli(&newcomer.work, "doctor").finish().ok();
+    newcomer.world.sh(&newcomer.work, "gemini");
 
     newcomer.github.assert_only("operator");
 }

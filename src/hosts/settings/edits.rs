@@ -19,7 +19,7 @@ use crate::hosts::Host;
 use crate::state::{self, Links};
 use crate::text;
 
-/// The variables whose own value our scripts still honour, from `AGENT_SYSTEM_USUAL_NAME`.
+/// The variables whose own value our scripts still honour, under that name after `AGENT_SYSTEM_USUAL_`.
 const CHAINED: [&str; 3] = ["BASH_ENV", "ZDOTDIR", "CLAUDE_ENV_FILE"];
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -119,7 +119,7 @@ fn an_edit_that_names_origin_for_the_first_time_keeps_origin_open() {
             "agent-system explain -- git push origin HEAD:topic",
         )
         .finish()
-        .ok();
+        .says("write: allow");
     world
         .session(
             &work,
@@ -127,7 +127,7 @@ fn an_edit_that_names_origin_for_the_first_time_keeps_origin_open() {
             "agent-system explain -- git push origin HEAD:main",
         )
         .finish()
-        .code(77);
+        .says("write: deny");
 }
 
 #[test]
