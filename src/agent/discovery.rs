@@ -90,10 +90,12 @@ fn of_session(state: &State, session: &Session) -> Result<Agent> {
     load(state, &session.agent, workspace.as_ref())
 }
 
-/// A session that began nowhere takes the agent of the workspace that each call is made in.
+/// A session that began nowhere takes the agent of the workspace that each line begins in.
 fn follow_directory(context: &Context, state: &State, session: &mut Session) {
-    let here = context.folder.as_deref();
-    let Some(workspace) = here.and_then(|it| workspaces::around(state, it).ok()?) else {
+    let start = context
+        .path_variable(session::LINE_START_VARIABLE)
+        .or(context.folder.clone());
+    let Some(workspace) = start.and_then(|it| workspaces::around(state, &it).ok()?) else {
         return;
     };
 

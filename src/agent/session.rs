@@ -31,6 +31,8 @@ const KEPT_SECONDS: u64 = 30 * 24 * 3600;
 const SHELL_PREFIX: &str = "shell-";
 /// Ends the id of the session that takes an enabled host's lines when no other can be started for them.
 pub const UNHOOKED_SUFFIX: &str = "-unhooked";
+/// In that session it holds the directory where a line began.
+pub const LINE_START_VARIABLE: &str = "AGENT_SYSTEM_LINE_START";
 /// The session's directory on PATH, beside its record.
 const ON_PATH: &str = "bin";
 const SWEEP_MARKER: &str = "sessions/.swept";

@@ -209,10 +209,25 @@ pub(super) fn shellenv(context: &Context, choice: &Choice) -> Result<()> {
 }
 
 pub(super) fn mcp(context: &Context, choice: &Choice) -> Result<()> {
-    let agent = Agent::find_or_default(context, choice)?;
-    let is_new = agent.session.is_none();
-    let start = Start::plain(Binding::ProcessTree);
-    let Bound { agent, mut launch } = sessions::bind(context, agent, start, context::own_path()?)?;
+    let (state, session) = session::current(context, Lookup::Thorough)?;
+    let is_free = session.is_none() && choice.follows_directory();
+    let enabled = is_free.then(|| hosts::host_above(&state)).flatten();
+    let is_new = session.is_none() && enabled.is_none();
+
+    let Bound { agent, mut launch } = match enabled {
+        // The host's session may have yet to start, so each call looks for it.
+        Some((_, enabled)) => {
+            let mut launch = Launch::program(context::own_path()?);
+            launch.set_path(mcp::SERVER_START_VARIABLE, context.folder()?);
+            let (agent, _) = enabled.choose(context, &state)?;
+            Bound { agent, launch }
+        }
+        None => {
+            let agent = Agent::find_or_default(context, choice)?;
+            let start = Start::plain(Binding::ProcessTree);
+            sessions::bind(context, agent, start, context::own_path()?)?
+        }
+    };
     // There is no terminal, so an editor would only wait for the timeout.
     launch.set("GIT_EDITOR", "true");
 

@@ -6,6 +6,7 @@
 //! Jobs in the background share one supervisor, which keeps the environment of whoever started it. A launch's flags and
 //! PATH follow its job. So where a supervisor may be started, the session's variables go into `--settings` alone.
 
+use std::collections::BTreeSet;
 use std::fs::OpenOptions;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
@@ -23,7 +24,7 @@ use crate::context::Context;
 use crate::failure::{AtPath, Result};
 use crate::pipeline::Prompting;
 use crate::state::{self, State};
-use crate::text;
+use crate::{sessions, text};
 
 const ENV_FILE_VARIABLE: &str = "CLAUDE_ENV_FILE";
 const USUAL_ENV_FILE_VARIABLE: &str = "AGENT_SYSTEM_USUAL_CLAUDE_ENV_FILE";
@@ -124,19 +125,27 @@ fn settings_file(context: &Context) -> Result<PathBuf> {
 
 /// Gives the launch the session's variables and opens its sandbox, by a settings file of its own.
 fn add_settings(launch: &mut Adaptation, writable: Vec<String>) -> Result<()> {
+    let inherited = sessions::inherited_variables(launch.context).map(str::to_owned);
+    let changed = launch.launch.changes().map(|(name, _)| name.to_owned());
+    let names: BTreeSet<String> = inherited
+        .chain(changed)
+        .filter(|name| name != "PATH")
+        .collect();
+
     let mut variables = serde_json::Map::new();
-    for (name, value) in launch.launch.changes() {
-        if let Some(value) = value.filter(|_| name != "PATH") {
-            variables.insert(name.to_owned(), value.into());
+    for name in names {
+        if let Some(value) = launch.launch.variable(launch.context, &name) {
+            variables.insert(name, value.into());
         }
     }
-    if launch.session.choices.may_detach {
+    if Claude.may_detach(&launch.launch.args) {
         // The process that leads the session needs the state to find it.
         for name in variables
             .keys()
             .filter(|name| *name != state::HOME_VARIABLE)
         {
-            launch.launch.inherit(name);
+            let usual = sessions::outside_session(launch.context, launch.session, name);
+            launch.launch.set_or_unset(name, usual);
         }
     }
 
@@ -248,7 +257,7 @@ impl Description for Claude {
             .as_ref()
             .and_then(Value::as_str)
             .or(launch.context.variable(ENV_FILE_VARIABLE));
-        if let Some(usual) = usual.filter(|usual| *usual != ours) {
+        if let Some(usual) = usual.filter(|usual| !usual.ends_with(ENV_FILE)) {
             launch.launch.set(USUAL_ENV_FILE_VARIABLE, usual);
         }
         launch.launch.set(ENV_FILE_VARIABLE, ours);
@@ -302,7 +311,7 @@ impl Description for Claude {
     fn at_session_start(&self, context: &Context, state: &State) -> Result<()> {
         let Some(file) = context
             .path_variable(ENV_FILE_VARIABLE)
-            .filter(|it| *it != state.path(ENV_FILE))
+            .filter(|it| !it.ends_with(ENV_FILE))
         else {
             return Ok(());
         };

@@ -151,10 +151,19 @@ fn hook_command(context: &Context, state: &State, host: Host, enabled: &Enabled)
 /// Takes back what `enable`, or an earlier release's `hook --install`, has changed for `host`.
 pub fn disable(context: &Context, state: &State, host: Host) -> Result<Vec<FileReport>> {
     let mut changes = Changes::read(state, host)?;
-    if let Some(place) = host.description().hook_settings(context)? {
-        let path = text::from_os(context.absolute(&place.file));
-        if changes.files.iter().all(|file| file.path != path) {
-            changes.files.push(ChangedFile::unchanged(path));
+    let shell = host.description().setup(context, state)?.shell;
+    let hook_file = host
+        .description()
+        .hook_settings(context)?
+        .map(|place| place.file);
+    for file in hook_file
+        .iter()
+        .chain(shell.iter().map(|shell| &shell.file))
+    {
+        let path = text::from_os(context.absolute(file));
+        if changes.files.iter().all(|recorded| recorded.path != path) {
+            let shell = shell.as_ref().filter(|shell| shell.file == *file);
+            changes.files.push(ChangedFile::unrecorded(path, shell));
         }
     }
 

@@ -137,6 +137,11 @@ impl<'a> Layers<'a> {
         }
     }
 
+    pub(super) fn forget_hook(&self) {
+        self.state.remove(&self.name("hook"));
+        self.withdraw(Gap::Hook);
+    }
+
     pub(super) fn note_shell(&self) {
         self.leave("shell");
     }

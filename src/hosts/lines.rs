@@ -104,6 +104,10 @@ pub fn enter(context: &Context, host: Host) -> Result<String> {
         let mut context = context.clone();
         sessions::assume_environment(&mut context, &state, &session)?;
         let agent = Agent::find(&context, &Choice::Implicit, &Search::default())?;
+        if context.variable(session::LINE_START_VARIABLE).is_none() {
+            let start = text::from_os(context.folder()?);
+            commands += &script::assignment(session::LINE_START_VARIABLE, Some(&start));
+        }
         commands += &sessions::lend_broker(&context, &agent)?;
     }
     Ok(commands)

@@ -36,5 +36,5 @@ mod visit;
 pub use adaptation::{Note, adapt, inspect, start_plain};
 pub use host::{Host, time_to_wait};
 pub use layers::Layers;
-pub use own_sessions::{Enabled, unaccepted_note};
+pub use own_sessions::{Enabled, host_above, unaccepted_note};
 pub use shim_calls::before_shim_call;

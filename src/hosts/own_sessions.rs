@@ -1,6 +1,6 @@
 //! The sessions of an enabled host, each of which is known by the host's own id for it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use manifest_schema::Preset;
 use serde::{Deserialize, Serialize};
@@ -20,7 +20,19 @@ use crate::state::State;
 use crate::text;
 
 /// A hook or a line is started through these, so they are not the host's own process.
-const GO_BETWEENS: [&str; 6] = ["agent-system", "bash", "dash", "env", "sh", "zsh"];
+const GO_BETWEENS: [&str; 9] = [
+    "agent-system",
+    "bash",
+    "busybox",
+    "dash",
+    "env",
+    "fish",
+    "sh",
+    "timeout",
+    "zsh",
+];
+/// How far above its hook, its line or its MCP server a host is looked for.
+const MAX_DEPTH: usize = 5;
 const MAX_ID_LENGTH: usize = 100;
 
 /// What the operator chose at `enable`, for every later launch of one host.
@@ -85,13 +97,68 @@ fn operators_login(context: &Context, agent: &Agent) -> OperatorLogin {
     })
 }
 
-/// The process of the host that has called us.
-pub(super) fn host_process() -> Option<ProcessId> {
-    let is_host = |process: &ProcessId| {
-        let name = process.program();
-        name.is_some_and(|name| !GO_BETWEENS.contains(&name.as_str()))
+/// The nearest process above us that has the host's name.
+fn named_process(host: Host) -> Option<ProcessId> {
+    let is_named = |process: &ProcessId| {
+        process
+            .name()
+            .is_some_and(|name| name.starts_with(host.name()))
     };
-    ProcessId::ancestry().skip(1).find(is_host)
+    ProcessId::ancestry().skip(1).take(MAX_DEPTH).find(is_named)
+}
+
+/// The process of the host that has called us. One that an interpreter runs has that interpreter's name.
+pub(super) fn host_process(host: Host) -> Option<ProcessId> {
+    let is_no_shell = |process: &ProcessId| {
+        process
+            .program()
+            .is_some_and(|name| !GO_BETWEENS.contains(&name.as_str()))
+    };
+    named_process(host).or_else(|| ProcessId::ancestry().skip(1).find(is_no_shell))
+}
+
+/// The enabled host that has started this process as its MCP server, or as a call of that.
+pub fn host_above(state: &State) -> Option<(Host, Enabled)> {
+    let names: Vec<String> = ProcessId::ancestry()
+        .skip(1)
+        .take(MAX_DEPTH)
+        .filter_map(ProcessId::name)
+        .collect();
+    let host = names
+        .iter()
+        .find_map(|name| Host::all().find(|host| name.starts_with(host.name())))?;
+    Some((host, Enabled::read(state, host).ok()??))
+}
+
+/// The session for a call of our MCP server, which knows no id of the host's: the latest that this very host has
+/// started in `directory`, or else one for the server's calls alone.
+pub(super) fn for_server_call(
+    context: &Context,
+    state: &State,
+    host: Host,
+    directory: &Path,
+) -> Result<Option<Session>> {
+    let Some(process) = named_process(host) else {
+        return Ok(None);
+    };
+    let mut candidates = Session::live(state);
+    candidates.retain(|session| {
+        let is_there = session
+            .start_directory
+            .as_deref()
+            .is_some_and(|it| text::to_path(it) == directory);
+        is_there && session::processes(state, &session.id).contains(&process)
+    });
+    if let Some(latest) = candidates.into_iter().max_by_key(|session| session.started) {
+        return Ok(Some(latest));
+    }
+
+    let id = format!(
+        "mcp-{process}-{}",
+        &text::digest([text::from_os(directory)])[..8]
+    );
+    let found = find_or_start(&context.moved_to(directory.to_owned()), state, host, &id)?;
+    Ok(found.map(|found| found.session))
 }
 
 /// `line.sh` makes the same name of an id that can stand in a file's.
@@ -146,7 +213,7 @@ pub(super) fn find_or_start(
     if let Some(found) = live()? {
         return Ok(Some(found));
     }
-    let process = host_process().or(ProcessId::ancestry().nth(1));
+    let process = host_process(host).or(ProcessId::ancestry().nth(1));
     let session = start(context, state, &enabled, Binding::Host { id, process })?;
     Ok(session.map(|session| Found {
         session,

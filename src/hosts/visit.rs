@@ -48,7 +48,7 @@ impl Visit {
             if event.moment == Moment::SessionStart {
                 host.description().at_session_start(&visit.context, state)?;
                 if session.choices.may_detach
-                    && let Some(process) = own_sessions::host_process()
+                    && let Some(process) = own_sessions::host_process(host)
                 {
                     session.join(state, process)?;
                 }
@@ -148,9 +148,13 @@ impl Visit {
         }
 
         if let (Moment::SessionEnd, Some((state, session))) = (event.moment, &self.session)
-            && let Some(process) = own_sessions::host_process()
+            && let Some(process) = own_sessions::host_process(self.host)
         {
             session.leave(state, process);
+            // It may be resumed by a launch that runs no hook.
+            if session.is_hosts_own() && !session.is_live(state) {
+                Layers::of(state, session, self.host).forget_hook();
+            }
         }
 
         let lines = self

@@ -94,7 +94,15 @@ pub fn bind(context: &Context, agent: Agent, start: Start, program: PathBuf) -> 
     if is_new {
         let guarded = withheld_identity(&agent).iter().copied();
         let guarded = guarded.chain(["GH_CONFIG_DIR"]);
-        shells::keep_out_of_start_up_files(context, guarded, &mut launch);
+        let mut credentials = Vec::new();
+        if !session.choices.keeps_token {
+            credentials.extend(
+                GH_TOKENS
+                    .into_iter()
+                    .chain(variables::of_credentials(&agent.manifest)),
+            );
+        }
+        shells::keep_out_of_start_up_files(context, guarded, &credentials, &mut launch);
 
         let fitting = script::Fitting {
             first: joined(&first)?,
@@ -289,6 +297,45 @@ pub fn assume_environment(context: &mut Context, state: &State, session: &Sessio
     }
 
     Ok(())
+}
+
+/// The variables that a session replaces, each with the one that keeps the operator's value.
+const REPLACED: [(&str, &str); 4] = [
+    ("BASH_ENV", "AGENT_SYSTEM_USUAL_BASH_ENV"),
+    ("ZDOTDIR", "AGENT_SYSTEM_USUAL_ZDOTDIR"),
+    ("GIT_SSH_COMMAND", git::ssh::USUAL_VARIABLE),
+    ("CLAUDE_ENV_FILE", "AGENT_SYSTEM_USUAL_CLAUDE_ENV_FILE"),
+];
+
+/// The names of the variables that this process has from a session.
+pub fn inherited_variables(context: &Context) -> impl Iterator<Item = &str> {
+    let is_in_session = context.variable(session::VARIABLE).is_some();
+    let is_sessions = |name: &&str| {
+        name.starts_with("AGENT_SYSTEM_") || REPLACED.iter().any(|(it, _)| it == name)
+    };
+    context
+        .variables
+        .keys()
+        .map(String::as_str)
+        .filter(is_sessions)
+        .filter(move |_| is_in_session)
+}
+
+/// The value that a variable of a session has for the operator. `context` has git's fence lifted already.
+pub fn outside_session<'a>(
+    context: &'a Context,
+    session: &'a Session,
+    name: &str,
+) -> Option<&'a str> {
+    if context.variable(session::VARIABLE).is_none() {
+        return context.variable(name);
+    }
+    match REPLACED.iter().find(|(replaced, _)| *replaced == name) {
+        Some((_, usual)) => context.variable(usual),
+        None if name == "GH_CONFIG_DIR" => session.gh_folder.as_deref(),
+        None if name.starts_with("AGENT_SYSTEM_") => None,
+        None => context.variable(name),
+    }
 }
 
 fn withheld_identity(agent: &Agent) -> &'static [&'static str] {

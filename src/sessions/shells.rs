@@ -87,10 +87,12 @@ pub(super) fn keep_shims_first(
 }
 
 /// What the operator had in these variables most likely came from a start-up file, which each new shell reads again.
-/// The files in `shell/` then run this code, which puts back what `launch` has in their place.
+/// The files in `shell/` then run this code, which puts back what `launch` has in their place. It also removes
+/// those of the variables `credentials` that `launch` has removed.
 pub(super) fn keep_out_of_start_up_files<'a>(
     context: &Context,
     names: impl Iterator<Item = &'a str>,
+    credentials: &[&str],
     launch: &mut Launch,
 ) {
     let mut code = String::new();
@@ -106,6 +108,17 @@ pub(super) fn keep_out_of_start_up_files<'a>(
         };
         code += &format!("[ \"${{{name}-}}\" != {operators} ] || {put_back}; ");
     }
+
+    // A token that a shell is started with is the caller's choice, and is checked where it is used.
+    let mut before = String::new();
+    for (name, _) in launch
+        .changes()
+        .filter(|(name, value)| value.is_none() && credentials.contains(name))
+    {
+        before += &format!("agent_system_had_{name}=${{{name}+1}}; ");
+        code += &format!("[ -n \"${{agent_system_had_{name}-}}\" ] || unset {name}; ");
+    }
+    launch.set("AGENT_SYSTEM_BEFORE_START_UP", before);
 
     let code = Some(code.as_str()).filter(|code| !code.is_empty());
     launch.set_or_unset("AGENT_SYSTEM_AFTER_START_UP", code);

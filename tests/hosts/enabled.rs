@@ -11,7 +11,8 @@ for_each_host!(
     a_days_work_on_a_terminal,
     an_edit_and_a_script_come_back,
     no_token_reaches_the_transcript,
-    githubs_mcp_tools_obey_the_preset
+    githubs_mcp_tools_obey_the_preset,
+    our_mcp_server_is_in_the_session
 );
 
 pub fn enable_fully(stage: &mut Stage, host: Host, options: &str) {
@@ -157,6 +158,27 @@ fn githubs_mcp_tools_obey_the_preset(host: Host) {
         log.contains("mcp:merge_pull_request") && log.contains("issuecomment-7"),
         "{log}"
     );
+}
+
+fn our_mcp_server_is_in_the_session(host: Host) {
+    let call = |argv: &[&str]| json!({"tool": "agent_system_github", "args": {"argv": argv}});
+    let steps = [
+        call(&["api", "user", "--jq", ".login"]),
+        call(&["issue", "close", "1"]),
+        json!("gh issue close 1"),
+    ];
+    let mut stage = Stage::of_newcomer(host, &steps);
+    let options = stage.add_mcp_server();
+    enable_fully(&mut stage, host, "--as-me --preset reviewer");
+
+    stage.run_headless(&options);
+
+    let (results, log) = (stage.results(), stage.world.list("log --decision deny"));
+    assert!(
+        results[0].contains("operator") && results[1].contains("gh.issue.write"),
+        "{results:#?}"
+    );
+    assert_eq!(log[0]["session"], log[1]["session"]);
 }
 
 /// As an editor or `npx` starts it.

@@ -8,8 +8,16 @@ use crate::argv::DYNAMIC;
 use crate::text::{self, last_name};
 
 /// These show nothing of a file that they are given. The shim sees to git and gh.
-const SHOW_NOTHING: &str = ". [ basename cd chmod chown dirname du echo file find gh git ls mkdir printf pushd readlink \
+const SHOW_NOTHING: &str = ". [ basename cd chmod chown cp dirname du echo file find gh git ls mkdir mv printf pushd readlink \
     realpath rm scp sftp source ssh ssh-add ssh-keygen stat test touch wc";
+/// A program loads the file after one of these, and does not print it.
+const LOADING_OPTIONS: [&str; 5] = [
+    "--env-file",
+    "--dotenv",
+    "--private-key",
+    "--key-file",
+    "--identity",
+];
 /// These end a path within a word, as in `--file=PATH`, `@PATH` and `open('PATH')`.
 const AROUND_PATHS: [char; 9] = ['=', '@', '\'', '"', '(', ')', ',', ' ', '\n'];
 /// How many paths of one line are looked at, and how many of one pattern.
@@ -31,9 +39,23 @@ impl Walker<'_> {
             _ => &[],
         };
 
+        let args = &args[..args.len().min(MAX_PATHS)];
+
+        let mut loaded = Vec::new();
+        for (at, arg) in args.iter().enumerate() {
+            match arg.split_once('=') {
+                Some((option, _)) if LOADING_OPTIONS.contains(&option) => loaded.push(arg),
+                _ if LOADING_OPTIONS.contains(&arg.as_str()) => loaded.extend(args.get(at + 1)),
+                // As rsync's `-e` has it.
+                _ if arg.starts_with("ssh ") => loaded.push(arg),
+                _ => {}
+            }
+        }
+
         let mut names = Vec::new();
         for word in args
             .iter()
+            .filter(|arg| !loaded.contains(arg))
             .chain(inputs)
             .filter(|word| word.len() <= MAX_WORD_LENGTH)
         {

@@ -12,12 +12,17 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Child;
 use tokio::time::timeout;
 
+/// Set by a server that an enabled host has started, to the directory where it did. Each call then joins that host's session.
+pub const SERVER_START_VARIABLE: &str = "AGENT_SYSTEM_SERVER_START";
 use super::{Arguments, DEFAULT_SECONDS, MAX_SECONDS, Server};
 use crate::agent::Choice;
+use crate::agent::session::{self, Lookup};
 use crate::context::Context;
 use crate::failure::{AtPath, Failure, FailureKind, Result};
+use crate::hosts::own_sessions;
 use crate::model::Tool;
 use crate::secrets::Masker;
+use crate::sessions;
 use crate::{pipeline, text};
 
 const MAX_OUTPUT: usize = 32 * 1024;
@@ -40,7 +45,19 @@ pub(super) struct CallResult {
 
 /// The child's side: makes the call, and leaves the id of any request in `report`.
 pub fn make_call(context: &Context, report: &Path, tool: Tool, args: &[String]) -> Result<()> {
-    let result = pipeline::run(context, &Choice::Implicit, tool, args);
+    let mut context = context.clone();
+    if let Some(directory) = context.path_variable(SERVER_START_VARIABLE)
+        && let (state, None) = session::current(&context, Lookup::Thorough)?
+    {
+        let host = own_sessions::host_above(&state).map(|(host, _)| host);
+        let found =
+            host.map(|host| own_sessions::for_server_call(&context, &state, host, &directory));
+        let Some(session) = found.transpose()?.flatten() else {
+            return Err(Failure::setup("this host is no longer enabled").fix("restart it"));
+        };
+        sessions::assume_environment(&mut context, &state, &session)?;
+    }
+    let result = pipeline::run(&context, &Choice::Implicit, tool, args);
 
     if let Err(failure) = &result
         && let Some(id) = &failure.request

@@ -24,7 +24,7 @@ use crate::launch::Launch;
 use crate::model::{Location, Tool};
 use crate::secrets::Masker;
 use child::CallResult;
-pub use child::make_call;
+pub use child::{SERVER_START_VARIABLE, make_call};
 use elicitation::UserResponse;
 
 const TOOLS: [(&str, Tool, &str); 2] = [

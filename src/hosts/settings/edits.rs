@@ -9,45 +9,31 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use super::document::Document;
-use super::{HookSettings, KeyPath, MAX_BYTES, Setup, ShellSettings, hooks};
+use super::original::Original;
+use super::shell::{self, Setting};
+use super::{HookSettings, MAX_BYTES, Setup, ShellSettings, hooks};
 use crate::context::Context;
 use crate::failure::{AtPath, Failure, Result};
 use crate::hosts::Host;
 use crate::state::{self, Links};
 use crate::text;
 
-/// The variables whose own value our scripts still honour, under that name after `AGENT_SYSTEM_USUAL_`.
-const CHAINED: [&str; 3] = ["BASH_ENV", "ZDOTDIR", "CLAUDE_ENV_FILE"];
-
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct ChangedFile {
     pub path: String,
     /// Its content without our changes. `None` if there would be no file.
-    original: Option<String>,
+    original: Option<Original>,
     /// Of its content with them.
     digest: String,
     settings: Vec<Setting>,
+    /// The tables and lists that hold those, and that it had before.
+    kept: Vec<Vec<String>>,
     /// Nothing in it is the person's.
     is_all_ours: bool,
     /// The outermost directory that was made for it.
     made_directory: Option<String>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Setting {
-    Value {
-        key: Vec<String>,
-        ours: String,
-        theirs: Option<String>,
-    },
-    InList {
-        key: Vec<String>,
-        item: String,
-    },
 }
 
 /// One file's part of an `enable` or a `disable`, which has yet to be written.
@@ -147,22 +133,28 @@ pub(in crate::hosts) fn plan(
     let mut files: Vec<&PathBuf> = hook.iter().map(|(place, _)| &place.file).collect();
     files.extend(setup.shell.iter().map(|shell| &shell.file));
     files.dedup();
-    let earlier_of = |file: &Path| {
+    let earlier_of = |file: &Path, shell: Option<&ShellSettings>| {
         let path = text::from_os(context.absolute(file));
         let found = earlier.iter().find(|it| it.path == path).cloned();
-        found.unwrap_or_else(|| ChangedFile::unchanged(path))
+        found.unwrap_or_else(|| ChangedFile::unrecorded(path, shell))
     };
 
     let mut edits = Vec::new();
     for file in files {
         let shell = setup.shell.as_ref().filter(|shell| shell.file == *file);
         let hook = hook.filter(|(place, _)| place.file == *file);
-        edits.push(edit_settings(context, host, earlier_of(file), shell, hook)?);
+        edits.push(edit_settings(
+            context,
+            host,
+            earlier_of(file, shell),
+            shell,
+            hook,
+        )?);
     }
     if let Some((file, content)) = &setup.own_file {
         let record = ChangedFile {
             is_all_ours: true,
-            ..earlier_of(file)
+            ..earlier_of(file, None)
         };
         edits.push(FileEdit {
             changes: vec!["a plugin that calls our hook".to_owned()],
@@ -172,51 +164,39 @@ pub(in crate::hosts) fn plan(
         });
     }
 
-    // The host's directory may have moved, or this release may need other files.
+    // The files of the host's other profiles stay enabled. A plugin goes once a launcher has its place.
     for record in earlier {
         if edits.iter().all(|edit| edit.record.path != record.path) {
-            edits.push(take_back(host, record.clone())?);
+            edits.push(match record.is_all_ours && setup.own_file.is_none() {
+                true => take_back(host, record.clone())?,
+                false => FileEdit {
+                    record: record.clone(),
+                    changes: Vec::new(),
+                    before: None,
+                    after: None,
+                },
+            });
         }
     }
     Ok(edits)
 }
 
 impl ChangedFile {
-    /// For a file that no `enable` is on record for. It may still have a hook that an earlier release installed.
-    pub fn unchanged(path: String) -> Self {
+    /// For a file that no `enable` is on record for. It may still have what an earlier one, or an earlier release, made.
+    pub(in crate::hosts) fn unrecorded(path: String, shell: Option<&ShellSettings>) -> Self {
         let file = text::to_path(&path);
         let missing = file.ancestors().skip(1).take_while(|it| !it.exists());
+        let content = read(&file).ok().flatten();
+        let document = parse(&file, content.as_deref()).ok();
+
         Self {
             made_directory: missing.last().map(text::from_os),
-            original: read(&file).ok().flatten(),
+            original: content.map(|_| Original::of("", "")),
+            settings: document
+                .zip(shell)
+                .map_or(Vec::new(), |(it, shell)| shell::recognise(&it, shell)),
             path,
             ..Self::default()
-        }
-    }
-
-    /// Takes out those of our settings that still have our values, and then what was only there to hold them.
-    fn remove_settings(&self, document: &mut Document) {
-        let original = parse(&text::to_path(&self.path), self.original.as_deref()).ok();
-
-        for setting in self.settings.iter().rev() {
-            let (Setting::Value { key, .. } | Setting::InList { key, .. }) = setting;
-            match (setting, document.get(key)) {
-                (Setting::Value { ours, theirs, .. }, Some(now)) if now == *ours => match theirs {
-                    Some(theirs) => document.set(key, theirs),
-                    None => document.remove(key),
-                },
-                (Setting::InList { item, .. }, Some(_)) => document.remove_from_list(key, item),
-                _ => None,
-            };
-
-            for above in (1..=key.len()).rev().map(|length| &key[..length]) {
-                let is_empty = document
-                    .get(above)
-                    .is_some_and(|it| it == json!({}) || it == json!([]));
-                if is_empty && original.as_ref().is_none_or(|it| it.get(above).is_none()) {
-                    document.remove(above);
-                }
-            }
         }
     }
 
@@ -226,12 +206,12 @@ impl ChangedFile {
             return Ok(None);
         };
         if text::digest([current]) == self.digest {
-            return Ok(self.original.clone());
+            return Ok(self.original.as_ref().map(|it| it.restore(current)));
         }
 
         let before = parse(&text::to_path(&self.path), Some(current))?;
         let mut after = before.clone();
-        self.remove_settings(&mut after);
+        shell::remove(&mut after, &self.settings, &self.kept);
         if let Document::Json(settings) = &mut after {
             hooks::remove(settings, host);
         }
@@ -261,7 +241,14 @@ fn edit_settings(
     let parsed = parse(file, before.as_deref())?;
 
     let mut document = parsed.clone();
-    earlier.remove_settings(&mut document);
+    shell::remove(&mut document, &earlier.settings, &earlier.kept);
+    if let Some(wanted) = shell {
+        let of_another_state = shell::recognise(&document, wanted);
+        shell::remove(&mut document, &of_another_state, &[]);
+    }
+    let kept = shell.map_or(Vec::new(), |wanted| {
+        shell::existing_holders(&document, wanted)
+    });
     let (mut settings, mut changes) = (Vec::new(), Vec::new());
 
     if let (Some((place, command)), Document::Json(value)) = (hook, &mut document) {
@@ -270,9 +257,9 @@ fn edit_settings(
     }
     if let Some(shell) = shell {
         let (table, list) = (shell.variables.0.join("."), shell.writable.0.join("."));
-        let set = set_variables(context, &mut document, shell);
+        let set = shell::set_variables(context, &mut document, shell);
         settings.extend(set.ok_or_else(|| other_shape(&table))?);
-        let added = add_to_list(&mut document, &shell.writable);
+        let added = shell::add_to_list(&mut document, &shell.writable);
         settings.extend(added.ok_or_else(|| other_shape(&list))?);
 
         let names: Vec<&str> = shell.variables.1.iter().map(|(name, _)| *name).collect();
@@ -289,10 +276,15 @@ fn edit_settings(
         true => before.clone(),
         false => Some(document.to_text()),
     };
+    let (original, changed) = (
+        earlier.without_us(host, before.as_deref())?,
+        after.as_deref().unwrap_or(""),
+    );
     let record = ChangedFile {
-        original: earlier.without_us(host, before.as_deref())?,
-        digest: text::digest([after.as_deref().unwrap_or("")]),
+        original: original.map(|original| Original::of(&original, changed)),
+        digest: text::digest([changed]),
         settings,
+        kept,
         ..earlier
     };
     Ok(FileEdit {
@@ -301,65 +293,6 @@ fn edit_settings(
         before,
         after,
     })
-}
-
-fn key_below(table: KeyPath, name: Option<&str>) -> Vec<String> {
-    table
-        .iter()
-        .copied()
-        .chain(name)
-        .map(str::to_owned)
-        .collect()
-}
-
-fn set_variables(
-    context: &Context,
-    document: &mut Document,
-    shell: &ShellSettings,
-) -> Option<Vec<Setting>> {
-    let (table, variables) = &shell.variables;
-    let theirs_of =
-        |document: &Document, name: &str| match document.get(&key_below(table, Some(name)))? {
-            Value::String(value) => Some(value),
-            other => Some(other.to_string()),
-        };
-
-    let mut wanted = Vec::new();
-    for (name, ours) in variables {
-        let usual = theirs_of(document, name).or(context.variable(name).map(str::to_owned));
-        if let Some(usual) = usual.filter(|usual| CHAINED.contains(name) && usual != ours) {
-            wanted.push((format!("AGENT_SYSTEM_USUAL_{name}"), usual));
-        }
-        wanted.push(((*name).to_owned(), ours.clone()));
-    }
-
-    let mut settings = Vec::new();
-    for (name, ours) in wanted {
-        let key = key_below(table, Some(&name));
-        let theirs = theirs_of(document, &name).filter(|theirs| *theirs != ours);
-        document.set(&key, &ours)?;
-        settings.push(Setting::Value { key, ours, theirs });
-    }
-    Some(settings)
-}
-
-/// An item that the person has listed already stays theirs.
-fn add_to_list(
-    document: &mut Document,
-    (list, items): &(KeyPath, Vec<String>),
-) -> Option<Vec<Setting>> {
-    let key = key_below(list, None);
-    let listed = document.get(&key).unwrap_or(json!([]));
-
-    let mut settings = Vec::new();
-    for item in items {
-        if !listed.as_array()?.contains(&json!(item)) {
-            document.add_to_list(&key, item)?;
-            let (key, item) = (key.clone(), item.clone());
-            settings.push(Setting::InList { key, item });
-        }
-    }
-    Some(settings)
 }
 
 /// The edit that takes our changes out of one file.

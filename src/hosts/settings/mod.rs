@@ -3,6 +3,8 @@
 mod document;
 mod edits;
 mod hooks;
+mod original;
+mod shell;
 
 use std::path::{Path, PathBuf};
 

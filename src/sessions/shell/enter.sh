@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC3047
+# shellcheck shell=sh disable=SC2016,SC2154,SC3047
 # The end of a session's script, which has set the variables agent_system_*. It fits the rest to what this shell has.
 export AGENT_SYSTEM_ENTERED=$$
 unset AGENT_SYSTEM_HOST_HOPS
@@ -12,8 +12,13 @@ command -v agent-system >/dev/null 2>&1 || PATH=$PATH:$agent_system_own_director
 
 # A profile, direnv, another hook or the line itself may yet put another git in front. This runs before each command,
 # and its stderr is closed to keep it out of `set -x`.
-if [ -n "${BASH_VERSION-}${ZSH_VERSION-}" ]; then
-    trap '{ case $PATH in "$agent_system_first":*) ;; *) PATH=$agent_system_first:$PATH ;; esac; } 2>/dev/null' DEBUG
+agent_system_code='case $PATH in "$agent_system_first":*) ;; *) PATH=$agent_system_first:$PATH ;; esac'
+if [ -n "${BASH_VERSION-}" ]; then
+    # shellcheck disable=SC2064
+    trap "{ $agent_system_code; } 2>/dev/null" DEBUG
+elif [ -n "${ZSH_VERSION-}" ]; then
+    # Only as a function does it leave `pipestatus` alone.
+    eval "TRAPDEBUG() { { $agent_system_code; } 2>/dev/null; }"
 fi
 
 # The fence goes after git's other counted settings, or in the place of an earlier fence.

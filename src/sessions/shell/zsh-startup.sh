@@ -8,6 +8,7 @@ case ${HISTFILE-} in
 "$agent_system_directory"/*) HISTFILE=$ZDOTDIR/${HISTFILE##*/} ;;
 esac
 
+eval "${AGENT_SYSTEM_BEFORE_START_UP-}"
 if [ -r "$ZDOTDIR/${agent_system_file:?}" ]; then
     . "$ZDOTDIR/$agent_system_file"
 fi

@@ -131,6 +131,55 @@ fn later_edits_stay_when_ours_are_taken_out() {
 }
 
 #[test]
+fn a_key_in_the_settings_is_not_copied_and_another_profile_stays_enabled() {
+    let world = World::new();
+    let (first, second) = (
+        world.home.join(".claude/settings.json"),
+        world.home.join("work/settings.json"),
+    );
+    let settings = format!(r#"{{"env":{{"TOKEN":"{OPERATOR_TOKEN}","KEY":"made\/up-k3y-0001"}}}}"#);
+    write(&first, &settings);
+
+    enable(&world, "claude");
+    let mut again = world.cli(&world.home, "enable claude --yes");
+    again
+        .env("CLAUDE_CONFIG_DIR", world.home.join("work"))
+        .finish()
+        .ok();
+
+    assert!(read(&first).contains("hook claude") && read(&second).contains("hook claude"));
+    world.assert_not_stored(OPERATOR_TOKEN);
+    world.assert_not_stored("k3y-0001");
+    world.cli(&world.home, "disable").finish().ok();
+    assert_eq!((read(&first), second.exists()), (settings, false));
+}
+
+#[test]
+fn our_settings_are_known_again_once_the_state_has_moved_or_gone() {
+    for enables_again in [true, false] {
+        let mut world = with_hosts();
+        enable(&world, "claude codex");
+        world.set("AGENT_SYSTEM_HOME", world.root.join("moved"));
+
+        if enables_again {
+            enable(&world, "claude codex");
+            assert!(!read(world.home.join(".claude/settings.json")).contains("/state/"));
+        }
+        world.cli(&world.home, "disable").finish().ok();
+
+        let left = read(world.home.join(".claude/settings.json"))
+            + &read(world.home.join(".codex/config.toml"));
+        assert!(
+            left.contains("/my/file") && left.contains("/my/env"),
+            "{left}"
+        );
+        for ours in ["/state/", "/moved/", "AGENT_SYSTEM", "SHLVL", "sandbox\""] {
+            assert!(!left.contains(ours), "{ours}: {left}");
+        }
+    }
+}
+
+#[test]
 fn a_file_that_cannot_be_read_stops_enable_before_anything_changes() {
     let world = with_hosts();
     for (content, cause) in [

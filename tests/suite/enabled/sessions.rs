@@ -218,3 +218,87 @@ fn a_nested_run_joins_unless_it_widens() {
             .says("is refused in it");
     }
 }
+
+#[test]
+fn a_claude_that_may_leave_a_supervisor_behind_has_its_session_only_in_its_flags() {
+    let world = World::new();
+    let work = world.workspace("");
+    let shows = r#"env | grep -E '^(AGENT_SYSTEM_SESSION|GIT_CONFIG_COUNT|BASH_ENV)=|fence'; for flag; do cat "${flag#--settings=}"; done 2>/dev/null; true"#;
+    script(world.bin.join("claude"), shows);
+
+    for line in [
+        "agent-system run -- claude --bg",
+        "agent-system run -- sh -c 'claude --bg'",
+    ] {
+        let settings: Value = serde_json::from_str(&world.sh(&work, line)).unwrap();
+        for name in [
+            "AGENT_SYSTEM_SESSION",
+            "AGENT_SYSTEM_SESSION_PROOF",
+            "GH_CONFIG_DIR",
+            "GIT_CONFIG_COUNT",
+        ] {
+            assert!(settings["env"][name].is_string(), "{line}: {name}");
+        }
+    }
+}
+
+#[test]
+fn a_resumed_session_whose_hook_is_off_is_noticed() {
+    let world = World::new();
+    let work = &world.workspace("");
+    enable(&world, "claude");
+    let claude = PlayedClaude {
+        world: &world,
+        work,
+        id: "one",
+    };
+    claude.run("true").ok().hides("hook");
+    claude.send("SessionEnd", "", json!({}));
+
+    claude
+        .shell("git --agent-system")
+        .ok()
+        .says("without calling our hook");
+}
+
+#[test]
+fn in_the_session_that_lines_share_a_change_of_directory_changes_no_agent() {
+    let world = World::new();
+    world.log_operator_in("github.com");
+    let work = &world.workspace("preset: reviewer");
+    enable(&world, "claude --as-me");
+    let claude = PlayedClaude {
+        world: &world,
+        work,
+        id: "",
+    };
+
+    claude
+        .shell("cd ..; gh issue create -R o/r -t t -b b")
+        .code(77)
+        .says("gh.issue.write");
+}
+
+#[test]
+#[ignore = "needs zsh"]
+fn zsh_keeps_the_shims_first_and_its_statuses_and_loses_a_token_from_its_start_up_file() {
+    let world = World::new();
+    let work = world.workspace("");
+    write(
+        world.home.join(".zshenv"),
+        format!("export PATH=/usr/bin:$PATH GH_TOKEN={OPERATOR_TOKEN}"),
+    );
+    write(
+        world.home.join(".profile"),
+        format!("export BOT_TOKEN={AGENT_TOKEN}"),
+    );
+    let line = "false | true; echo $pipestatus; PATH=/usr/bin:$PATH; git --agent-system; zsh -c env; bash -lc env";
+    script(world.bin.join("gemini"), &format!("exec zsh -c '{line}'"));
+
+    let shown = world.cli(&work, "run -- gemini").finish().ok();
+
+    shown
+        .says("1 0\nagent-system\n")
+        .hides(OPERATOR_TOKEN)
+        .hides(AGENT_TOKEN);
+}

@@ -113,6 +113,8 @@ fn a_file_with_a_credential_is_shown_neither_by_a_line_nor_by_a_tool() {
         "cat .env fixture.pem ~/.gitconfig",
         "grep -r x .",
         "source ~/.zshrc",
+        "node --env-file=secrets/bot.txt app.js && cp secrets/bot.txt backup",
+        "rsync -e 'ssh -i ~/.ssh/id_ed25519' a box:",
         "ssh -i ~/.ssh/id_ed25519 box",
     ] {
         assert_eq!(
