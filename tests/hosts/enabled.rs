@@ -181,6 +181,19 @@ fn our_mcp_server_is_in_the_session(host: Host) {
     assert_eq!(log[0]["session"], log[1]["session"]);
 }
 
+#[test]
+fn claude_shows_the_person_a_request_in_its_default_mode() {
+    let mut stage = Stage::new(Host::Claude, &[json!("git push -qf origin HEAD:old")]);
+    stage.enable("");
+
+    let screen = stage.start_on_terminal("");
+
+    screen
+        .shows("auto mode")
+        .shows("a request waits for you")
+        .shows("git.push.force");
+}
+
 /// As an editor or `npx` starts it.
 fn works_past_its_launcher(host: Host, name: &str) {
     let mut stage = Stage::new(host, &DAYS_WORK.map(|line| json!(line)));

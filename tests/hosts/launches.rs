@@ -331,7 +331,9 @@ fn copilot_signs_in_as_the_operator_and_its_agent_cannot() {
         stage.results()
     );
 
-    // With a model of GitHub's it has to sign in, and says whose token it could not check.
+    // With a model of GitHub's it has to sign in, and says whose token it could not check. It takes no classic one.
+    let hosts = stage.world.home.join(".config/gh/hosts.yml");
+    write(&hosts, read(&hosts).replace("ghp_", "gho_"));
     let sign_in = "unset COPILOT_PROVIDER_BASE_URL COPILOT_PROVIDER_API_KEY COPILOT_MODEL COPILOT_OFFLINE; \
         agent-system run -- copilot -p go </dev/null 2>&1 || true";
     let said = stage.world.sh(&stage.work, sign_in);
