@@ -175,10 +175,11 @@ fn ask_for_the_rest(
     }
     if chosen.preset.is_none() {
         let default = earlier.and_then(|it| it.preset).unwrap_or_default();
-        print(PRESETS)?;
+        print(&format!("\n{PRESETS}"))?;
         let parse = |answer: &str| answer.parse::<Preset>().map_err(str::to_owned);
         chosen.preset = Some(prompt::ask_for("Preset", default.as_str(), parse)?);
     }
+    print("\n")?;
     Ok(chosen)
 }
 

@@ -339,7 +339,14 @@ fn copilot_signs_in_as_the_operator_and_its_agent_cannot() {
     let said = stage.world.sh(&stage.work, sign_in);
     assert!(said.contains("GitHub CLI user login"), "{said}");
 
-    stage.world.set("COPILOT_GITHUB_TOKEN", OPERATOR_TOKEN);
+    stage.world.set(
+        "COPILOT_GITHUB_TOKEN",
+        OPERATOR_TOKEN.replace("ghp_", "gho_"),
+    );
     stage.run_headless("");
-    assert!(!stage.sent_to_model().contains(OPERATOR_TOKEN));
+    assert!(
+        !stage
+            .sent_to_model()
+            .contains(&OPERATOR_TOKEN["ghp_".len()..])
+    );
 }
