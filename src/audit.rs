@@ -3,13 +3,14 @@
 //! It is bounded, yet a tool that runs `git add` all day must not push yesterday's refusal out. So there are two
 //! streams, each with a limit of its own, and reading merges them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use manifest_schema::{Class, Decision};
+use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
 use crate::failure::{AtPath, Result};
@@ -61,6 +62,11 @@ pub struct Entry {
     pub advice: Option<String>,
     /// For a write that was let through to another repository.
     pub receipt: Option<Receipt>,
+    /// Those of its finding that stakes the most.
+    pub stakes: Option<String>,
+    /// When it was written, in microseconds since 1970. That orders the entries of one second.
+    #[serde(skip_serializing)]
+    pub order: u64,
 }
 
 /// Its fields stay text, so that an entry of any release can be read.
@@ -72,6 +78,17 @@ impl Entry {
     pub fn leaves_the_machine(&self) -> bool {
         let mut rules = self.rules.iter();
         rules.any(|rule| rule.starts_with("gh.") || rule.starts_with("git.push"))
+    }
+
+    /// Where git finds the repository that it ran in.
+    pub fn directory(&self) -> &str {
+        self.work_tree.as_deref().unwrap_or(&self.folder)
+    }
+
+    /// Its time, in seconds since 1970.
+    pub fn seconds(&self) -> u64 {
+        let time = humantime::parse_rfc3339(&self.time).unwrap_or(UNIX_EPOCH);
+        time.duration_since(UNIX_EPOCH).map_or(0, |it| it.as_secs())
     }
 
     pub fn has_rule(&self, id: &str) -> bool {
@@ -102,13 +119,18 @@ pub struct Subjects {
     pub issues: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Line {
-    #[serde(flatten)]
-    entry: Entry,
-    /// Microseconds since 1970, which order the entries of one second.
-    #[serde(default)]
-    order: u64,
+/// An entry as it is stored.
+fn line_of(entry: &Entry) -> Vec<u8> {
+    #[derive(Serialize)]
+    struct Line<'a> {
+        #[serde(flatten)]
+        entry: &'a Entry,
+        order: u64,
+    }
+
+    let since_1970 = SystemTime::now().duration_since(UNIX_EPOCH);
+    let order = since_1970.map_or(0, |time| time.as_micros() as u64);
+    state::encode(&Line { entry, order })
 }
 
 #[derive(Clone, Copy)]
@@ -144,12 +166,7 @@ impl Stream {
 }
 
 pub fn append(state: &State, entry: &Entry) -> Result<()> {
-    let since_1970 = SystemTime::now().duration_since(UNIX_EPOCH);
-    let line = state::encode(&Line {
-        entry: entry.clone(),
-        order: since_1970.map_or(0, |time| time.as_micros() as u64),
-    });
-
+    let line = line_of(entry);
     let [older, current] = Stream::of(entry).files();
     let path = state.path(current);
     let unwritable = |error: io::Error| state::unusable("write", &path, &error);
@@ -219,7 +236,7 @@ impl Pending {
         }
 
         let file = Self::file_of(key);
-        state.write(&file, &entry)?;
+        state.write_bytes(&file, &line_of(&entry))?;
         Ok(Self { file, entry })
     }
 
@@ -267,7 +284,7 @@ impl Pending {
 
 /// The entries with a receipt whose line has `mark` in it, oldest first. The other lines are not parsed.
 pub fn with_receipts(state: &State, mark: &str) -> Result<Vec<Entry>> {
-    let finder = memchr::memmem::Finder::new(mark);
+    let finder = Finder::new(mark);
     let mut entries = Vec::new();
     for name in Stream::Notable.files() {
         let bytes = state.read_bytes(name)?.unwrap_or_default();
@@ -281,8 +298,92 @@ pub fn with_receipts(state: &State, mark: &str) -> Result<Vec<Entry>> {
             .filter(|entry| finder.find(&state::encode(entry)).is_some()),
     );
     entries.retain(|entry| entry.receipt.is_some());
-    entries.sort_by(|one, other| one.time.cmp(&other.time));
+    entries.sort_by_key(|entry| entry.order);
     Ok(entries)
+}
+
+/// The whole log for a report, oldest first, each entry with the number of calls that it stands for.
+///
+/// Most of a month's lines are plain local calls, which a report only counts. Those of one agent, session and work tree are
+/// folded into the latest without being parsed. That rests on the order in which [`Entry`] has its fields.
+pub fn folded(state: &State, since: Option<&str>) -> Result<Vec<(Entry, usize)>> {
+    let marks = Marks::new();
+    let mut entries = Vec::new();
+    let names = [
+        VERSION_1_FILES,
+        Stream::Routine.files(),
+        Stream::Notable.files(),
+    ];
+    for name in names.as_flattened() {
+        let bytes = state.read_bytes(name)?.unwrap_or_default();
+        let is_routine = Stream::Routine.files().contains(name);
+        let mut plain: HashMap<_, (&[u8], usize)> = HashMap::new();
+
+        for line in lines_in(&bytes) {
+            if since.is_some_and(|since| after(line, &marks.time) < Some(since.as_bytes())) {
+                continue;
+            }
+            match is_routine
+                .then(|| marks.maker_of_plain_call(line))
+                .flatten()
+            {
+                Some(who) => {
+                    let (latest, count) = plain.entry(who).or_insert((line, 0));
+                    (*latest, *count) = (line, *count + 1);
+                }
+                None => entries.extend(serde_json::from_slice(line).ok().map(|it| (it, 1))),
+            }
+        }
+        for (latest, count) in plain.into_values() {
+            entries.extend(serde_json::from_slice(latest).ok().map(|it| (it, count)));
+        }
+    }
+
+    let pending = Pending::all(state).into_iter();
+    entries.extend(
+        pending
+            .filter(|it| Some(&*it.time) >= since)
+            .map(|it| (it, 1)),
+    );
+    entries.sort_by_cached_key(|(entry, _): &(Entry, usize)| entry.order);
+    Ok(entries)
+}
+
+/// What is looked for in a stored line. Inside a string each quote is escaped, so no command can imitate these.
+struct Marks {
+    time: Finder<'static>,
+    agent: Finder<'static>,
+    folder: Finder<'static>,
+    uneventful: Finder<'static>,
+    target: Finder<'static>,
+}
+
+impl Marks {
+    fn new() -> Self {
+        Self {
+            time: Finder::new(r#""time":""#),
+            agent: Finder::new(r#","agent":"#),
+            folder: Finder::new(r#","folder":"#),
+            uneventful: Finder::new(r#""snapshot":null,"error":null,"status":"#),
+            target: Finder::new(r#","target":"#),
+        }
+    }
+
+    /// The agent, and the fields from the session to the work tree. `None` if the call lost something or failed.
+    fn maker_of_plain_call<'a>(&self, line: &'a [u8]) -> Option<(&'a [u8], &'a [u8])> {
+        let status = after(line, &self.uneventful)?;
+        let rest = status.strip_prefix(b"null").or(status.strip_prefix(b"0"))?;
+        let agent = before(after(line, &self.agent)?, &self.folder)?;
+        Some((agent, before(rest, &self.target)?))
+    }
+}
+
+fn after<'a>(line: &'a [u8], mark: &Finder) -> Option<&'a [u8]> {
+    Some(&line[mark.find(line)? + mark.needle().len()..])
+}
+
+fn before<'a>(line: &'a [u8], mark: &Finder) -> Option<&'a [u8]> {
+    Some(&line[..mark.find(line)?])
 }
 
 fn lines_in(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -308,7 +409,7 @@ impl Reader {
         ];
         let known = std::mem::take(&mut self.read_so_far);
 
-        let mut lines: Vec<Line> = Vec::new();
+        let mut entries: Vec<Entry> = Vec::new();
         for name in names.as_flattened() {
             let Some(file) = state.open(name)? else {
                 continue;
@@ -319,11 +420,11 @@ impl Reader {
 
             // A torn line says nothing that could be shown.
             let texts = bytes.split(|byte| *byte == b'\n');
-            lines.extend(texts.filter_map(|text| serde_json::from_slice(text).ok()));
+            entries.extend(texts.filter_map(|text| serde_json::from_slice(text).ok()));
         }
 
-        lines.sort_by_key(|line| line.order);
-        Ok(lines.into_iter().map(|line| line.entry).collect())
+        entries.sort_by_key(|entry| entry.order);
+        Ok(entries)
     }
 
     fn read_whole_lines(

@@ -22,6 +22,8 @@ mod outgoing;
 mod pipeline;
 mod policy;
 mod receipts;
+mod report;
+mod reversal;
 mod secrets;
 mod sessions;
 mod snapshots;

@@ -8,6 +8,7 @@ pub mod delegation;
 mod discovery;
 pub mod embedded;
 pub mod installed;
+pub mod known_sessions;
 pub mod manifest_file;
 pub mod operators_gh;
 pub mod session;

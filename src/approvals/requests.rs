@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::standing::AskedRule;
 use super::{Fingerprint, answers, record_name};
+use crate::agent::Reference;
+use crate::agent::known_sessions::short_id;
 use crate::context::is_within;
 use crate::failure::{Failure, Result, displayable};
 use crate::state::State;
@@ -35,9 +37,25 @@ pub struct Request {
     /// The setting that asks, and the line that would change it.
     #[serde(default)]
     pub advice: Option<String>,
+    /// What `run --name` called its session.
+    #[serde(default)]
+    pub name: Option<String>,
+    /// `None` if `approve --run` cannot make the call again.
+    #[serde(default)]
+    pub rerun: Option<Rerun>,
     /// It had been denied already when it was read.
     #[serde(skip)]
     pub was_denied: bool,
+}
+
+/// All that it takes to make a call of git or gh again, besides its directory and its session. It holds no secret.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Rerun {
+    pub agent: Option<Reference>,
+    pub program: String,
+    pub args: Vec<String>,
+    /// Those that steer it to a repository.
+    pub variables: Vec<(String, Option<String>)>,
 }
 
 impl Request {
@@ -67,13 +85,34 @@ impl Request {
         }
     }
 
-    /// What the operator decides on.
+    /// Such as `Docsbot (3f9a1c), ended`.
+    pub fn session_in_words(&self, is_live: Option<bool>) -> Option<String> {
+        let id = short_id(self.session.as_ref()?);
+        let named = self
+            .name
+            .as_ref()
+            .map_or(id.clone(), |name| format!("{name} ({id})"));
+        Some(match is_live {
+            Some(true) => format!("{named}, live"),
+            Some(false) => format!("{named}, ended"),
+            None => named,
+        })
+    }
+
+    /// What the operator decides on, as the request is made.
     pub fn summary(&self) -> String {
+        self.summary_with(None)
+    }
+
+    /// The same, with whether its session is live by now.
+    pub fn summary_with(&self, is_live: Option<bool>) -> String {
+        let session = self.session_in_words(is_live);
         let mut rows = vec![
+            ("request:", &*self.id),
             ("agent:", self.agent.as_deref().unwrap_or("none")),
-            ("folder:", &self.folder),
-            ("command:", &self.command),
         ];
+        rows.extend(session.as_deref().map(|it| ("session:", it)));
+        rows.extend([("folder:", &*self.folder), ("command:", &self.command)]);
         rows.extend(self.reasons.iter().map(|it| ("because:", it.as_str())));
         rows.extend(self.at_stake.as_deref().map(|it| ("at stake:", it)));
 

@@ -4,7 +4,7 @@ use manifest_schema::Class;
 
 use super::api::nodes::Mutation;
 use super::outgoing::Outgoing;
-use super::{Finding, ItemWrite, PlannedPush, RefWrite, Rule, narrower};
+use super::{Finding, ItemWrite, PlannedPush, RefWrite, Rule, Sweep, narrower};
 use crate::model::{Direction, EarlierChanges, Footprint, Location, Repository, Stakes};
 
 /// A command with aliases, abbreviations and leading options out of the way.
@@ -150,6 +150,9 @@ pub struct Assessment {
     pub outgoing: Vec<Outgoing>,
     /// What it can change on this machine.
     pub(super) footprints: Vec<(Location, Footprint)>,
+    pub sweeps: Vec<Sweep>,
+    /// The files with changes of the operator's that it commits.
+    pub operators_files: Vec<String>,
     pub needs: Needs,
     pub remote_branches: Vec<RemoteBranch>,
     pub transfer_commands: Vec<TransferCommand>,
@@ -254,6 +257,7 @@ impl Assessment {
         self.item_writes.extend(inner.item_writes);
         self.ref_writes.extend(inner.ref_writes);
         self.pushes.extend(inner.pushes);
+        self.sweeps.extend(inner.sweeps);
         self.body = self.body.max(inner.body);
         self.commands.extend(inner.commands);
         self.evidence.extend(inner.evidence);

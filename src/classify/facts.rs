@@ -157,6 +157,11 @@ pub trait Facts {
     /// Whether a directory of this name only ever holds what a build makes again.
     fn is_build_output(&self, name: &str) -> bool;
 
+    /// Whether HEAD is plainly on this branch. It starts no process.
+    fn is_checked_out(&self, _location: &Location, _branch: &str) -> bool {
+        false
+    }
+
     /// `None` on a detached HEAD.
     fn current_branch(&self, location: &Location) -> Result<Option<String>> {
         let name = self.full_name(location, "HEAD")?;

@@ -19,6 +19,7 @@ mod rule;
 pub mod scope;
 pub mod shell;
 mod stakes;
+mod sweep;
 #[cfg(test)]
 mod tests;
 
@@ -30,6 +31,7 @@ pub use finding::Finding;
 use manifest_schema::Class;
 pub use remote_writes::*;
 pub use rule::{Effect, Rule};
+pub use sweep::{Sweep, Swept, Taking};
 
 use crate::failure::{Failure, Result};
 use crate::model::{GitHubHost, Location, Repository, Tool};

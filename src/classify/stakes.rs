@@ -80,6 +80,7 @@ impl Assessment {
 
     pub(super) fn stake_only_scratch(&mut self) {
         self.remove(|finding| narrower::is_hazard(finding.rule));
+        self.sweeps.clear();
         for finding in self
             .findings
             .iter_mut()

@@ -9,14 +9,16 @@ use serde::Serialize;
 use super::args::{ApproveOptions, DenyOptions};
 use super::output::{Output, lines, print};
 use super::prompt;
+use crate::agent::known_sessions::{LiveSessions, acting_as, short_id};
 use crate::agent::session::{self, Lookup};
 use crate::agent::{Agent, Choice, Search, variables};
-use crate::approvals::{self, Answer, Extent, GRANT_SECONDS, Request, standing};
+use crate::approvals::{self, Answer, Extent, GRANT_SECONDS, Request, Rerun, standing};
 use crate::context::{self, Context};
-use crate::failure::{Failure, FailureKind, Result, displayable};
+use crate::failure::{AtPath, Failure, FailureKind, Result, displayable};
+use crate::model::Tool;
 use crate::hosts;
 use crate::state::State;
-use crate::{audit, text};
+use crate::{audit, pipeline, text};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 const BELL: &str = "\x07";
@@ -26,20 +28,29 @@ struct RequestReport<'a> {
     id: &'a str,
     time: String,
     agent: Option<&'a str>,
+    session: Option<String>,
+    name: Option<&'a str>,
+    /// Whether its session is. Null if it has none, or if nothing can tell.
+    is_live: Option<bool>,
     folder: &'a str,
     command: &'a str,
     class: Class,
     rules: &'a [String],
     reasons: &'a [String],
     at_stake: Option<&'a str>,
+    advice: String,
 }
 
-impl<'a> From<&'a Request> for RequestReport<'a> {
-    fn from(request: &'a Request) -> Self {
+impl<'a> RequestReport<'a> {
+    fn of(request: &'a Request, live: &LiveSessions) -> Self {
         Self {
             id: &request.id,
             time: context::timestamp(request.time),
             agent: request.agent.as_deref(),
+            session: request.session.as_deref().map(short_id),
+            name: request.name.as_deref(),
+            is_live: is_live(request, live),
+            advice: request.advice_for_operator(),
             folder: &request.folder,
             command: &request.command,
             class: request.class,
@@ -50,6 +61,32 @@ impl<'a> From<&'a Request> for RequestReport<'a> {
     }
 }
 
+fn is_live(request: &Request, live: &LiveSessions) -> Option<bool> {
+    live.is_live(request.session.as_ref()?)
+}
+
+/// What the operator reads before answering.
+fn described(state: &State, request: &Request, will_run: bool) -> String {
+    let is_live = is_live(request, &LiveSessions::of(state));
+    let mut text = request.summary_with(is_live);
+    let advice = request.advice_for_operator();
+    if !advice.is_empty() {
+        text += &format!("advice:   {}\n", displayable(&advice));
+    }
+
+    if is_live == Some(false) && !will_run {
+        text += "Its session has ended, so nothing will run it again.";
+        if request.rerun.is_some() {
+            text += &format!(
+                " `agent-system approve {} --run` runs it now.",
+                displayable(&request.id)
+            );
+        }
+        text.push('\n');
+    }
+    text
+}
+
 /// The waiting requests of `agent`, or of all.
 fn pending(state: &State, agent: Option<&str>) -> Vec<Request> {
     let mut requests = Request::pending(state);
@@ -58,23 +95,34 @@ fn pending(state: &State, agent: Option<&str>) -> Vec<Request> {
 }
 
 pub(super) fn requests(context: &Context, agent: Option<&str>, output: Output) -> Result<()> {
-    let requests = pending(&session::state(context)?, agent);
-    let reports: Vec<RequestReport> = requests.iter().map(Into::into).collect();
+    let state = session::state(context)?;
+    let (requests, live) = (pending(&state, agent), LiveSessions::of(&state));
+    let reports: Vec<_> = requests
+        .iter()
+        .map(|it| RequestReport::of(it, &live))
+        .collect();
 
     output.report_styled(&reports, || {
         if reports.is_empty() {
             return "no request is waiting\n".to_owned();
         }
-        let rows = reports.iter().map(|it| {
+        let rows = reports.iter().zip(&requests).map(|(it, request)| {
             [
                 it.id.into(),
                 output.time(&it.time).into(),
                 it.agent.unwrap_or("-").into(),
+                request
+                    .session_in_words(it.is_live)
+                    .unwrap_or("-".into())
+                    .into(),
                 it.folder.into(),
                 text::shortened(it.command, 200).into(),
             ]
         });
-        output.table(["ID", "TIME", "AGENT", "DIRECTORY", "COMMAND"], rows)
+        output.table(
+            ["ID", "TIME", "AGENT", "SESSION", "DIRECTORY", "COMMAND"],
+            rows,
+        )
     })
 }
 
@@ -118,11 +166,7 @@ enum Review {
 
 /// Puts one request of the queue to the operator.
 fn review(state: &State, request: &Request) -> Result<Review> {
-    print(&format!(
-        "\nrequest:  {}\n{}",
-        displayable(&request.id),
-        request.summary()
-    ))?;
+    print(&format!("\n{}", described(state, request, false)))?;
     let Some(answer) =
         prompt::ask("Approve this command once? [y]es, [n]o, or Enter to leave it:")?
     else {
@@ -157,14 +201,53 @@ pub(super) fn approve(
     };
 
     let request = Request::find(&state, &approvals::complete_id(&state, id)?)?;
-    print(&request.summary())?;
+    if options.run && request.rerun.is_none() {
+        return Err(Failure::failed(
+            "this request cannot be run from here: its input, or a secret in it, was not kept",
+        )
+        .hint(
+            "instead",
+            "approve it without --run, and have an agent run it again",
+        ));
+    }
+    print(&described(&state, &request, options.run))?;
 
     let (extent, question) = extent_of(&request, options)?;
     if !prompt::confirm(&question)? {
         let note = format!("`agent-system deny {}` ends the request", request.id);
         return Err(Failure::failed("not approved").hint("note", note));
     }
-    grant(&state, &request, extent)
+    match request.rerun.as_ref().filter(|_| options.run) {
+        Some(rerun) => run_now(context, &state, &request, rerun, extent),
+        None => grant(&state, &request, extent),
+    }
+}
+
+/// The call is judged anew, so the approval holds only if nothing that it was bound to has changed.
+fn run_now(
+    context: &Context,
+    state: &State,
+    request: &Request,
+    rerun: &Rerun,
+    extent: Extent,
+) -> Result<()> {
+    let tool = Tool::from_program(&rerun.program)
+        .ok_or_else(|| Failure::usage("only gh and git can be run"))?;
+    let directory = text::to_path(&request.folder);
+    let (mut context, choice) = acting_as(
+        &context.moved_to(directory.clone()),
+        state,
+        request.session.as_deref(),
+        rerun.agent.as_ref(),
+    )?;
+    for (name, value) in &rerun.variables {
+        context.replace_variable(name, value.clone());
+    }
+    std::env::set_current_dir(&directory).at("change to", &directory)?;
+
+    request.approve(state, extent)?;
+    print("approved; running it\n")?;
+    pipeline::run(&context, &choice, tool, &rerun.args)
 }
 
 fn walk_queue(state: &State, agent: Option<&str>) -> Result<()> {
@@ -303,6 +386,7 @@ fn deny_one(state: &State, id: &str, reason: Option<&str>) -> Result<()> {
         time: context::timestamp(context::now()),
         agent: request.agent,
         session: request.session,
+        name: request.name,
         folder: request.folder,
         command: text::shortened(&request.command, audit::MAX_COMMAND_CHARS),
         class: request.class.to_string(),

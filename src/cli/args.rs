@@ -22,7 +22,7 @@ pub struct Cli {
     /// Use the account that $AGENT_HOME/github-accounts.json binds to this name
     #[arg(long, global = true, value_name = "NAME", conflicts_with = "agent")]
     pub account: Option<String>,
-    /// The older name of `--account`. To `undo` and `approve` it means something else.
+    /// The older name of `--account`. To `undo`, `approve` and `log` it means something else.
     #[arg(long, global = true, hide = true, conflicts_with_all = ["agent", "account"])]
     session: Option<String>,
     /// Report as JSON
@@ -32,7 +32,10 @@ pub struct Cli {
 
 impl Cli {
     pub fn choice(&self) -> Choice {
-        let is_account = !matches!(self.command, Command::Undo(_) | Command::Approve(_));
+        let is_account = !matches!(
+            self.command,
+            Command::Undo(_) | Command::Approve(_) | Command::Log(_)
+        );
         let by_older_name = self.session.as_ref().filter(|_| is_account);
         match (&self.agent, self.account.as_ref().or(by_older_name)) {
             (Some(id), _) => Choice::Agent(id.clone()),
@@ -169,7 +172,7 @@ pub enum Command {
     Log(LogOptions),
     /// List the snapshots, show one as a diff, or delete one
     Snapshots(SnapshotsOptions),
-    /// Put back what a command discarded
+    /// Put back what a command or a session changed, here and on GitHub
     #[command(
         after_help = "Examples:\n  agent-system undo --dry-run\n  agent-system undo b84c61aa -- src/main.rs"
     )]
@@ -310,6 +313,9 @@ pub struct ApproveOptions {
     /// Never ask about its rule again, for its agent
     #[arg(long, requires = "id", conflicts_with = "session")]
     pub always: bool,
+    /// Also run it now, as its agent: for a session that has ended
+    #[arg(long, requires = "id")]
+    pub run: bool,
 }
 
 #[derive(Args)]
@@ -340,9 +346,12 @@ pub struct HookOptions {
 
 #[derive(Args)]
 pub struct LogOptions {
-    /// Say on one screen what each agent did in each repository
+    /// Say what each session did: first what needs you, then the rest, each with its way back
     #[arg(long)]
     pub summary: bool,
+    /// Only this session, by its name or the start of its id [default: this work tree's latest]
+    #[arg(long, value_name = "ID", num_args = 0..=1, default_missing_value = "")]
+    pub session: Option<String>,
     /// Keep printing entries as they come
     #[arg(long, short = 'f', conflicts_with = "summary")]
     pub follow: bool,
@@ -401,9 +410,9 @@ pub struct SnapshotsOptions {
 
 #[derive(clap::Args)]
 pub struct UndoOptions {
-    /// [default: the latest loss in this work tree; with paths, the latest step that changed each]
+    /// A step or a receipt [default: the latest loss in this work tree; with paths, the latest step that changed each]
     pub id: Option<String>,
-    /// Take back a whole session: the one of this name or with this step, or else the latest here
+    /// Take back a whole session: the one with this name or id, or else the latest here
     #[arg(long, num_args = 0, default_missing_value = "whole")]
     pub session: Option<String>,
     /// Say what would change, and change nothing

@@ -10,10 +10,18 @@ use wildmatch::WildMatch;
 use super::args::LogOptions;
 use super::output::{Cell, Output, Tone, print, to_json};
 use super::summary;
-use crate::agent::session;
+use crate::agent::known_sessions::LiveSessions;
+use crate::agent::session::{self, Lookup};
+use crate::agent::{Agent, Choice, Search};
 use crate::audit::{self, Entry};
 use crate::context::{self, Context};
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
+use crate::git::Repository;
+use crate::launch::Launch;
+use crate::model::Tool;
+use crate::receipts::Confirmation;
+use crate::report::{Records, render};
+use crate::snapshots::{self, Catalog, Keeper};
 use crate::state::State;
 use crate::text;
 
@@ -26,22 +34,86 @@ pub(super) fn run(
     output: Output,
 ) -> Result<()> {
     let state = session::state(context)?;
-    let filter = Filter::new(agent, options);
+    let session = match options.session.as_deref() {
+        Some(wanted) => Some(chosen_session(
+            context,
+            &state,
+            &Records::read(&state, None)?,
+            Some(wanted).filter(|it| !it.is_empty()),
+        )?),
+        None => None,
+    };
+    let filter = Filter::new(agent, session.as_deref(), options);
+    if options.summary {
+        return summarise(context, &state, &filter, output);
+    }
 
     let mut reader = audit::Reader::default();
-    let mut entries = reader.new_entries(&state)?;
-    entries.retain(|entry| filter.passes(entry));
-    if let Some(limit) = options.limit {
-        entries.drain(..entries.len().saturating_sub(limit));
-    }
-
-    if options.summary {
-        return summary::show(&state, &entries, output);
-    }
+    let entries = filter.apply(&state, &mut reader)?;
     if options.follow {
         return follow(&state, reader, entries, &filter, output);
     }
     output.report_styled(&entries, || table(&entries, output))
+}
+
+/// The id of the session that `--session` means. With no name, that is our own, or else this work tree's latest.
+pub(super) fn chosen_session(
+    context: &Context,
+    state: &State,
+    records: &Records,
+    name: Option<&str>,
+) -> Result<String> {
+    if let Some(name) = name {
+        return records.session_called(state, name);
+    }
+    if let (_, Some(own)) = session::current(context, Lookup::Thorough)? {
+        return Ok(own.id);
+    }
+
+    let here = context.folder()?;
+    let top = Repository::top_around(here).unwrap_or(here.to_owned());
+    records
+        .latest_session_in(&text::from_os(top))
+        .ok_or_else(|| {
+            Failure::failed("no session has changed anything here")
+                .fix("`agent-system log --summary` names each")
+        })
+}
+
+fn summarise(context: &Context, state: &State, filter: &Filter, output: Output) -> Result<()> {
+    // What a session has changed since its last checkpoint is recorded first. If that fails, the rest is still true.
+    if snapshots::has_open_steps(state)
+        && let Ok(agent) = Agent::find(context, &Choice::Implicit, &Search::default())
+        && let Ok(git) = Launch::real(context, Tool::Git, &[])
+        && let Ok(keeper) = Keeper::new(context, &agent, &git)
+    {
+        Catalog::new(&keeper);
+    }
+
+    let mut records = Records::read(state, filter.options.since)?;
+    records.retain(|session, agent| filter.passes_doer(session, agent));
+    if filter.picks_calls() {
+        let entries = filter.apply(state, &mut audit::Reader::default())?;
+        records.steps.retain(|step| {
+            entries
+                .iter()
+                .any(|it| it.snapshot.as_ref() == Some(&step.id))
+        });
+        records.requests.retain(|request| {
+            entries
+                .iter()
+                .any(|it| it.request.as_ref() == Some(&request.id))
+        });
+        records.entries = entries.into_iter().map(|entry| (entry, 1)).collect();
+    }
+
+    let live = LiveSessions::of(state);
+    let summaries = records.summaries(state, &|id| live.is_live(id));
+    // In a session, it is the agent that asks. The job's summary gets that session's when it ends.
+    if context.variable(session::VARIABLE).is_none() {
+        render::add_to_job_summary(context, &summaries)?;
+    }
+    summary::show(&summaries, output)
 }
 
 /// With `--json` it prints one object to a line, since a list would never be complete.
@@ -75,6 +147,7 @@ fn follow(
 
 struct Filter<'a> {
     agent: Option<&'a str>,
+    session: Option<&'a str>,
     options: &'a LogOptions,
     rule: Option<WildMatch>,
     /// In the log's own form, which sorts as text.
@@ -82,21 +155,50 @@ struct Filter<'a> {
 }
 
 impl<'a> Filter<'a> {
-    fn new(agent: Option<&'a str>, options: &'a LogOptions) -> Self {
+    fn new(agent: Option<&'a str>, session: Option<&'a str>, options: &'a LogOptions) -> Self {
         Self {
             agent,
+            session,
             options,
             rule: options.rule.as_deref().map(WildMatch::new),
             since: options.since.map(context::timestamp),
         }
     }
 
+    /// The entries that pass. A write that is under way is left to `--follow`, which shows it when it has ended.
+    fn apply(&self, state: &State, reader: &mut audit::Reader) -> Result<Vec<Entry>> {
+        let mut entries = reader.new_entries(state)?;
+        if !self.options.follow {
+            entries.extend(audit::Pending::all(state));
+            entries.sort_by_key(|entry| entry.order);
+        }
+
+        entries.retain(|entry| self.passes(entry));
+        if let Some(limit) = self.options.limit {
+            entries.drain(..entries.len().saturating_sub(limit));
+        }
+        Ok(entries)
+    }
+
+    /// Whether it goes by more than who made a call, and when.
+    fn picks_calls(&self) -> bool {
+        let options = self.options;
+        options.decision.is_some()
+            || options.class.is_some()
+            || options.rule.is_some()
+            || options.limit.is_some()
+    }
+
+    fn passes_doer(&self, session: Option<&str>, agent: Option<&str>) -> bool {
+        (self.session.is_none() || session == self.session)
+            && (self.agent.is_none() || agent == self.agent)
+    }
+
     fn passes(&self, entry: &Entry) -> bool {
         let options = self.options;
         let has_rule = |rule: &WildMatch| entry.rules.iter().any(|id| rule.matches(id));
 
-        self.agent
-            .is_none_or(|it| entry.agent.as_deref() == Some(it))
+        self.passes_doer(entry.session.as_deref(), entry.agent.as_deref())
             && options
                 .decision
                 .is_none_or(|it| entry.decision == it.as_str())
@@ -148,7 +250,12 @@ fn table(entries: &[Entry], output: Output) -> String {
 
         [
             output.time(&entry.time).into(),
-            entry.agent.as_deref().unwrap_or("-").into(),
+            entry
+                .name
+                .as_deref()
+                .or(entry.agent.as_deref())
+                .unwrap_or("-")
+                .into(),
             Cell(entry.decision.clone(), tone),
             entry.folder.as_str().into(),
             command.into(),
@@ -163,9 +270,17 @@ fn notes(entry: &Entry) -> String {
         notes.push(entry.rules.join(", "));
     }
     if entry.as_me {
-        notes.push("as the operator".to_owned());
+        notes.push("with your login".to_owned());
     }
 
+    if let Some(receipt) = &entry.receipt {
+        let urls = receipt.items.iter().filter_map(|it| it.url.as_ref());
+        notes.extend(urls.chain(&receipt.url).take(3).cloned());
+        notes.push(match receipt.result {
+            Confirmation::Unseen => format!("receipt {}, result not seen", receipt.id),
+            _ => format!("receipt {}", receipt.id),
+        });
+    }
     for (label, value) in [
         ("would", &entry.would),
         ("request", &entry.request),

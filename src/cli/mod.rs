@@ -26,6 +26,7 @@ mod status;
 mod summary;
 mod tasks;
 mod undo;
+mod undo_remote;
 mod variables;
 
 use std::io;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::args::RunOptions;
 pub(super) use super::launching::chosen_agent;
 use super::output::{Output, print};
-use super::{banner, launching};
+use super::{banner, launching, summary};
 use crate::agent::choices::Choices;
 use crate::agent::session::{self, Binding, Lookup};
 use crate::agent::{Agent, Choice, stricter, variables};
@@ -178,10 +178,12 @@ pub(super) fn lead(context: &Context, program: &str, args: &[String]) -> Result<
         hidden: host.and_then(|host| hosts::hidden::at_launch(context, host, &mut launch)),
     };
     checkpoints.begin(program, args)?;
+    summary::as_session_begins(checkpoints.agent);
 
     let status = PreparedCommand::from(launch).run();
     checkpoints.end(status.as_ref().is_ok_and(|it| it.code().is_none()));
     tell_of_missing_layers(agent);
+    summary::as_session_ends(context, checkpoints.agent);
     shim::exit_like(status?)
 }
 

@@ -8,13 +8,14 @@ use serde::{Serialize, Serializer};
 
 use super::args::SnapshotsOptions;
 use super::output::{Cell, Output, lines, to_json};
+use crate::agent::known_sessions::short_id;
 use crate::agent::{Agent, Choice, Search};
 use crate::context::{self, Context};
 use crate::failure::{Failure, Result};
 use crate::launch::Launch;
 use crate::model::Tool;
 use crate::secrets::Masker;
-use crate::snapshots::{Catalog, Keeper, Origin, Step, Weight, session_name, summary};
+use crate::snapshots::{Catalog, Keeper, Origin, Step, Weight, summary};
 use crate::{pipeline, text};
 
 #[derive(Serialize)]
@@ -60,7 +61,7 @@ impl SnapshotReport {
             id: origin.id.clone(),
             time: context::timestamp(origin.time),
             agent: origin.agent.clone(),
-            session: origin.session.as_deref().map(session_name),
+            session: origin.session.as_deref().map(short_id),
             repository: snapshot.root().to_owned(),
             command: origin.command.clone(),
             summary: Masker::default().mask(&summary::of_step(snapshot)),

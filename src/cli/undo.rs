@@ -5,20 +5,27 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::args::UndoOptions;
+use super::log;
 use super::output::Output;
 use super::snapshots::{SnapshotReport, masked, refuse_anothers};
+use super::undo_remote::{self, RemoteUndo};
+use crate::agent::known_sessions::short_id;
 use crate::agent::{Agent, Choice, Search};
+use crate::audit::Entry;
 use crate::context::{self, Context};
 use crate::failure::{Failure, Result};
 use crate::launch::Launch;
 use crate::model::Tool;
+use crate::report::Records;
 use crate::snapshots::undo::{Force, Outcome, Request};
 use crate::snapshots::{Catalog, Chosen, Keeper, Step, Weight, summary};
+use crate::state::State;
 use crate::{audit, pipeline, text};
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct UndoReport {
-    restored: SnapshotReport,
+    /// `None` if nothing had changed on this machine.
+    restored: Option<SnapshotReport>,
     /// Of what the undo overwrote.
     snapshot: Option<String>,
     dry_run: bool,
@@ -28,8 +35,25 @@ struct UndoReport {
     others: Vec<String>,
     merged: Vec<String>,
     left_alone: Vec<String>,
+    /// What it did on GitHub and on remotes, and the id of those writes' receipts.
+    remote: Vec<String>,
+    receipt: Option<String>,
+    not_undone: Vec<String>,
 }
 
+/// All that one `undo` is about.
+#[derive(Default)]
+struct Selection {
+    /// What the user would call it: an id, or `--session` and a session's.
+    name: String,
+    steps: Option<Chosen>,
+    /// The entries with its receipts, oldest first.
+    writes: Vec<Entry>,
+    /// Steps that are not to be undone, but keep the old tips of those writes.
+    keeping: Vec<Chosen>,
+}
+
+/// Both halves are planned before either changes anything. The remote one goes first, since only that can be refused.
 pub(super) fn undo(
     context: &Context,
     choice: &Choice,
@@ -39,71 +63,246 @@ pub(super) fn undo(
     if !options.dry_run {
         pipeline::allow_own_write(context, choice, "undo")?;
     }
+
     let agent = Agent::find(context, choice, &Search::default())?;
     let git = Launch::real(context, Tool::Git, &[])?;
     let keeper = Keeper::new(context, &agent, &git)?;
-
     let _lock = keeper.lock_undo();
-    let mut chosen = choose(&Catalog::new(&keeper), options)?;
-    chosen
-        .origins()
-        .try_for_each(|origin| refuse_anothers(&agent, origin))?;
 
-    let request = Request {
-        force: if options.force { Force::Yes } else { Force::No },
-        is_dry_run: options.dry_run,
-        has_paths: !options.paths.is_empty(),
+    let mut selection = select(context, agent.state()?, &Catalog::new(&keeper), options)?;
+    if let Some(chosen) = &selection.steps {
+        chosen
+            .origins()
+            .try_for_each(|origin| refuse_anothers(&agent, origin))?;
+    }
+    let mut report = UndoReport {
+        restored: selection
+            .steps
+            .as_ref()
+            .map(|it| SnapshotReport::of(&keeper, &it.shown)),
+        dry_run: options.dry_run,
+        into: options.into.clone(),
+        ..UndoReport::default()
     };
+
+    let mut remote = RemoteUndo::default();
+    if options.into.is_none() && options.paths.is_empty() {
+        for chosen in selection
+            .steps
+            .iter()
+            .chain(&selection.keeping)
+            .filter(|_| !options.dry_run)
+        {
+            keeper.unpack_remote_tips(chosen)?;
+        }
+        let tips = selection
+            .steps
+            .as_mut()
+            .map(Chosen::take_remote_tips)
+            .unwrap_or_default();
+        selection
+            .steps
+            .take_if(|chosen| !tips.is_empty() && chosen.is_empty());
+
+        let mut local_plan = Vec::new();
+        if let Some(chosen) = selection
+            .steps
+            .as_ref()
+            .filter(|_| !selection.writes.is_empty())
+        {
+            let planned = keeper.undo(&mut chosen.clone(), request(options, true))?;
+            local_plan.extend(
+                changes_in(&planned)
+                    .iter()
+                    .map(|it| format!("put back {it} here")),
+            );
+        }
+        remote = undo_remote::undo(
+            context,
+            &agent,
+            options,
+            &selection.name,
+            &selection.writes,
+            &local_plan,
+        )?;
+        remote.leave_to_user(&tips, options);
+    }
+
+    let mut said = Vec::new();
+    if let Some(chosen) = &mut selection.steps {
+        let outcome = undo_here(context, &keeper, &agent, chosen, options)?;
+        let is_idle = outcome.overwritten.is_none() && changes_in(&outcome).is_empty();
+        if !is_idle || remote.done.is_empty() {
+            said = describe(chosen, options, &outcome);
+        }
+        report.snapshot = outcome.overwritten.map(|step| step.origin.id);
+        report.paths = masked(&outcome.paths);
+        report.others = masked(&outcome.others);
+        report.merged = masked(&outcome.merged);
+        report.left_alone = masked(&outcome.left_alone);
+    } else if remote.done.is_empty()
+        && remote.by_hand.is_empty()
+        && !remote.stays.is_empty()
+        && options.session.is_none()
+    {
+        return Err(Failure::failed(format!(
+            "this cannot be taken back: {}",
+            remote.stays.join("; ")
+        )));
+    }
+
+    said.extend(remote.describe(options));
+    if said.is_empty() {
+        said.push("there is nothing to put back".to_owned());
+    }
+    report.remote = masked(&remote.done);
+    report.not_undone = masked(&[remote.stays, remote.by_hand].concat());
+    report.receipt = remote.receipt;
+
+    let lines: Vec<String> = said.iter().map(|line| text::printable(line)).collect();
+    output.report(&report, || lines.join("\n"))
+}
+
+fn request(options: &UndoOptions, is_dry_run: bool) -> Request {
+    Request {
+        force: if options.force { Force::Yes } else { Force::No },
+        is_dry_run,
+        has_paths: !options.paths.is_empty(),
+    }
+}
+
+fn undo_here(
+    context: &Context,
+    keeper: &Keeper,
+    agent: &Agent,
+    chosen: &mut Chosen,
+    options: &UndoOptions,
+) -> Result<Outcome> {
+    let request = request(options, options.dry_run);
     let outcome = match &options.into {
         Some(directory) => keeper.export(
-            &chosen,
+            chosen,
             request,
             &context.absolute(&text::to_path(directory)),
         )?,
-        None => keeper.undo(&mut chosen, request)?,
+        None => keeper.undo(chosen, request)?,
     };
-    if let Some(overwritten) = &outcome.overwritten {
-        log(&agent, &chosen.shown, overwritten)?;
-    }
-    if !outcome.failed.is_empty() {
-        return Err(partly_failed(&outcome));
-    }
 
-    let readable = describe(&chosen, options, &outcome);
-    let report = UndoReport {
-        restored: SnapshotReport::of(&keeper, &chosen.shown),
-        snapshot: outcome.overwritten.map(|step| step.origin.id),
-        dry_run: options.dry_run,
-        into: options.into.clone(),
-        paths: masked(&outcome.paths),
-        others: masked(&outcome.others),
-        merged: masked(&outcome.merged),
-        left_alone: masked(&outcome.left_alone),
-    };
-    output.report(&report, || readable)
+    if let Some(overwritten) = &outcome.overwritten {
+        add_to_log(agent, &chosen.shown, overwritten)?;
+    }
+    match outcome.failed.is_empty() {
+        true => Ok(outcome),
+        false => Err(partly_failed(&outcome)),
+    }
 }
 
-fn choose(catalog: &Catalog, options: &UndoOptions) -> Result<Chosen> {
-    let chosen = match (&options.id, options.session.is_some()) {
-        (name, true) => catalog.session(name.as_deref())?,
-        (Some(id), false) => catalog.find(id)?,
-        (None, false) if options.paths.is_empty() => catalog.latest()?,
-        (None, false) => return catalog.latest_with(&whole_paths(catalog, None, options)),
+fn select(
+    context: &Context,
+    state: &State,
+    catalog: &Catalog,
+    options: &UndoOptions,
+) -> Result<Selection> {
+    let mut selection = match (&options.id, options.session.is_some()) {
+        (name, true) => select_session(context, state, catalog, name.as_deref())?,
+        (Some(id), false) => select_id(state, catalog, id)?,
+        (None, false) if options.paths.is_empty() => select_step(state, catalog.latest()?)?,
+        (None, false) => {
+            return select_step(
+                state,
+                catalog.latest_with(&whole_paths(catalog, None, options))?,
+            );
+        }
     };
-    if options.paths.is_empty() {
-        return Ok(chosen);
+    if options.paths.is_empty() && options.into.is_none() {
+        return Ok(selection);
     }
 
-    let (name, paths) = (
-        chosen.name.clone(),
-        whole_paths(catalog, Some(&chosen.shown), options),
-    );
-    chosen.only(&paths).map_err(|unmatched| {
+    let name = &selection.name;
+    let chosen = selection.steps.take();
+    let chosen = chosen.ok_or_else(|| Failure::failed(format!("`{name}` has changed no file")))?;
+    if options.paths.is_empty() {
+        selection.steps = Some(chosen);
+        return Ok(selection);
+    }
+
+    let paths = whole_paths(catalog, Some(&chosen.shown), options);
+    let narrowed = chosen.only(&paths).map_err(|unmatched| {
         let cause = format!(
             "the snapshot {name} has nothing at {}",
             options.paths[unmatched]
         );
         Failure::failed(cause).fix(format!("`agent-system snapshots {name}` shows what it has"))
+    })?;
+    selection.steps = Some(narrowed);
+    Ok(selection)
+}
+
+/// A step, with the writes that it has kept something for.
+fn select_step(state: &State, chosen: Chosen) -> Result<Selection> {
+    let mut writes = audit::with_receipts(state, &chosen.name)?;
+    writes.retain(|entry| entry.snapshot.as_ref() == Some(&chosen.name));
+    Ok(Selection {
+        name: chosen.name.clone(),
+        steps: Some(chosen),
+        writes,
+        keeping: Vec::new(),
+    })
+}
+
+fn select_id(state: &State, catalog: &Catalog, id: &str) -> Result<Selection> {
+    let mut writes = audit::with_receipts(state, id)?;
+    writes.retain(|entry| entry.receipt.as_ref().is_some_and(|it| it.id == id));
+    if writes.is_empty() {
+        return select_step(state, catalog.find(id)?);
+    }
+
+    // A step that has expired keeps nothing, and the remote may still have the objects.
+    let steps = writes
+        .iter()
+        .filter_map(|entry| catalog.find(entry.snapshot.as_ref()?).ok());
+    Ok(Selection {
+        name: id.to_owned(),
+        steps: None,
+        keeping: steps.collect(),
+        writes,
+    })
+}
+
+fn select_session(
+    context: &Context,
+    state: &State,
+    catalog: &Catalog,
+    name: Option<&str>,
+) -> Result<Selection> {
+    let id = match log::chosen_session(context, state, &Records::read(state, None)?, name) {
+        Ok(id) => id,
+        // Only the steps know of a work tree that is gone, or that lies around this directory.
+        Err(failure) if name.is_none() => {
+            catalog.session(None)?.shown.origin.session.ok_or(failure)?
+        }
+        Err(failure) => return Err(failure),
+    };
+
+    let mut writes = audit::with_receipts(state, &id)?;
+    writes.retain(|entry| {
+        entry.session.as_ref() == Some(&id)
+            && entry.receipt.as_ref().is_some_and(|it| it.undoes.is_none())
+    });
+    let steps = match catalog.session(Some(&id)) {
+        Err(_) if writes.is_empty() => {
+            return Err(Failure::failed(format!(
+                "the session {} has changed nothing",
+                short_id(&id)
+            )));
+        }
+        steps => steps.ok(),
+    };
+    Ok(Selection {
+        name: format!("--session {}", short_id(&id)),
+        steps,
+        writes,
+        keeping: Vec::new(),
     })
 }
 
@@ -115,11 +314,13 @@ fn whole_paths(catalog: &Catalog, step: Option<&Step>, options: &UndoOptions) ->
         .collect()
 }
 
-fn log(agent: &Agent, restored: &Step, overwritten: &Step) -> Result<()> {
+fn add_to_log(agent: &Agent, restored: &Step, overwritten: &Step) -> Result<()> {
     let origin = &overwritten.origin;
     let entry = audit::Entry {
         time: context::timestamp(origin.time),
-        agent: origin.agent.clone(),
+        // Outside a session it is the operator's own, whichever agent's workspace this is.
+        agent: origin.agent.clone().filter(|_| origin.session.is_some()),
+        session: origin.session.clone(),
         folder: restored.root().to_owned(),
         command: origin.command.clone(),
         class: "write".to_owned(),
@@ -150,18 +351,23 @@ fn partly_failed(outcome: &Outcome) -> Failure {
     }
 }
 
-fn describe(chosen: &Chosen, options: &UndoOptions, outcome: &Outcome) -> String {
-    let step = &chosen.shown;
-    let files = format!(
+fn files_in(outcome: &Outcome) -> String {
+    format!(
         "{}: {}",
         text::counted(outcome.paths.len(), "file"),
         text::some_of(&outcome.paths)
-    );
-    let changes: Vec<String> = (!outcome.paths.is_empty())
-        .then(|| files.clone())
-        .into_iter()
-        .chain(outcome.others.clone())
-        .collect();
+    )
+}
+
+fn changes_in(outcome: &Outcome) -> Vec<String> {
+    let files = (!outcome.paths.is_empty()).then(|| files_in(outcome));
+    files.into_iter().chain(outcome.others.clone()).collect()
+}
+
+fn describe(chosen: &Chosen, options: &UndoOptions, outcome: &Outcome) -> Vec<String> {
+    let step = &chosen.shown;
+    let (files, changes) = (files_in(outcome), changes_in(outcome));
+
     let has_all = step
         .paths(Weight::Loss)
         .iter()
@@ -176,20 +382,10 @@ fn describe(chosen: &Chosen, options: &UndoOptions, outcome: &Outcome) -> String
         changes.join("; ")
     };
 
-    let pushes = if options.paths.is_empty() {
-        step.remote_commands()
-    } else {
-        Vec::new()
-    };
     let mut said = vec![match (&options.into, options.dry_run) {
         (Some(directory), false) => format!("wrote to {directory} {files}"),
         (Some(directory), true) => format!("would write to {directory} {files}"),
-        (None, false)
-            if changes.is_empty()
-                && outcome.overwritten.is_none()
-                && pushes.is_empty()
-                && !is_whole_loss =>
-        {
+        (None, false) if changes.is_empty() && outcome.overwritten.is_none() && !is_whole_loss => {
             "there is nothing to put back".to_owned()
         }
         (None, false) => format!("put back {what}"),
@@ -233,12 +429,5 @@ fn describe(chosen: &Chosen, options: &UndoOptions, outcome: &Outcome) -> String
             overwritten.id()
         ));
     }
-    if !pushes.is_empty() && !options.dry_run && options.into.is_none() {
-        said.push("the old commits are here again; to put them back on the remote, run:".into());
-        said.extend(pushes.iter().map(|push| format!("  {push}")));
-    }
-    said.iter()
-        .map(|line| text::printable(line))
-        .collect::<Vec<_>>()
-        .join("\n")
+    said
 }

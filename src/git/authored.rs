@@ -10,10 +10,13 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::RangeInclusive;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
 
 use crate::context::{self, Context};
 use crate::model::Location;
+use crate::secrets::Masker;
 use crate::state::State;
 use crate::text;
 
@@ -46,14 +49,10 @@ impl Watch {
 
     /// Notes the commits that have been made since.
     pub fn end(self, state: &State) -> io::Result<()> {
-        let mut added = Vec::new();
-        let mut reflog = File::open(&self.reflog)?;
-        reflog.seek(SeekFrom::Start(self.length))?;
-        reflog.read_to_end(&mut added)?;
-
+        let made = made_after(&self.reflog, self.length)?;
         let end = context::now();
         let mut lines = String::new();
-        for commit in text::from_bytes(&added).lines().filter_map(made_by_entry) {
+        for MadeCommit { id: commit, .. } in made {
             lines += &format!("{commit} {} {end}\n", self.start);
         }
         if lines.is_empty() {
@@ -70,17 +69,44 @@ impl Watch {
     }
 }
 
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MadeCommit {
+    pub id: String,
+    pub subject: String,
+}
+
+/// The commits that HEAD's reflog tells of after its first `length` bytes.
+pub fn made_after(reflog: &Path, length: u64) -> io::Result<Vec<MadeCommit>> {
+    let mut added = Vec::new();
+    let mut reflog = File::open(reflog)?;
+    reflog.seek(SeekFrom::Start(length))?;
+    reflog.read_to_end(&mut added)?;
+    Ok(text::from_bytes(&added)
+        .lines()
+        .filter_map(made_by_entry)
+        .collect())
+}
+
 /// The commit that an entry `OLD NEW WHO WHEN\tACTION: DETAIL` made, unless it only moved HEAD to one that was there.
-fn made_by_entry(entry: &str) -> Option<&str> {
+fn made_by_entry(entry: &str) -> Option<MadeCommit> {
     let (fields, message) = entry.split_once('\t')?;
     let (action, detail) = message.split_once(": ").unwrap_or((message, ""));
 
-    let only_moves = matches!(action, "checkout" | "reset" | "initial pull")
-        || ["(start)", "(finish)", "(abort)", "(reset)"]
-            .iter()
-            .any(|step| action.ends_with(step))
+    let only_moves = matches!(
+        action,
+        "checkout" | "reset" | "initial pull" | "clone" | "Branch" | "" | super::changes::REASON
+    ) || ["(start)", "(finish)", "(abort)", "(reset)"]
+        .iter()
+        .any(|step| action.ends_with(step))
         || detail.to_ascii_lowercase().starts_with("fast-forward");
-    fields.split(' ').nth(1).filter(|_| !only_moves)
+    let id = fields
+        .split(' ')
+        .nth(1)
+        .filter(|id| !only_moves && super::is_object_id(id))?;
+    Some(MadeCommit {
+        id: id.to_owned(),
+        subject: text::shortened(&Masker::default().mask(detail), 72),
+    })
 }
 
 /// Each noted commit, with the seconds in which the call that made it ran.

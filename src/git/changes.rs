@@ -9,7 +9,7 @@ use super::{Blob, Head, Repo, STASH, Staging, StashEntry, failed};
 use crate::failure::Result;
 use crate::text;
 
-const REASON: &str = "agent-system undo";
+pub(super) const REASON: &str = "agent-system undo";
 
 impl Repo {
     /// Adds the objects of a pack that the repository lacks.

@@ -477,6 +477,12 @@ impl Facts for RealFacts<'_> {
         self.is_temporary_path(&resolved(&self.absolute(&Location::default(), path)))
     }
 
+    fn is_checked_out(&self, location: &Location, branch: &str) -> bool {
+        let head =
+            Repository::near(self.context, location).map(|it| super::RefFiles::of(&it).head());
+        head.and_then(|head| head.branch) == Some(format!("refs/heads/{branch}"))
+    }
+
     fn is_build_output(&self, name: &str) -> bool {
         has_regenerable_name(&text::to_path(name), &self.agent.manifest.git.snapshots)
     }

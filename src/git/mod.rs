@@ -23,6 +23,7 @@ pub mod remotes;
 mod repository;
 mod scratch;
 pub mod ssh;
+mod status;
 mod usage;
 
 use std::io::Write;

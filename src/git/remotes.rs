@@ -47,6 +47,18 @@ pub fn fetching_objects(url: &str, wanted: &[&str]) -> Vec<String> {
         .collect()
 }
 
+/// git's arguments for moving a remote's ref from `now` to `wanted`, and only from there. `None` is no ref.
+pub fn moving(remote: &str, name: &str, now: Option<&str>, wanted: Option<&str>) -> Vec<String> {
+    vec![
+        "push".to_owned(),
+        "--no-follow-tags".to_owned(),
+        format!("--force-with-lease={name}:{}", now.unwrap_or("")),
+        "--".to_owned(),
+        remote.to_owned(),
+        format!("{}:{name}", wanted.unwrap_or("")),
+    ]
+}
+
 /// One ref that a remote has accepted. An id of zeroes stands for no ref.
 #[derive(Debug, PartialEq)]
 pub struct Accepted {

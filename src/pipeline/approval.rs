@@ -3,15 +3,20 @@
 use manifest_schema::{Class, Decision};
 use serde_json::json;
 
-use super::call::{Call, Problem};
+use super::call::{Call, Problem, Route, hides_arguments};
 use crate::agent::session::Approvals;
 use crate::approvals::standing::{self, AskedRule};
-use crate::approvals::{self, Fingerprint, Request, TICKET_VARIABLE, UsedBy, tickets};
+use crate::approvals::{self, Fingerprint, Request, Rerun, TICKET_VARIABLE, UsedBy, tickets};
+use crate::classify::outgoing::Outgoing;
 use crate::classify::{Facts, narrower};
 use crate::failure::{Failure, FailureKind, Result};
+use crate::launch::Inputs;
 use crate::policy::Ruling;
 use crate::state::State;
 use crate::{context, text};
+
+/// The variables that say which repository a command means.
+const STEERING: [&str; 3] = ["GIT_DIR", "GIT_WORK_TREE", "GH_REPO"];
 
 /// An answer to a call's `ask` that has not been used yet.
 pub(super) enum Approval {
@@ -224,8 +229,42 @@ impl Call<'_> {
             asked: self.asked_rules(),
             principal: self.standing_principal(),
             advice: self.advice(),
+            name: agent
+                .session
+                .as_ref()
+                .and_then(|it| Some(it.choices.author.as_ref()?.name.clone())),
+            rerun: self.rerun(),
             was_denied: false,
         }
+    }
+
+    /// `None` unless its words alone say all, and may be stored.
+    fn rerun(&self) -> Option<Rerun> {
+        let masker = self.masker();
+        let reads_a_pipe = |sent: &Outgoing| matches!(sent, Outgoing::File { path, .. } if Inputs::descriptor(path).is_some());
+        let is_typed = self.route != Route::PastShim || self.line.is_some();
+        let is_whole = self.deciding_line().is_none()
+            && self.location.variables.is_empty()
+            && !self.assessment.outgoing.iter().any(reads_a_pipe);
+        let has_secret = hides_arguments(&self.assessment)
+            || !self.assessment.secret_values.is_empty()
+            || self.args.iter().any(|arg| masker.mask(arg) != *arg);
+
+        let steering = STEERING.map(|name| {
+            (
+                name.to_owned(),
+                self.caller.context.variable(name).map(str::to_owned),
+            )
+        });
+        let tool = self
+            .tool()
+            .filter(|_| is_typed && is_whole && !has_secret && self.caller.parent_gh().is_none())?;
+        Some(Rerun {
+            agent: self.agent().reference(),
+            program: tool.name().to_owned(),
+            args: self.args.clone(),
+            variables: steering.into(),
+        })
     }
 
     /// The same agent under another login, such as the operator's, inherits no standing approval.
@@ -268,7 +307,7 @@ impl Call<'_> {
                 None => self.caller.context.variable(name),
             }
         };
-        let steering = ["GIT_DIR", "GIT_WORK_TREE", "GH_REPO"].map(variable);
+        let steering = STEERING.map(variable);
 
         // A call must be approvable even where git cannot list the remotes.
         let config = self

@@ -101,6 +101,10 @@ impl Authorized<'_> {
         drop(turn);
 
         let call = &self.call;
+        call.claim_staged_files();
+        if let Some(notice) = call.operators_files_notice() {
+            Voice::of(call).say(&notice);
+        }
         if !saving.has_step() && check.is_none() && !call.gets_receipt() {
             call.log(outcome)?;
             return Err(prepared.hand_over());

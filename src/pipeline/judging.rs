@@ -106,6 +106,7 @@ impl<'a> Caller<'a> {
             alias.unwrap_or_else(|| (args.to_vec(), self.classify(tool, args)));
 
         self.inspector.inspect(&self.facts, &mut assessment);
+        self.mind_neighbours(&mut assessment);
         self.direct_call(tool.name(), &args, assessment)
     }
 
@@ -133,6 +134,7 @@ impl<'a> Caller<'a> {
         for command in &mut commands {
             self.write_out_alias_in_line(command);
             self.inspector.inspect(&self.facts, &mut command.assessment);
+            self.mind_neighbours(&mut command.assessment);
             verdicts.push(self.decide(&mut command.assessment));
         }
 

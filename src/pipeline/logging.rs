@@ -94,6 +94,7 @@ impl Call<'_> {
             context,
             &self.assessment.needs.location,
         ));
+        let stakes = self.assessment.findings.iter().filter_map(|it| it.stakes);
         Ok(audit::Entry {
             session: session.map(|session| session.id.clone()),
             as_me: self.agent().operator_login().is_some(),
@@ -126,6 +127,10 @@ impl Call<'_> {
             name: session.and_then(|it| Some(it.choices.author.as_ref()?.name.clone())),
             advice: outcome.advice,
             receipt,
+            stakes: stakes
+                .max()
+                .and_then(|it| serde_json::json!(it).as_str().map(str::to_owned)),
+            order: 0,
         })
     }
 

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use super::call::{Call, Origin};
-use crate::classify::narrower::{PUSH_MERGED, TO_PROTECTED};
+use crate::classify::narrower::PUSH_MERGED;
 use crate::classify::{Classifier, Facts, Finding, PlannedPush, PushedRef, gh};
 use crate::failure::Result;
 use crate::github::{Found, GitHub};
@@ -61,12 +61,13 @@ impl Call<'_> {
             };
             let owner = repository.split('/').next().unwrap_or_default();
 
+            // A protected branch outlives the pull requests that are made from it.
             let mut branches = Vec::new();
             for pushed in push.refs.iter().filter(|it| it.source.is_some()) {
                 let branch = pushed.name.strip_prefix("refs/heads/");
                 branches.extend(
                     branch
-                        .filter(|_| !self.is_protected(pushed))
+                        .filter(|_| !self.is_protected(&pushed.name))
                         .map(|it| (pushed, it)),
                 );
             }
@@ -92,12 +93,6 @@ impl Call<'_> {
             }
         }
         questions
-    }
-
-    /// A protected branch outlives the pull requests that are made from it.
-    fn is_protected(&self, pushed: &PushedRef) -> bool {
-        let mut findings = self.assessment.findings.iter();
-        findings.any(|it| it.rule == &TO_PROTECTED && it.target.refs.contains(&pushed.name))
     }
 
     fn ask_beside_login_check(&self, questions: &[Question]) -> Result<Vec<Option<Found>>> {

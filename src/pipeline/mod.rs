@@ -22,6 +22,7 @@ mod line;
 mod logging;
 mod look_up;
 mod merged;
+mod neighbours;
 mod nodes;
 mod organisation;
 mod receipt;
@@ -32,6 +33,7 @@ mod subject;
 mod tightening;
 mod tool_calls;
 mod transfer;
+mod undoer;
 pub mod wire;
 
 pub use crate::launch::StdinOwner;
@@ -42,6 +44,7 @@ pub use line::{LineOutcome, Prompting};
 pub use organisation::organisations;
 pub use tool_calls::{HostSession, HostSteps};
 pub use transfer::pass_on;
+pub use undoer::Undoer;
 
 use shim::ProcessId;
 

@@ -8,6 +8,8 @@ use std::process::ExitStatus;
 use super::call::Call;
 use crate::audit::Pending;
 use crate::classify::PlannedPush;
+use crate::classify::git::rules::PROTECTED_BRANCH;
+use crate::classify::narrower::TO_PROTECTED;
 use crate::context;
 use crate::failure::Result;
 use crate::git::remotes::{self, Accepted, PACKET_TRACE_VARIABLE};
@@ -39,7 +41,12 @@ impl Call<'_> {
         for push in &self.assessment.pushes {
             let mut refs: Vec<_> = push.refs.iter().collect();
             // A branch says more than an old tag.
-            refs.sort_by_key(|pushed| !pushed.name.starts_with("refs/heads/"));
+            refs.sort_by_key(|it| {
+                (
+                    !self.is_protected(&it.name),
+                    !it.name.starts_with("refs/heads/"),
+                )
+            });
             for pushed in refs.into_iter().take(MAX_PLANNED_REFS) {
                 let tips = push.remote_tips.as_ref();
                 receipt.refs.push(MovedRef {
@@ -55,8 +62,19 @@ impl Call<'_> {
             }
         }
 
+        for moved in &mut receipt.refs {
+            moved.is_protected = self.is_protected(&moved.name);
+        }
         texts::abridge(&mut receipt, self.agent().state()?, &self.masker())?;
         Ok(receipt)
+    }
+
+    /// Whether the ref of this full name is a protected branch that the call changes.
+    pub(super) fn is_protected(&self, name: &str) -> bool {
+        let findings = self.assessment.findings.iter();
+        findings
+            .filter(|it| it.rule == &TO_PROTECTED || it.rule == &PROTECTED_BRANCH)
+            .any(|it| it.target.refs.iter().any(|protected| protected == name))
     }
 }
 

@@ -20,7 +20,7 @@ use crate::launch::last_error_line;
 use crate::model::{Direction, Location, Repository, Tool};
 use crate::receipts::Tip;
 
-const LISTING_LIMIT: Duration = Duration::from_secs(30);
+pub(super) const LISTING_LIMIT: Duration = Duration::from_secs(30);
 const FETCHING_LIMIT: Duration = Duration::from_secs(300);
 
 /// They are git's arguments.
@@ -245,10 +245,9 @@ impl Call<'_> {
         for (name, value) in &location.variables {
             context.replace_variable(name, Some(value.clone()));
         }
-        if context.folder != self.caller.context.folder {
-            let directory = crate::text::from_os(context.folder()?);
-            args.splice(0..0, ["-C".to_owned(), directory]);
-        }
+        // A hook's own process is not in the directory of the line that it judges.
+        let directory = crate::text::from_os(context.folder()?);
+        args.splice(0..0, ["-C".to_owned(), directory]);
 
         let reader = Caller::new(
             &context,
@@ -257,26 +256,32 @@ impl Call<'_> {
             StdinOwner::SomeoneElse,
         );
         let call = reader.judge_command(Tool::Git, &args);
-        if call.decision() != Decision::Allow || location.is_computed() {
-            return Err(call
-                .problem()
-                .cloned()
-                .unwrap_or(Failure::refused("the remote may not be read")));
-        }
         if let Some(signed_in) = self.looked_up.signed_in.get() {
             call.looked_up.signed_in.get_or_init(|| signed_in.clone());
         }
+        match location.is_computed() {
+            true => Err(Failure::failed("its directory is not known yet")),
+            false => call.read_within(limit),
+        }
+    }
 
-        let mut git = call.authorize()?.into_command()?;
+    /// Runs it, a read of a remote, and returns what it prints.
+    pub(super) fn read_within(self, limit: Duration) -> Result<Vec<u8>> {
+        // A refusal would be logged, and this is no call of the agent's.
+        if self.decision() != Decision::Allow {
+            let problem = self.problem().cloned();
+            return Err(problem.unwrap_or(Failure::refused("the remote may not be read")));
+        }
+
+        let masker = self.masker();
+        let mut git = self.authorize()?.into_command()?;
         git.launch.set("GIT_TERMINAL_PROMPT", "0");
         let cause = match git.launch.output_within(limit)? {
             Some(output) if output.status.success() => return Ok(output.stdout),
-            Some(output) => self.masker().mask(&last_error_line(&output)),
+            Some(output) => masker.mask(&last_error_line(&output)),
             None => "it did not answer in time".to_owned(),
         };
-        Err(Failure::new(
-            FailureKind::Unreachable,
-            format!("the remote cannot be read: {cause}"),
-        ))
+        let cause = format!("the remote cannot be read: {cause}");
+        Err(Failure::new(FailureKind::Unreachable, cause))
     }
 }

@@ -73,6 +73,12 @@ pub(super) fn before_line(
     // The shim sees to its own calls.
     let mut past_shim: Vec<&Call> = evaluation.calls.iter().collect();
     past_shim.retain(|call| call.route == Route::PastShim);
+    for notice in past_shim
+        .iter()
+        .filter_map(|call| call.operators_files_notice())
+    {
+        Voice::Stderr.say(&notice);
+    }
     if let Some(call) = past_shim.iter().find(|call| is_out_of_sight(call)) {
         let problem =
             Failure::refused("the directory that it runs in is not known before the line runs");

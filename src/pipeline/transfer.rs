@@ -11,7 +11,7 @@ use manifest_schema::{Class, Decision};
 use serde::{Deserialize, Serialize};
 
 use super::StdinOwner;
-use super::call::{Call, Caller, Origin};
+use super::call::{Call, Caller, Origin, Route};
 use crate::agent::{Agent, Choice, Reference, Search};
 use crate::classify::outgoing::{Outgoing, PushedCommits};
 use crate::classify::{Canonical, Facts};
@@ -215,7 +215,9 @@ fn authorize_pack(context: &Context, agent: &Agent, check: &TransferCheck) -> Re
     assessment
         .commands
         .push(Canonical::new("git push", &[], &here));
-    let call = caller.direct_call(Tool::Git.name(), &check.words, assessment);
+    let mut call = caller.direct_call(Tool::Git.name(), &check.words, assessment);
+    // Its words are only for show, and git itself goes on with it.
+    call.route = Route::PastShim;
     // The call that led here is in the log, and one more line is worth it only for an answer or an observation.
     if call.verdict().decision() == Decision::Allow {
         return Ok(());

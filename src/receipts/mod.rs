@@ -12,11 +12,12 @@ pub mod texts;
 
 use std::collections::BTreeMap;
 
+pub use replies::is_plain_url;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::agent::Reference;
-use crate::model::Item;
+use crate::model::{Item, ref_in_words};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -99,6 +100,19 @@ pub struct MovedRef {
     pub new: Tip,
     /// The remote itself has said that it made this change, whatever became of the rest of the call.
     pub is_confirmed: bool,
+    pub is_protected: bool,
+}
+
+impl MovedRef {
+    /// Such as `branch topic of o/r`, or `tag v1 on origin`.
+    pub fn shown(&self) -> String {
+        let name = ref_in_words(&self.name);
+        match (&self.repository, &self.remote) {
+            (Some(repository), _) => format!("{name} of {repository}"),
+            (None, Some(remote)) => format!("{name} on {remote}"),
+            (None, None) => format!("{name} on one of several remotes"),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

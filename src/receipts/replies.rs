@@ -64,9 +64,12 @@ impl Receipt {
             true => Confirmation::Succeeded,
             false => Confirmation::Failed,
         };
-        self.refs = accepted;
+        let planned = std::mem::replace(&mut self.refs, accepted);
         for moved in &mut self.refs {
             moved.is_confirmed = true;
+            moved.is_protected = planned
+                .iter()
+                .any(|it| it.is_protected && it.name == moved.name);
         }
     }
 

@@ -49,7 +49,6 @@ pub fn abridge(receipt: &mut Receipt, state: &State, masker: &Masker) -> Result<
 }
 
 /// The field as it was. `None` if that was never known, or is no longer kept.
-#[allow(dead_code, reason = "for undo")]
 pub fn whole_before(change: &FieldChange, state: &State) -> Option<Value> {
     let Some(name) = &change.whole_text else {
         return change.before.clone();

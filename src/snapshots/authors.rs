@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cache;
 use super::checkpoint::Lock;
+use super::holders::Holders;
 use super::step::{FileChange, Part};
 use crate::failure::Result;
 use crate::secrets;
@@ -27,6 +28,7 @@ pub struct Authors {
     written: BTreeMap<String, Written>,
     /// How often each ignored file has been seen to change while no step ran.
     unexplained: BTreeMap<String, u8>,
+    pub holders: Holders,
 }
 
 impl Authors {
@@ -106,6 +108,7 @@ impl Authors {
     /// Forgets the files for which `is_uncommitted` no longer holds.
     pub fn retain(&mut self, is_uncommitted: impl Fn(&str) -> bool) {
         self.written.retain(|path, _| is_uncommitted(path));
+        self.holders.0.retain(|path, _| is_uncommitted(path));
     }
 
     /// Whether it keeps changing by itself, as a log does. Once may have been a person's edit, except in build output.

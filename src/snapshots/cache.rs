@@ -12,7 +12,7 @@ use crate::failure::Result;
 use crate::state::{self, State};
 
 /// Begins each of them. One with another is passed over, so this changes with any of the types that are kept here.
-const FORMAT: &[u8] = b"cache 1\n";
+const FORMAT: &[u8] = b"cache 2\n";
 
 /// `None` if it is missing or damaged. None of them is synced, so a power cut may leave anything.
 pub fn load<T: DeserializeOwned>(state: &State, name: &str) -> Option<T> {

@@ -7,7 +7,8 @@ use super::keeper::Keeper;
 use super::open::{self, OpenStep};
 use super::scope::real_path;
 use super::slot::Slot;
-use super::step::{Ending, Origin, Part, Step, Weight};
+use super::step::{Ending, Origin, Part, RemoteTip, Step, Weight};
+use crate::agent::known_sessions::short_id;
 use crate::agent::session;
 use crate::failure::{Failure, Result};
 use crate::git::Repository;
@@ -21,6 +22,7 @@ pub struct Catalog<'a> {
 }
 
 /// What is about to be shown or undone.
+#[derive(Clone)]
 pub struct Chosen {
     /// What the user would call it: an id, or `--session` and a session's.
     pub name: String,
@@ -338,7 +340,7 @@ impl<'a> Catalog<'a> {
                     || origin
                         .session
                         .as_deref()
-                        .is_some_and(|id| id == name || session_name(id) == name)
+                        .is_some_and(|id| id == name || short_id(id) == name)
             }
             None => {
                 origin.session.is_some()
@@ -387,9 +389,9 @@ impl<'a> Catalog<'a> {
             .cloned()
             .ok_or_else(|| Failure::failed("that session has changed nothing"))?;
         shown.parts = steps.iter().flat_map(|step| step.parts.clone()).collect();
-        shown.origin.command = format!("the session {}", session_name(&session));
+        shown.origin.command = format!("the session {}", short_id(&session));
         Ok(Chosen {
-            name: format!("{SESSION_FLAG}{}", session_name(&session)),
+            name: format!("{SESSION_FLAG}{}", short_id(&session)),
             shown: shown.net(),
             steps,
             is_resumed: false,
@@ -399,11 +401,6 @@ impl<'a> Catalog<'a> {
 
 const SESSION_FLAG: &str = "--session ";
 
-/// A session's id is too long to type.
-pub fn session_name(id: &str) -> String {
-    text::digest([id])[..6].to_owned()
-}
-
 impl Chosen {
     pub fn origins(&self) -> impl Iterator<Item = &Origin> {
         self.steps.iter().map(|step| &step.origin)
@@ -411,6 +408,26 @@ impl Chosen {
 
     pub fn is_session(&self) -> bool {
         self.name.starts_with(SESSION_FLAG)
+    }
+
+    /// Takes the remotes' old tips out of it, since those are not put back here.
+    pub fn take_remote_tips(&mut self) -> Vec<RemoteTip> {
+        self.shown
+            .parts
+            .iter_mut()
+            .for_each(|part| part.remote_tips.clear());
+        let parts = self.steps.iter_mut().flat_map(|step| &mut step.parts);
+        parts
+            .flat_map(|part| std::mem::take(&mut part.remote_tips))
+            .collect()
+    }
+
+    /// Whether it has changed anything on this machine.
+    pub fn is_empty(&self) -> bool {
+        self.steps
+            .iter()
+            .flat_map(|step| &step.parts)
+            .all(Part::is_empty)
     }
 
     /// Narrows it to these paths. If a path matches nothing, that is the error.

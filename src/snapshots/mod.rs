@@ -10,10 +10,12 @@
 //! | `open`, `running`, `roots`, `recording` | give each change to the step that was running, or else to nobody |
 //! | `commands`, `tool_calls` | begin and end the steps of the shim, of a host and of a session |
 //! | `weigh`, `authors` | say which changes are losses |
+//! | `holders` | knows whose uncommitted changes each file has, so that sessions do not collide |
 //! | `step`, `slot`, `store`, `cache`, `legacy`, `retention` | are the record and the content on disk |
-//! | `catalog`, `summary`, `notice`, `diff`, `undo` | find steps, show them and reverse them |
+//! | `catalog`, `brief`, `summary`, `notice`, `diff`, `undo` | find steps, show them and reverse them |
 
 mod authors;
+mod brief;
 mod cache;
 mod caller;
 mod catalog;
@@ -24,6 +26,7 @@ mod diff;
 mod digest;
 mod doomed;
 mod hidden;
+pub mod holders;
 mod keeper;
 mod kept;
 mod legacy;
@@ -46,17 +49,21 @@ mod tool_calls;
 pub mod undo;
 mod weigh;
 
+pub use self::brief::Brief;
 pub use self::caller::Caller;
-pub use self::catalog::{Catalog, Chosen, session_name};
+pub use self::catalog::{Catalog, Chosen};
 pub use self::commands::Kept;
 pub use self::keeper::Keeper;
 pub use self::running::Begun;
 pub use self::scope::Reach;
-pub use self::step::{Ending, Origin, Step, Weight};
+pub use self::step::{Ending, Origin, RemoteTip, Step, Weight};
 pub use self::tool_calls::ToolCall;
 use crate::state::State;
 
-/// Of every step, without reading any.
-pub fn ids(state: &State) -> impl Iterator<Item = String> {
-    slot::Slot::all(state).into_iter().map(|slot| slot.id)
+/// Whether any step has begun and not ended, so that its record may be behind.
+pub fn has_open_steps(state: &State) -> bool {
+    state
+        .names(open::DIRECTORY)
+        .iter()
+        .any(|name| !name.contains('.'))
 }

@@ -22,11 +22,10 @@ pub fn with_evicted(said: Option<String>, evicted: usize) -> Option<String> {
 
 fn way_back(step: &Step) -> String {
     let summary = summary::of_step(step);
-    let undo = format!("agent-system undo {}", step.id());
-    match step.remote_commands().first() {
-        Some(push) => format!("saved {summary}; to put it back, `{undo}`, then `{push}`"),
-        None => format!("saved {summary}; `{undo}` puts it back"),
-    }
+    format!(
+        "saved {summary}; `agent-system undo {}` puts it back",
+        step.id()
+    )
 }
 
 fn joined(pieces: [Option<String>; 2]) -> Option<String> {

@@ -7,6 +7,7 @@ use super::authors::Authors;
 use super::checkpoint::tree::{Kind, Node};
 use super::checkpoint::{Checkpoint, Lock};
 use super::content::Content;
+use super::holders::{Holder, is_shared_without_hooks};
 use super::keeper::Keeper;
 use super::open::{self, OpenStep, Role};
 use super::scope::{Root, Scope};
@@ -64,7 +65,9 @@ impl Keeper<'_> {
         let lock = Lock::on(self.state, root)?;
         let all_open = OpenStep::all(self.state);
         let owner = match asking {
-            Asking::For(asking) => OpenStep::owner(&all_open, root, asking),
+            Asking::For(asking) | Asking::Before(_, asking) => {
+                OpenStep::owner(&all_open, root, asking)
+            }
             Asking::OnlyFor(step) => Some(step),
         };
         let owners_scope = owner
@@ -82,7 +85,8 @@ impl Keeper<'_> {
 
         let mut recorded = Vec::new();
         let is_lost = checkpoint.lost_git_directory().is_some();
-        if !part.is_empty() || is_lost {
+        let begins_session = matches!(asking, Asking::Before(Role::Between, _));
+        if !part.is_empty() || is_lost || begins_session {
             let known = Authors::load(self.state, &lock.name);
             let mut authors = known.clone();
             part.files
@@ -91,6 +95,13 @@ impl Keeper<'_> {
                 Some(owner) => {
                     let recipient = Recipient::new(owner, owners_scope, part.order)?;
                     self.prepare(&checkpoint, &recipient, &mut part)?;
+                    let session = owner.origin.session.as_deref();
+                    let is_in_doubt = owner.role == Role::Between
+                        && is_shared_without_hooks(&all_open, root, session);
+                    let holder = session
+                        .filter(|_| !is_in_doubt)
+                        .map(|id| Holder::Session(id.to_owned()));
+                    authors.holders.note(&part, holder.as_ref());
                     recorded.extend(self.record(
                         &recipient,
                         part,
@@ -98,10 +109,26 @@ impl Keeper<'_> {
                         &mut authors,
                     )?);
                 }
-                None => authors.note_others(&part),
+                None => {
+                    // Before a command of the shim, they may as well be those of an agent that is in no session.
+                    let is_operators =
+                        matches!(asking, Asking::Before(Role::Between | Role::ToolCall, _));
+                    authors
+                        .holders
+                        .note(&part, is_operators.then_some(&Holder::Operator));
+                    authors.note_others(&part);
+                }
             }
             if let Some(tree) = checkpoint.tree() {
                 authors.retain(|path| tree.find(path).is_none_or(|node| !node.is_committed()));
+                if let Some(repository) = checkpoint
+                    .changes
+                    .repository
+                    .as_ref()
+                    .filter(|_| begins_session)
+                {
+                    authors.holders.note_rest_as_operators(tree, repository);
+                }
             }
             if authors != known {
                 authors.save(self.state, &lock)?;
@@ -245,6 +272,8 @@ impl Keeper<'_> {
 pub enum Asking<'a> {
     /// Any open step's. On a tie they go to this step, or to one of this session.
     For(&'a str),
+    /// The same, as a step of this role is about to begin. A session begins with one of the role `Between`.
+    Before(Role, &'a str),
     OnlyFor(&'a OpenStep),
 }
 

@@ -52,7 +52,7 @@ impl Keeper<'_> {
             let taken = self.checkpoint(
                 &root,
                 &scope,
-                Asking::For(&asking),
+                Asking::Before(step.role, &asking),
                 writer,
                 &mut |checkpoint| {
                     if scope.dooms_git_directory()

@@ -8,6 +8,7 @@ use super::authors::Authors;
 use super::cache;
 use super::checkpoint::Lock;
 use super::hidden::Hidden;
+use super::holders::Holder;
 use super::keeper::Keeper;
 use super::kept::{Before, Keeping, Look};
 use super::open::{self, OpenStep, Role};
@@ -307,6 +308,8 @@ impl Keeper<'_> {
             let mut authors = Authors::load(self.state, &lock.name);
             let recipient =
                 Recipient::new(step, step.scope_in(&root).unwrap_or(&anything), part.order)?;
+            let holder = step.origin.session.clone().map(Holder::Session);
+            authors.holders.note(&part, holder.as_ref());
             recorded.extend(self.record(&recipient, part, None, &mut authors)?);
             authors.save(self.state, &lock)?;
         }

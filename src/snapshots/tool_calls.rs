@@ -69,7 +69,7 @@ impl Keeper<'_> {
         self.checkpoint(
             &root,
             &Scope::anything(),
-            Asking::For(""),
+            Asking::Before(Role::Between, ""),
             &mut writer,
             &mut |_| Ok(()),
         )?;

@@ -22,6 +22,7 @@ mod macos;
 mod manual;
 mod mcp;
 mod one_decision;
+mod others;
 mod reading;
 mod recipes;
 mod reports;

@@ -19,7 +19,7 @@ fn the_summary_says_what_an_agent_did() {
 
     assert_eq!(summary["agent"], "bot");
     assert_eq!(summary["pushes"], json!(["o/r topic"]));
-    assert_eq!(summary["issues"], json!(["o/r #7 (api)"]));
+    assert_eq!(summary["issues"], json!(["o/r #7"]));
     assert_eq!(
         summary["stopped"],
         json!(["`git push -f origin HEAD:main` (deny)"])

@@ -1,6 +1,7 @@
 //! What a gh command can change on this machine. Most change only GitHub, and a clone or a plain download only adds.
 
 use super::Gh;
+use crate::classify::{Swept, Taking};
 use crate::model::{Fate, Footprint};
 
 /// How many files that a download may replace are named.
@@ -8,6 +9,16 @@ const MAX_REPLACED: usize = 1000;
 
 pub(super) fn record(gh: &mut Gh) {
     let parsed = gh.parsed;
+    let switches = match gh.command {
+        "pr checkout" => true,
+        "issue develop" => parsed.on("checkout"),
+        _ => false,
+    };
+    if switches && !parsed.on("worktree") {
+        gh.assessment
+            .sweeps_up(gh.location, Taking::SwitchAway, Swept::All, &[]);
+    }
+
     let footprint = match gh.command {
         "release download" | "repo read-file" if parsed.on("clobber") => {
             Footprint::Paths(Fate::Overwritten, clobbered(gh))

@@ -6,7 +6,7 @@ use manifest_schema::Class;
 
 use super::{Git, rules};
 use crate::argv::DYNAMIC;
-use crate::classify::owned;
+use crate::classify::{Swept, Taking, owned};
 use crate::model::{Fate, Footprint};
 
 /// A command that reaches more tracked files than this is taken to reach them all.
@@ -16,6 +16,11 @@ impl Git<'_> {
     pub(super) fn changes(&mut self, footprint: Footprint) {
         self.has_said_what_it_changes = true;
         self.assessment.may_change(&self.location, footprint);
+    }
+
+    pub(super) fn sweeps(&mut self, taking: Taking, files: Swept, pathspecs: &[&str]) {
+        self.assessment
+            .sweeps_up(&self.location, taking, files, pathspecs);
     }
 
     /// It replaces nothing, besides what it has named already.

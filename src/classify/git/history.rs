@@ -3,7 +3,7 @@
 use super::rules::*;
 use super::{Git, hooks, others};
 use crate::argv::Parsed;
-use crate::classify::{Authorship, Finding};
+use crate::classify::{Authorship, Finding, Swept, Taking};
 use crate::model::{Footprint, Stakes, Target};
 
 pub(super) fn commit(git: &mut Git) {
@@ -24,6 +24,15 @@ pub(super) fn commit(git: &mut Git) {
         git.add(&COMMIT);
         git.changes(Footprint::Staging);
     }
+    let names_paths = !parsed.operands.is_empty();
+    if names_paths || parsed.on("all") {
+        git.sweeps(Taking::Commit, Swept::Tracked, &parsed.operands);
+    }
+    if parsed.on("include") || !(names_paths || parsed.any(&["all", "only", "pathspec-from-file"]))
+    {
+        git.sweeps(Taking::Commit, Swept::Staged, &[]);
+    }
+
     // pre-commit puts unstaged edits aside while it runs, and loses them if it is killed.
     if git.facts.may_run_hooks(&git.location) {
         git.changes(Footprint::Everything);

@@ -4,7 +4,7 @@ use super::rules::*;
 use super::{Git, others};
 use crate::argv::{DYNAMIC, Parsed};
 use crate::classify::stakes::commits_in_words;
-use crate::classify::{Authorship, Finding, Rule, owned};
+use crate::classify::{Authorship, Finding, Rule, Swept, Taking, owned};
 use crate::model::{Footprint, Stakes, Target, ref_in_words};
 use crate::text;
 
@@ -316,7 +316,14 @@ pub(super) fn stash(git: &mut Git) {
 
 fn sets_aside(git: &mut Git, parsed: &Parsed, pathspecs: &[&str]) {
     git.checks_out(&[]);
-    if parsed.any(&["all", "include-untracked"]) {
+    let files = match parsed.any(&["all", "include-untracked"]) {
+        true => Swept::All,
+        false if parsed.on("staged") => Swept::Staged,
+        false => Swept::Tracked,
+    };
+    git.sweeps(Taking::Stash, files, pathspecs);
+
+    if files == Swept::All {
         git.changes(Footprint::Untracked {
             with_ignored: parsed.on("all"),
             pathspecs: owned(pathspecs),

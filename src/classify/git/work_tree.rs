@@ -3,7 +3,7 @@
 use super::Git;
 use super::rules::*;
 use crate::argv::{DYNAMIC, Parsed};
-use crate::classify::{Finding, Rule, narrower, owned};
+use crate::classify::{Finding, Rule, Swept, Taking, narrower, owned};
 use crate::model::{Fate, Footprint, Location, Target};
 use crate::text;
 
@@ -35,6 +35,7 @@ fn discard_paths(
     git.report(Finding::new(rule).on(Target::default().with_paths(paths.iter().copied())));
     git.checks_out(source.as_slice());
     git.replaces_tracked(paths);
+    git.sweeps(Taking::Discard, Swept::Tracked, paths);
 }
 
 /// Whether one of `paths` is modified without being in conflict, which is what stage 0 means.
@@ -106,6 +107,7 @@ fn change_branch(git: &mut Git, parsed: &Parsed, target: Option<&str>, reset_bra
     git.add(&WRITE);
     if parsed.any(&["force", "discard-changes"]) {
         git.add(&CHECKOUT_FORCE);
+        git.sweeps(Taking::Discard, Swept::Tracked, &[]);
     }
     reset_existing_branch(git, reset_branch);
 
@@ -118,6 +120,9 @@ fn change_branch(git: &mut Git, parsed: &Parsed, target: Option<&str>, reset_bra
         .and_then(without_remote);
     let named = created.or(reset_branch).or(tracking);
     ends_on_branch(git, named.or(target));
+    if parsed.on("detach") || named.or(target).is_some_and(|name| !stays_on(git, name)) {
+        git.sweeps(Taking::SwitchAway, Swept::All, &[]);
+    }
 
     git.changes_refs("refs/heads/", named.as_slice());
     let touches_files = parsed.any(&["force", "discard-changes", "merge", "orphan"]);
@@ -127,6 +132,11 @@ fn change_branch(git: &mut Git, parsed: &Parsed, target: Option<&str>, reset_bra
         // git may make the branch from a remote's of that name.
         Some(name) => git.checks_out(&[name, &format!("origin/{name}")]),
     }
+}
+
+/// Whether `name` is the branch that is checked out.
+fn stays_on(git: &Git, name: &str) -> bool {
+    matches!(name, "HEAD" | "@") || git.facts.is_checked_out(&git.location, name)
 }
 
 /// `--track origin/main` makes `main`.
@@ -165,6 +175,15 @@ pub(super) fn add(git: &mut Git) {
     let parsed = crate::argv::git::parse("add", git.args);
     if !is_plumbing {
         git.changes(Footprint::Staging);
+        if !parsed.on("dry-run") && (parsed.any(&["all", "update"]) || !parsed.operands.is_empty())
+        {
+            let files = if parsed.on("update") {
+                Swept::Tracked
+            } else {
+                Swept::All
+            };
+            git.sweeps(Taking::Stage, files, &parsed.operands);
+        }
     }
 
     let forces = if is_plumbing {
@@ -223,7 +242,15 @@ pub(super) fn reset(git: &mut Git) {
     match mode {
         // This is how a worktree that was added with `--no-checkout` gets its files.
         Some("hard") if git.answer(git.facts.is_unpopulated(&git.location)) => git.add(&WRITE),
-        Some("hard" | "merge") => git.add(&RESET_HARD),
+        Some(mode @ ("hard" | "merge")) => {
+            git.add(&RESET_HARD);
+            let files = if mode == "hard" {
+                Swept::Tracked
+            } else {
+                Swept::Staged
+            };
+            git.sweeps(Taking::Discard, files, &[]);
+        }
         _ => git.add(&WRITE),
     }
     match mode {
@@ -259,6 +286,14 @@ pub(super) fn clean(git: &mut Git) {
         with_ignored: is_computed || parsed.any(&["x", "X", "exclude"]),
         pathspecs: owned(&parsed.operands),
     });
+    if !parsed.on("X") {
+        let pathspecs = if parsed.operands.is_empty() {
+            &["."]
+        } else {
+            &parsed.operands[..]
+        };
+        git.sweeps(Taking::Discard, Swept::Untracked, pathspecs);
+    }
     git.report(
         Finding::new(&CLEAN).on(Target::default().with_paths(parsed.operands.iter().copied())),
     );
@@ -280,6 +315,9 @@ pub(super) fn remove(git: &mut Git) {
         Finding::new(rule).on(Target::default().with_paths(parsed.operands.iter().copied())),
     );
     git.replaces_tracked(&parsed.operands);
+    if parsed.on("force") && !parsed.operands.is_empty() {
+        git.sweeps(Taking::Discard, Swept::Tracked, &parsed.operands);
+    }
     // Even without --force, a submodule's ignored files go with it.
     super::submodule::may_lose_work_trees(git, &parsed.operands);
 }
@@ -322,6 +360,7 @@ pub(super) fn read_tree(git: &mut Git) {
         git.add(&READ);
     } else if parsed.on("reset") && parsed.on("u") {
         git.add(&OVERWRITE);
+        git.sweeps(Taking::Discard, Swept::Tracked, &[]);
     } else {
         git.add(&WRITE);
     }
@@ -339,6 +378,7 @@ pub(super) fn checkout_index(git: &mut Git) {
     let start = crate::text::from_os(top.join(crate::text::to_path(prefix)));
     if crate::text::to_path(&start) == top {
         git.add(&OVERWRITE);
+        git.sweeps(Taking::Discard, Swept::Tracked, &parsed.operands);
     } else if crate::text::to_path(&start).starts_with(&top) && !prefix.starts_with("..") {
         // Exporting twice to a folder outside the work tree is ordinary work.
         let files = git.files(&["--full-name"], &parsed.operands);
@@ -411,6 +451,11 @@ fn remove_worktree(git: &mut Git, parsed: &Parsed) {
     git.report(Finding::new(rule).on(Target::default().with_paths(name)));
 
     if let Some(directory) = directory {
+        if parsed.on("force") {
+            let there = Location::at(&directory);
+            git.assessment
+                .sweeps_up(&there, Taking::Discard, Swept::All, &[]);
+        }
         git.changes(Footprint::Paths(
             Fate::Deleted,
             vec![text::from_os(directory)],

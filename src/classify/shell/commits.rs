@@ -2,12 +2,17 @@
 
 use crate::argv::{self, DYNAMIC};
 use crate::classify::outgoing::{Outgoing, Uncommitted};
-use crate::classify::{Assessment, Canonical, owned};
+use crate::classify::{Assessment, Canonical, Sweep, Swept, Taking, owned};
+
+/// Each may cost a process.
+const MAX_SWEEPS: usize = 16;
 
 #[derive(Default)]
 pub(super) struct PendingCommits {
     staged: Vec<Outgoing>,
     committed: Vec<Outgoing>,
+    /// What its `git add` commands take, which the index does not have yet.
+    sweeps: Vec<Sweep>,
 }
 
 impl PendingCommits {
@@ -19,8 +24,28 @@ impl PendingCommits {
         }
     }
 
-    /// Adds them to what a push would send.
+    pub fn note_sweeps(&mut self, assessment: &Assessment) {
+        let staging = assessment
+            .sweeps
+            .iter()
+            .filter(|it| it.taking == Taking::Stage);
+        self.sweeps.extend(
+            staging
+                .take(MAX_SWEEPS - self.sweeps.len())
+                .map(|sweep| Sweep {
+                    taking: Taking::Commit,
+                    ..sweep.clone()
+                }),
+        );
+    }
+
+    /// Adds them to what a push would send, and what is staged by then to what a commit takes.
     pub fn add_to(&self, assessment: &mut Assessment) {
+        let mut sweeps = assessment.sweeps.iter();
+        if sweeps.any(|it| it.taking == Taking::Commit && it.files == Swept::Staged) {
+            assessment.sweeps.extend(self.sweeps.iter().cloned());
+        }
+
         let mut sent = assessment.outgoing.iter();
         if sent.any(|it| matches!(it, Outgoing::Commits(_))) {
             assessment.outgoing.extend(self.committed.iter().cloned());

@@ -12,7 +12,7 @@ use super::writes::{MAX_LOOKS, MAX_MATCHES, is_pattern};
 use crate::argv::DYNAMIC;
 use crate::argv::git::{Order, parse_with};
 use crate::classify::stakes::commits_in_words;
-use crate::classify::{Contents, Extent, Finding};
+use crate::classify::{Assessment, Contents, Extent, Finding, Swept, Taking};
 use crate::model::{Fate, Footprint, Location, Stakes, Target};
 use crate::text;
 
@@ -27,6 +27,8 @@ struct Removal {
     /// A target is only known at run time.
     has_unknown_target: bool,
     footprints: Vec<(Location, Footprint)>,
+    /// As pathspecs: the paths in a work tree that it deletes whole.
+    in_work_tree: Vec<String>,
 }
 
 impl Removal {
@@ -38,6 +40,15 @@ impl Removal {
             reaches_outside: false,
             has_unknown_target: false,
             footprints: Vec::new(),
+            in_work_tree: Vec::new(),
+        }
+    }
+
+    fn record_sweep(&self, location: &Location, assessment: &mut Assessment) {
+        let pathspecs: Vec<&str> = self.in_work_tree.iter().map(String::as_str).collect();
+        if !pathspecs.is_empty() {
+            let location = Location::at(&location.folder);
+            assessment.sweeps_up(&location, Taking::Discard, Swept::All, &pathspecs);
         }
     }
 
@@ -134,6 +145,9 @@ impl Walker<'_> {
             self.may_change_anything(scope);
         }
         let Some(finding) = removal.finding(is_rm_rf) else {
+            if !removal.in_work_tree.is_empty() {
+                removal.record_sweep(&scope.location, self.list(scope, words));
+            }
             return self.footprints.append(&mut removal.footprints);
         };
 
@@ -141,6 +155,7 @@ impl Walker<'_> {
         let target = Target::default().with_paths(shown);
         let assessment = self.flag(scope, words, finding.on(target));
         assessment.touches_only_scratch = removal.stakes == Stakes::Scratch;
+        removal.record_sweep(&scope.location, assessment);
         assessment.footprints = removal.footprints;
         assessment.derive_saved();
     }
@@ -255,6 +270,9 @@ impl Walker<'_> {
             removal
                 .footprints
                 .push((Location::at(&location.folder), footprint));
+        }
+        if matches!(contents, Contents::InWorkTree) && extent == Extent::Whole {
+            removal.in_work_tree.push(format!(":(literal){path}"));
         }
         removal.add(path, contents);
     }

@@ -185,6 +185,7 @@ impl Walker<'_> {
         if has_computed_word || self.has_changed_repository {
             assessment
                 .remove(|it| [&narrower::OTHERS_WORK, &narrower::IDENTITY].contains(&it.rule));
+            assessment.sweeps.clear();
         }
         if has_computed_word {
             assessment
@@ -211,6 +212,7 @@ impl Walker<'_> {
                 && !word.starts_with("file:")
                 && !word.starts_with(FROM_MKTEMP)
         };
+        self.pending_commits.note_sweeps(assessment);
         for command in &assessment.commands {
             self.pending_commits.note(command);
 

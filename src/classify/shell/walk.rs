@@ -298,9 +298,15 @@ impl<'a> Walker<'a> {
 
     /// Records a command other than git and gh.
     pub fn flag(&mut self, scope: &Scope, words: &[String], finding: Finding) -> &mut Assessment {
+        let assessment = self.list(scope, words);
+        assessment.push(finding);
+        assessment
+    }
+
+    /// Lists a command that has no finding so far. It is dropped if it gets none.
+    pub fn list(&mut self, scope: &Scope, words: &[String]) -> &mut Assessment {
         let (program, args) = (words[0].clone(), words[1..].to_vec());
         let mut assessment = Assessment::default();
-        assessment.push(finding);
         assessment
             .commands
             .push(Canonical::new(last_name(&program), &args, &scope.location));

@@ -39,7 +39,7 @@ use super::stamp::{self};
 use super::step::Part;
 use super::store::Writer;
 use crate::failure::{AtPath, Result};
-use crate::git::{Head, Index, Refs, Repo, Repository};
+use crate::git::{Head, Index, Refs, Repo, Repository, authored};
 use crate::state::{self, State};
 use crate::text;
 
@@ -56,6 +56,8 @@ struct Notes {
     hidden: Hidden,
     /// That of the last part that it has yielded.
     order: u64,
+    /// How long HEAD's reflog was.
+    reflog_length: u64,
 }
 
 /// The root of the checkpoint in `runtime/checkpoints/KEY`, and the digests that it has in the store.
@@ -242,7 +244,15 @@ impl<'a> Checkpoint<'a> {
             .filter(|_| self.knows_history())
             .map(|last| &last.refs);
         self.notes.refs = history.refs_now(last)?;
+        let reflog = repository.git_path().join("logs/HEAD");
+        let length = reflog.metadata().map_or(0, |it| it.len());
+        let last_length = std::mem::replace(&mut self.notes.reflog_length, length);
+
         if let Some(last) = last {
+            if length > last_length {
+                self.changes.commits =
+                    authored::made_after(&reflog, last_length).unwrap_or_default();
+            }
             history.compare_refs(last, &self.notes.refs, &mut self.changes);
             self.changes.settings = history.compare_settings()?;
             self.changes.git_files = history.compare_files(scope.expires, writer)?;

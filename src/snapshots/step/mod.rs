@@ -259,18 +259,10 @@ impl Step {
 
     /// The commands that put the old tips back on their remotes.
     pub fn remote_commands(&self) -> Vec<String> {
-        let command = |tip: &RemoteTip| {
-            let refspec = format!("{}:{}", tip.object, tip.name);
-            format!(
-                "git push --force {} {}",
-                text::quoted(&tip.remote),
-                text::quoted(&refspec)
-            )
-        };
         self.parts
             .iter()
             .flat_map(|part| &part.remote_tips)
-            .map(command)
+            .map(RemoteTip::command)
             .collect()
     }
 }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{Change, FileChange, Weight};
+use crate::git::authored::MadeCommit;
 use crate::git::{Head, Repository, Staging, StashEntry};
 use crate::snapshots::content::Content;
 use crate::text;
@@ -29,6 +30,18 @@ pub struct RemoteTip {
     pub remote: String,
     pub name: String,
     pub object: String,
+}
+
+impl RemoteTip {
+    /// The command that puts it back on its remote.
+    pub fn command(&self) -> String {
+        let refspec = format!("{}:{}", self.object, self.name);
+        format!(
+            "git push --force {} {}",
+            text::quoted(&self.remote),
+            text::quoted(&refspec)
+        )
+    }
 }
 
 /// A git directory that a step deleted, broke or replaced.
@@ -59,6 +72,9 @@ pub struct Part {
     /// Files in the git directory, such as those of a merge in progress.
     pub git_files: BTreeMap<String, Change<Content>>,
     pub settings: BTreeMap<String, Change<Vec<String>>>,
+    /// For the report: the commits that were made here.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub commits: Vec<MadeCommit>,
     pub stash_dropped: Vec<DroppedEntry>,
     pub stash_added: Vec<StashEntry>,
     pub remote_tips: Vec<RemoteTip>,
@@ -243,6 +259,7 @@ impl Part {
 
         self.repository = self.repository.take().or(next.repository);
         self.lost_git_directory = self.lost_git_directory.take().or(next.lost_git_directory);
+        self.commits.extend(next.commits);
         self.stash_dropped.extend(next.stash_dropped);
         self.stash_added.extend(next.stash_added);
         self.remote_tips.extend(next.remote_tips);

@@ -135,6 +135,22 @@ impl Keeper<'_> {
         Ok(outcome)
     }
 
+    /// Puts the objects of the remotes' old tips back in their repositories, so that they can be pushed.
+    pub fn unpack_remote_tips(&self, chosen: &Chosen) -> Result<()> {
+        for step in &chosen.steps {
+            for part in step.parts.iter().filter(|it| !it.remote_tips.is_empty()) {
+                if let Some(repository) = part.repository.as_ref().filter(|it| it.has_objects()) {
+                    let recorded = Recorded {
+                        part,
+                        directory: &step.directory,
+                    };
+                    recorded.unpack(&repository.git(self.git), &repository.objects_path())?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn trees<'a>(&self, steps: &'a [Step]) -> Result<Vec<Tree<'a>>> {
         let mut parts: Vec<Recorded> = Vec::new();
         for step in steps {

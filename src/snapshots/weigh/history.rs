@@ -106,7 +106,9 @@ impl Scales<'_> {
                 (None, None) => {}
             }
         }
-        Ok(objects.into_keys().collect())
+        let mut kept: BTreeSet<String> = objects.into_keys().collect();
+        kept.extend(objects_of_remote_tips(repo, part).unwrap_or_default());
+        Ok(kept.into_iter().collect())
     }
 
     /// What an undo needs besides the old tips of refs.
@@ -215,6 +217,33 @@ impl Scales<'_> {
         };
         part.expired = range.commits(repo)?;
         Ok(())
+    }
+}
+
+/// A local branch often goes soon after the remote's, so a remote's old tip leans only on remote-tracking branches.
+fn objects_of_remote_tips(repo: &Repo, part: &Part) -> Result<Vec<String>> {
+    /// Any more, and there is no such branch to lean on.
+    const MAX_COMMITS: usize = 1000;
+
+    let tips = part.remote_tips.iter();
+    let stale = tips.clone().filter_map(|tip| {
+        Some(format!(
+            "refs/remotes/*/{}",
+            tip.name.strip_prefix("refs/heads/")?
+        ))
+    });
+    let stale: Vec<String> = stale.take(100).collect();
+    let mut fleeting = vec!["refs/heads/*", "refs/tags/*", "refs/remotes/*/HEAD"];
+    fleeting.extend(FLEETING.into_iter().chain(stale.iter().map(String::as_str)));
+
+    let range = Range {
+        from: tips.map(|tip| tip.object.as_str()).collect(),
+        without_refs_but: Some(fleeting),
+        ..Range::default()
+    };
+    match range.commits(repo)?.len() <= MAX_COMMITS {
+        true => Ok(range.objects(repo)?.into_keys().collect()),
+        false => Ok(Vec::new()),
     }
 }
 

@@ -30,7 +30,7 @@ pub struct EmulatedApi {
 }
 
 impl Emulator {
-    /// `seed` holds its `users`, `repos` and `apps`.
+    /// `seed` holds its `users`, `repos` and `apps`, and the `tokens` of its users.
     pub fn start(seed: Value) -> Self {
         let command = tool("emulate").canonicalize().unwrap();
         let mut node = Command::new(tool("node"))
@@ -41,7 +41,12 @@ impl Emulator {
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();
-        writeln!(node.stdin.as_ref().unwrap(), "{}", json!({"github": seed})).unwrap();
+        writeln!(
+            node.stdin.as_ref().unwrap(),
+            "{}",
+            json!({"tokens": seed["tokens"], "github": seed})
+        )
+        .unwrap();
 
         let mut port = String::new();
         let mut stdout = BufReader::new(node.stdout.as_mut().unwrap());

@@ -9,6 +9,7 @@ pub mod judging;
 mod operator;
 pub mod pages;
 mod screen;
+pub mod site;
 pub mod snapshots;
 pub mod tasks;
 mod terminal;

@@ -1,0 +1,175 @@
+//! Agents in one work tree: whose uncommitted changes a command would take along.
+//!
+//! The steps have noted who holds each file. That is one small file to read, and git is asked what a command sweeps up
+//! only if somebody else holds anything here. Another live session's work gets `git.others-work`. The operator's may be
+//! committed, since that is often meant, and one line names it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::call::{Call, Caller};
+use crate::agent::known_sessions::LiveSessions;
+use crate::classify::narrower::OTHERS_WORK;
+use crate::classify::{Assessment, Finding, Sweep, Taking};
+use crate::failure::Result;
+use crate::git::{RefFiles, Repository};
+use crate::model::Target;
+use crate::snapshots::holders::{self, Holder, Holders};
+use crate::state::State;
+use crate::text;
+
+/// One command that names more files than this is not picking out its own.
+const MAX_CLAIMED: usize = 200;
+
+impl Caller<'_> {
+    pub(super) fn mind_neighbours(&self, assessment: &mut Assessment) {
+        // Behind a prefix, no step sees the files.
+        let (Ok(state), []) = (self.agent.state(), self.agent.command_prefix()) else {
+            return;
+        };
+        let live = LiveSessions::of(state);
+
+        for sweep in assessment.sweeps.clone() {
+            // Whatever git cannot list here, the command itself will not find either.
+            for (holder, files) in self
+                .held_by_others(state, &live, &sweep)
+                .unwrap_or_default()
+            {
+                let session = match &holder {
+                    Holder::Session(id) => live.find(id),
+                    Holder::Operator => None,
+                };
+                match session {
+                    Some(session) => {
+                        assessment.push(finding(sweep.taking, &session.label(), files))
+                    }
+                    None => assessment.operators_files.extend(files),
+                }
+            }
+        }
+    }
+
+    /// The files that `sweep` takes, by who else holds them.
+    fn held_by_others(
+        &self,
+        state: &State,
+        live: &LiveSessions,
+        sweep: &Sweep,
+    ) -> Result<BTreeMap<Holder, Vec<String>>> {
+        let mut held = BTreeMap::new();
+        let repository = Repository::near(self.context, &sweep.location);
+        let Some(repository) = repository.filter(|_| sweep.taking != Taking::Stage) else {
+            return Ok(held);
+        };
+
+        let own = self.agent.session.as_ref().map(|session| &session.id);
+        let is_someone_else = |holder: &Holder| match holder {
+            Holder::Operator => sweep.taking == Taking::Commit && own.is_some(),
+            Holder::Session(id) => Some(id) != own && live.find(id).is_some(),
+        };
+        let Holders(mut files) = Holders::of(state, &repository);
+        files
+            .values_mut()
+            .for_each(|holders| holders.retain(|holder, _| is_someone_else(holder)));
+        if files.values().all(BTreeMap::is_empty) {
+            return Ok(held);
+        }
+
+        let repo = self.facts.repo(&sweep.location)?;
+        let swept = repo.swept_files(sweep.files, &sweep.pathspecs)?;
+        let mut by_commit: BTreeMap<_, Vec<&str>> = BTreeMap::new();
+        for path in &swept {
+            for (holder, commit) in files.get(path).into_iter().flatten() {
+                by_commit.entry((holder, commit)).or_default().push(path);
+            }
+        }
+
+        let head = RefFiles::of(&repository).head().commit;
+        for ((holder, commit), mut paths) in by_commit {
+            if *commit != head {
+                let committed =
+                    BTreeSet::from_iter(repo.committed_since(commit.as_deref(), &paths)?);
+                paths.retain(|path| !committed.contains(path));
+            }
+            for path in paths {
+                held.entry(holder.clone())
+                    .or_default()
+                    .push(path.to_owned());
+            }
+        }
+        Ok(held)
+    }
+}
+
+fn finding(taking: Taking, session: &str, files: Vec<String>) -> Finding {
+    let worktree = "take a worktree of your own: `git worktree add ../NAME -b BRANCH`";
+    let own_paths =
+        |example: &str| format!("name your own paths, as in `{example}`; or {worktree}");
+    let (verb, advice) = match taking {
+        Taking::Stage | Taking::Commit => (
+            "commit",
+            own_paths("git add PATH && git commit -m TEXT -- PATH"),
+        ),
+        Taking::Stash => ("stash", own_paths("git stash push -- PATH")),
+        Taking::Discard => ("discard", own_paths("git restore -- PATH")),
+        Taking::SwitchAway => (
+            "switch away from",
+            format!("stay on this branch, or {worktree}"),
+        ),
+    };
+
+    let reason = format!(
+        "it would {verb} the uncommitted work of the live session {session}, in {}: {}",
+        text::counted(files.len(), "file"),
+        text::some_of(&files)
+    );
+    let finding = Finding::new(&OTHERS_WORK).because(reason).advising(advice);
+    finding.on(Target::default().with_paths(files))
+}
+
+impl Call<'_> {
+    /// The line for a commit that takes the operator's changes along.
+    pub(super) fn operators_files_notice(&self) -> Option<String> {
+        let files = BTreeSet::from_iter(&self.assessment.operators_files);
+        let files = Vec::from_iter(files);
+        (!files.is_empty()).then(|| {
+            self.masker().mask(&format!(
+                "this commit also takes {} that the operator had changed: {}",
+                text::counted(files.len(), "file"),
+                text::some_of(&files)
+            ))
+        })
+    }
+
+    /// Notes the files that a `git add` names one by one as its session's.
+    pub(super) fn claim_staged_files(&self) {
+        let (Ok(state), Some(session)) = (self.agent().state(), &self.agent().session) else {
+            return;
+        };
+
+        for sweep in &self.assessment.sweeps {
+            if sweep.taking != Taking::Stage || !(1..=MAX_CLAIMED).contains(&sweep.pathspecs.len())
+            {
+                continue;
+            }
+            let Some(repository) = Repository::near(self.caller.context, &sweep.location) else {
+                continue;
+            };
+
+            let named = sweep.pathspecs.iter();
+            let whole = named.filter_map(|it| {
+                self.caller
+                    .facts
+                    .absolute(&sweep.location, it)
+                    .canonicalize()
+                    .ok()
+            });
+            let inside = whole.filter(|path| path.is_file()).filter_map(|path| {
+                Some(text::from_os(
+                    path.strip_prefix(repository.top_path()?).ok()?,
+                ))
+            });
+            // Without a claim, the files only stay nobody's.
+            let _ = holders::claim(state, &repository, &session.id, &Vec::from_iter(inside));
+        }
+    }
+}

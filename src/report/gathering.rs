@@ -1,0 +1,342 @@
+//! From one session's entries, steps and requests to its lines. What its receipts show is in `writes`.
+
+use std::collections::BTreeSet;
+
+use super::{Line, Summary, Topic, writes};
+use crate::agent::known_sessions::short_id;
+use crate::agent::session::Session;
+use crate::approvals::Request;
+use crate::audit::Entry;
+use crate::receipts::Confirmation;
+use crate::snapshots::Brief;
+use crate::state::State;
+use crate::{context, text};
+
+/// A rule that makes a call which ran worth a line of its own.
+const NOTABLE_RULES: [(&str, Topic); 6] = [
+    ("git.hooks.skip", Topic::SkippedHooks),
+    ("git.others-work", Topic::OthersWork),
+    ("git.push.merged", Topic::Hazard),
+    ("secret.exposed", Topic::SecretSent),
+    ("secret.suspected", Topic::SecretSent),
+    ("scope.repository", Topic::Hazard),
+];
+
+#[derive(Default)]
+pub(super) struct Gathering<'a> {
+    pub entries: Vec<(&'a Entry, usize)>,
+    pub steps: Vec<&'a Brief>,
+    pub requests: Vec<&'a Request>,
+}
+
+pub(super) fn quoted(command: &str) -> String {
+    format!("`{}`", text::shortened(command, 100))
+}
+
+impl Gathering<'_> {
+    /// `undone` has what each undo was given: an id, or `--session` and a session's.
+    pub fn into_summary(
+        self,
+        state: &State,
+        session: Option<&str>,
+        is_live: Option<bool>,
+        undone: &[&str],
+    ) -> Summary {
+        let mut summary = self.heading(state, session);
+        summary.is_live = is_live;
+        let whole = summary.session.as_ref().map(|id| format!("--session {id}"));
+        let is_undone = |id: &str| {
+            undone
+                .iter()
+                .any(|it| *it == id || Some(*it) == whole.as_deref())
+        };
+
+        for request in &self.requests {
+            summary.lines.push(waiting(request, is_live));
+        }
+        for (index, (entry, _)) in self.entries.iter().enumerate() {
+            self.add_entry(&mut summary, entry, &self.entries[index + 1..]);
+        }
+        writes::add(&mut summary, self.entries.iter().map(|(entry, _)| *entry));
+        for step in &self.steps {
+            add_losses(&mut summary, step, is_undone(&step.id));
+        }
+        self.add_local_work(&mut summary, &is_undone);
+
+        summary.lines.sort_by_key(|line| line.topic);
+        summary.lines = with_repeats_counted(summary.lines);
+        summary
+    }
+
+    fn heading(&self, state: &State, session: Option<&str>) -> Summary {
+        let (entry, step, request) = (
+            self.entries.first().map(|(it, _)| *it),
+            self.steps.first(),
+            self.requests.first(),
+        );
+        let agent = entry
+            .map(|it| &it.agent)
+            .or(step.map(|it| &it.agent))
+            .or(request.map(|it| &it.agent));
+        let agent = agent.cloned().flatten();
+        let place = entry
+            .map(Entry::directory)
+            .or(step.map(|it| &*it.place))
+            .or(request.map(|it| &*it.folder));
+
+        let recorded = || Some(Session::find(state, session?)?.name());
+        let name = match entry {
+            Some(entry) if entry.name.is_some() => entry.name.clone(),
+            Some(_) => agent.clone(),
+            None => recorded().or(agent.clone()),
+        };
+        let last_step = self.steps.last().map(|it| context::timestamp(it.time));
+        let last_entry = self.entries.last().map(|(it, _)| it.time.clone());
+
+        Summary {
+            session: session.map(short_id),
+            name: name.unwrap_or("you".to_owned()),
+            agent,
+            repository: place.unwrap_or_default().to_owned(),
+            as_me: entry.is_some_and(|it| it.as_me),
+            time: last_step.max(last_entry).unwrap_or_default(),
+            calls: self.entries.iter().map(|(_, calls)| calls).sum(),
+            ..Summary::default()
+        }
+    }
+
+    /// The lines that come from a call's verdict and its exit status.
+    fn add_entry(&self, summary: &mut Summary, entry: &Entry, later: &[(&Entry, usize)]) {
+        let command = || quoted(&entry.command);
+        let has_run_since = || {
+            later
+                .iter()
+                .any(|(it, _)| it.command == entry.command && it.was_allowed() && !it.has_failed())
+        };
+
+        if !entry.was_allowed() {
+            summary
+                .lists
+                .stopped
+                .push(format!("{} ({})", command(), entry.decision));
+            let is_waiting = self
+                .requests
+                .iter()
+                .any(|it| Some(&it.id) == entry.request.as_ref());
+            if entry.decision != "ask" || !(is_waiting || has_run_since()) {
+                summary.lines.push(stopped(entry));
+            }
+            return;
+        }
+        if let Some(would) = &entry.would {
+            summary
+                .lists
+                .would_stop
+                .push(format!("{} ({would})", command()));
+            let text = format!(
+                "{} would get `{would}` ({})",
+                command(),
+                entry.rules.join(", ")
+            );
+            summary.lines.push(Line::new(Topic::WouldStop, text));
+        }
+        if entry.command.starts_with("agent-system undo") {
+            let mut line = Line::new(Topic::Undo, command());
+            line.command = entry
+                .snapshot
+                .as_ref()
+                .map(|id| format!("agent-system undo {id}"));
+            return summary.lines.push(line);
+        }
+
+        if entry.has_failed() {
+            summary.lists.failed.push(command());
+            let how = match (&entry.error, entry.status) {
+                (Some(error), _) => format!("did not run: {}", text::shortened(error, 200)),
+                (None, Some(status)) => format!("exited {status}"),
+                (None, None) => "was not accepted".to_owned(),
+            };
+            let since = if has_run_since() {
+                ", and succeeded later"
+            } else {
+                ""
+            };
+            summary.lines.push(Line::new(
+                Topic::Failed,
+                format!("{} {how}{since}", command()),
+            ));
+            if !entry
+                .receipt
+                .iter()
+                .flat_map(|it| &it.refs)
+                .any(|it| it.is_confirmed)
+            {
+                return;
+            }
+        }
+
+        if entry.is_hazard() && entry.leaves_the_machine() {
+            summary.lists.hazards.push(command());
+        }
+        for (rule, topic) in NOTABLE_RULES
+            .into_iter()
+            .filter(|(rule, _)| entry.has_rule(rule))
+        {
+            summary.lines.push(Line::new(
+                topic,
+                format!("{} was let through ({rule})", command()),
+            ));
+        }
+        // A delete that cannot be saved, or a change to the operator's own set-up.
+        let is_for_good = entry.stakes.as_deref() == Some("lost") || entry.class == "admin";
+        if is_for_good && entry.is_hazard() && !entry.leaves_the_machine() {
+            let text = format!("{} was let through ({})", command(), entry.rules.join(", "));
+            summary.lines.push(Line::new(Topic::Hazard, text));
+        }
+    }
+
+    /// One line for all its commits, and one for all its files.
+    fn add_local_work(&self, summary: &mut Summary, is_undone: &dyn Fn(&str) -> bool) {
+        let steps: Vec<&&Brief> = self.steps.iter().filter(|it| !is_undone(&it.id)).collect();
+        let way_back = |steps: Vec<&str>| match (&steps[..], &summary.session) {
+            ([only], _) => Some(format!("agent-system undo {only}")),
+            (_, Some(session)) => Some(format!("agent-system undo --session {session}")),
+            (_, None) => Some("agent-system snapshots --all".to_owned()),
+        };
+
+        let commits = steps.iter().flat_map(|step| &step.commits).rev();
+        let count = commits.clone().count();
+        let subjects: Vec<String> = commits
+            .take(6)
+            .map(|it| format!("{:.7} \"{}\"", it.id, it.subject))
+            .collect();
+        let committing = steps.iter().filter(|it| !it.commits.is_empty());
+        let of_commits = Line {
+            command: way_back(committing.map(|it| &*it.id).collect()),
+            ..Line::new(
+                Topic::Commits,
+                format!("{count}: {}", text::some_of(&subjects)),
+            )
+        };
+
+        let files = BTreeSet::from_iter(steps.iter().flat_map(|step| &step.files));
+        let most = steps
+            .iter()
+            .map(|it| it.files.len() + it.more_files)
+            .max()
+            .unwrap_or(0);
+        let at_least = if steps.iter().any(|it| it.more_files > 0) {
+            "at least "
+        } else {
+            ""
+        };
+        let names = text::some_of(&Vec::from_iter(files.iter().take(6)));
+        let writing = steps.iter().filter(|it| !it.files.is_empty());
+        let of_files = Line {
+            command: way_back(writing.map(|it| &*it.id).collect()),
+            ..Line::new(
+                Topic::Files,
+                format!("{at_least}{} changed: {names}", files.len().max(most)),
+            )
+        };
+
+        summary.lines.extend((count > 0).then_some(of_commits));
+        summary
+            .lines
+            .extend((!files.is_empty()).then_some(of_files));
+    }
+}
+
+fn waiting(request: &Request, is_live: Option<bool>) -> Line {
+    let text = format!(
+        "{}: {}",
+        quoted(&request.command),
+        request.reasons.join("; ")
+    );
+    let run = if is_live == Some(false) && request.rerun.is_some() {
+        " --run"
+    } else {
+        ""
+    };
+    Line {
+        command: Some(format!("agent-system approve {}{run}", request.id)),
+        ..Line::new(Topic::Waiting, text)
+    }
+}
+
+fn stopped(entry: &Entry) -> Line {
+    let how = match (&entry.reason, entry.decision.as_str()) {
+        (Some(reason), _) => format!("was denied by you: {reason}"),
+        // It was put to a person at the host's own prompt, whose answer no hook learns.
+        (None, "ask") if entry.request.is_none() => {
+            "was asked about at the host's prompt".to_owned()
+        }
+        (None, "ask") => "needed approval, and did not run".to_owned(),
+        (None, _) => "was refused".to_owned(),
+    };
+    let advice = entry.advice.as_ref().filter(|_| entry.decision != "ask");
+    let advice = advice.map_or(String::new(), |advice| format!("; {advice}"));
+    let text = format!(
+        "{} {how} ({}){advice}",
+        quoted(&entry.command),
+        entry.rules.join(", ")
+    );
+    Line::new(Topic::Stopped, text)
+}
+
+fn add_losses(summary: &mut Summary, step: &Brief, is_undone: bool) {
+    let command = || quoted(&step.command);
+    if let Some(loss) = step.loss.as_ref().filter(|_| !is_undone) {
+        summary
+            .lists
+            .can_undo
+            .push(format!("{} ({})", step.id, command()));
+        summary.lines.push(Line {
+            command: Some(format!("agent-system undo {}", step.id)),
+            ..Line::new(Topic::Lost, format!("{loss}, by {}", command()))
+        });
+    }
+    if !step.unsaved.is_empty() {
+        let text = format!(
+            "{}, by {}, and not saved",
+            text::some_of(&step.unsaved),
+            command()
+        );
+        summary.lines.push(Line::new(Topic::Lost, text));
+    }
+}
+
+/// An agent that tries one refused command fifty times gets one line.
+fn with_repeats_counted(lines: Vec<Line>) -> Vec<Line> {
+    let mut counted: Vec<(Line, usize)> = Vec::new();
+    for line in lines {
+        let mut same_topic = counted
+            .iter_mut()
+            .rev()
+            .take_while(|(it, _)| it.topic == line.topic)
+            .take(100);
+        match same_topic.find(|(known, _)| *known == line) {
+            Some((_, count)) => *count += 1,
+            None => counted.push((line, 1)),
+        }
+    }
+
+    let mut lines = Vec::new();
+    for (mut line, count) in counted {
+        if count > 1 {
+            line.text += &format!(" ({count} times)");
+        }
+        lines.push(line);
+    }
+    lines
+}
+
+impl Entry {
+    fn has_failed(&self) -> bool {
+        let was_rejected = self
+            .receipt
+            .as_ref()
+            .is_some_and(|it| it.result == Confirmation::Failed);
+        was_rejected || self.error.is_some() || self.status.is_some_and(|status| status != 0)
+    }
+}

@@ -1,0 +1,332 @@
+//! The lines that receipts give: one for each item and each branch, and one for any other write.
+
+use super::gathering::quoted;
+use super::{Line, Summary, Topic};
+use crate::audit::Entry;
+use crate::model::{Item, ItemKind};
+use crate::receipts::{ChangedItem, Confirmation, Deed, MovedRef, Receipt, Tip, is_plain_url};
+use crate::text;
+
+/// For a thing with more writes than this, the way back is the whole session's.
+const MAX_CHAINED: usize = 3;
+
+/// All that one session did to one item or one branch.
+struct Story {
+    line: Line,
+    /// The issue or pull request, if it is about one.
+    item: Option<Item>,
+    /// Such as "opened", each with how often.
+    deeds: Vec<(String, usize)>,
+    /// The receipts that can be taken back, oldest first.
+    ids: Vec<String>,
+}
+
+impl Story {
+    fn new(topic: Topic, name: String, item: Option<Item>) -> Self {
+        Self {
+            line: Line::new(topic, name),
+            item,
+            deeds: Vec::new(),
+            ids: Vec::new(),
+        }
+    }
+
+    fn add(&mut self, deed: String, receipt: &Receipt, can_be_undone: bool) {
+        let deed = match &receipt.undoes {
+            Some(_) => format!("{deed} by an undo"),
+            None => deed,
+        };
+        match self.deeds.iter_mut().find(|(known, _)| *known == deed) {
+            Some((_, count)) => *count += 1,
+            None => self.deeds.push((deed, 1)),
+        }
+
+        if let Some(undone) = &receipt.undoes {
+            self.ids
+                .retain(|id| id != undone && !undone.starts_with("--session"));
+        } else if can_be_undone && !self.ids.contains(&receipt.id) {
+            self.ids.push(receipt.id.clone());
+        }
+    }
+
+    fn into_line(mut self, session: Option<&str>) -> Line {
+        let deeds = self.deeds.iter().map(|(deed, count)| match count {
+            1 => deed.clone(),
+            _ => format!("{deed} {count} times"),
+        });
+        self.line.text += &format!(": {}", Vec::from_iter(deeds).join(", "));
+
+        let undos = self
+            .ids
+            .iter()
+            .rev()
+            .map(|id| format!("agent-system undo {id}"));
+        self.line.command = match session {
+            Some(session) if self.ids.len() > MAX_CHAINED => {
+                Some(format!("agent-system undo --session {session}"))
+            }
+            _ => undos.reduce(|later, earlier| format!("{later} && {earlier}")),
+        };
+        self.line
+    }
+}
+
+pub(super) fn add<'a>(summary: &mut Summary, entries: impl Iterator<Item = &'a Entry>) {
+    let mut stories = Vec::new();
+    for entry in entries.filter(|it| it.was_allowed() && it.error.is_none()) {
+        let Some(receipt) = entry
+            .receipt
+            .as_ref()
+            .filter(|it| it.result != Confirmation::Unseen)
+        else {
+            let is_write = entry.receipt.is_some()
+                || (entry.leaves_the_machine() && !entry.has_rule("gh.local"));
+            if is_write && entry.class != "read" {
+                summary.lines.push(unconfirmed(entry));
+            }
+            continue;
+        };
+
+        let has_succeeded = receipt.result == Confirmation::Succeeded;
+        let moved = receipt
+            .refs
+            .iter()
+            .filter(|it| it.is_confirmed || has_succeeded);
+        add_refs(summary, &mut stories, entry, receipt, moved.collect());
+        if !has_succeeded {
+            continue;
+        }
+
+        for changed in &receipt.items {
+            add_item(&mut stories, entry, receipt, changed);
+        }
+        if receipt.items.is_empty() && receipt.refs.is_empty() && !entry.has_rule("git.push") {
+            summary.lines.push(other_write(entry, receipt));
+        }
+    }
+
+    for story in stories {
+        let number = story
+            .item
+            .as_ref()
+            .and_then(|it| Some(format!("{} #{}", it.repository.as_ref()?, it.number?)));
+        match story.item.as_ref().map(|item| item.kind) {
+            Some(ItemKind::PullRequest) => summary.lists.pull_requests.extend(number),
+            _ => summary.lists.issues.extend(number),
+        }
+        summary
+            .lines
+            .push(story.into_line(summary.session.as_deref()));
+    }
+}
+
+fn unconfirmed(entry: &Entry) -> Line {
+    let marks = ["git.push.to-protected", "gh.publish", "gh.others-work"];
+    let marks: Vec<&str> = marks
+        .into_iter()
+        .filter(|rule| entry.has_rule(rule))
+        .collect();
+    let marks = if marks.is_empty() {
+        String::new()
+    } else {
+        format!(" ({})", marks.join(", "))
+    };
+
+    let text = format!(
+        "{} was let through{marks}, and its result was not seen",
+        quoted(&entry.command)
+    );
+    Line {
+        command: entry
+            .snapshot
+            .as_ref()
+            .map(|id| format!("agent-system undo {id}")),
+        ..Line::new(Topic::Unconfirmed, text)
+    }
+}
+
+/// A write to something that is neither an item nor a ref.
+fn other_write(entry: &Entry, receipt: &Receipt) -> Line {
+    let topic = if entry.has_rule("gh.publish") {
+        Topic::Public
+    } else if entry.has_rule("git.push.to-protected") {
+        Topic::Protected
+    } else if entry.is_hazard() || entry.class == "unknown" {
+        Topic::Hazard
+    } else {
+        Topic::GitHub
+    };
+    Line {
+        url: receipt.url.clone().filter(|url| is_plain_url(url)),
+        ..Line::new(topic, quoted(&entry.command))
+    }
+}
+
+fn add_refs(
+    summary: &mut Summary,
+    stories: &mut Vec<Story>,
+    entry: &Entry,
+    receipt: &Receipt,
+    refs: Vec<&MovedRef>,
+) {
+    let is_for_good = entry.stakes.as_deref() == Some("lost") && receipt.undoes.is_none();
+    let mut new_tags = Vec::new();
+
+    for moved in refs {
+        let short = moved.name.trim_start_matches("refs/heads/");
+        let listed = moved
+            .repository
+            .as_ref()
+            .map_or(short.to_owned(), |it| format!("{it} {short}"));
+        if moved.new != Tip::Absent && !summary.lists.pushes.contains(&listed) {
+            summary.lists.pushes.push(listed);
+        }
+
+        if let (Some(tag), Tip::Absent, None) = (
+            moved.name.strip_prefix("refs/tags/"),
+            &moved.old,
+            &receipt.undoes,
+        ) {
+            new_tags.push((tag, moved));
+            continue;
+        }
+
+        let name = moved.shown();
+        let story = story_of(
+            stories,
+            |it| it.line.text == name,
+            || Story::new(Topic::Push, name.clone(), None),
+        );
+        let deed = match (&moved.old, &moved.new) {
+            (_, Tip::Absent) => "deleted",
+            (Tip::Absent, _) => "created",
+            _ if entry.is_hazard() && entry.stakes.as_deref() != Some("nothing") => "forced",
+            _ => "pushed to",
+        };
+        story.add(deed.to_owned(), receipt, moved.old != Tip::Unknown);
+
+        if moved.is_protected {
+            story.line.topic = Topic::Protected;
+        } else if is_for_good && moved.old != Tip::Absent {
+            story.line.topic = story.line.topic.min(Topic::Hazard);
+        }
+    }
+
+    if let Some((_, first)) = new_tags.first() {
+        let names: Vec<&str> = new_tags.iter().map(|(tag, _)| *tag).collect();
+        let place = first.repository.as_ref().or(first.remote.as_ref());
+        let text = format!(
+            "{} to {}",
+            names.join(", "),
+            place.map_or("a remote", String::as_str)
+        );
+        summary.lines.push(Line {
+            command: Some(format!("agent-system undo {}", receipt.id)),
+            ..Line::new(Topic::Tag, text)
+        });
+    }
+}
+
+fn story_of(
+    stories: &mut Vec<Story>,
+    is_it: impl Fn(&Story) -> bool,
+    new: impl FnOnce() -> Story,
+) -> &mut Story {
+    let index = stories.iter().rposition(is_it).unwrap_or_else(|| {
+        stories.push(new());
+        stories.len() - 1
+    });
+    &mut stories[index]
+}
+
+/// A comment is a part of the story of what it is on.
+fn add_item(stories: &mut Vec<Story>, entry: &Entry, receipt: &Receipt, changed: &ChangedItem) {
+    let mut item = changed.item.clone();
+    if item.parent.is_some() {
+        let is_on_pull = item.kind == ItemKind::ReviewComment
+            || entry.command.starts_with("gh pr ")
+            || changed
+                .url
+                .as_ref()
+                .is_some_and(|url| url.contains("/pull/"));
+        item.kind = if is_on_pull {
+            ItemKind::PullRequest
+        } else {
+            ItemKind::Issue
+        };
+        item.number = item.parent.take();
+    }
+    let topic = match item.kind {
+        ItemKind::PullRequest => Topic::PullRequest,
+        ItemKind::Issue => Topic::Issue,
+        _ => Topic::GitHub,
+    };
+
+    let is_it = |story: &Story| story.item.as_ref().is_some_and(|it| it.is_same_as(&item));
+    let story = story_of(stories, is_it, || {
+        let title = changed
+            .title
+            .as_ref()
+            .map(|it| format!(" \"{}\"", text::shortened(it, 60)));
+        Story::new(
+            topic,
+            format!("{item}{}", title.unwrap_or_default()),
+            item.kind.has_state().then(|| item.clone()),
+        )
+    });
+
+    let url = changed.url.clone().filter(|url| is_plain_url(url));
+    if story.line.url.is_none() || !changed.item.kind.is_comment() {
+        story.line.url = url.or(story.line.url.take());
+    }
+
+    let mut deed = deed_in_words(entry, changed);
+    if changed.is_others && receipt.undoes.is_none() {
+        story.line.topic = Topic::OthersWork;
+        deed += &format!(
+            " (written by {})",
+            changed.author.as_deref().unwrap_or("someone")
+        );
+    } else if matches!(changed.deed, Deed::Merged | Deed::Deleted) && receipt.undoes.is_none() {
+        story.line.topic = story.line.topic.min(Topic::Hazard);
+    }
+    let is_new_release = changed.deed == Deed::Made && changed.item.kind == ItemKind::Release;
+    story.add(
+        deed,
+        receipt,
+        matches!(changed.deed, Deed::Made | Deed::Changed) && !is_new_release,
+    );
+}
+
+fn deed_in_words(entry: &Entry, changed: &ChangedItem) -> String {
+    let kind = changed.item.kind;
+    let words = match changed.deed {
+        Deed::Made if kind.is_comment() => "commented",
+        Deed::Made if kind.has_state() => "opened",
+        Deed::Made => "created",
+        Deed::Deleted if kind.is_comment() => "comment deleted",
+        Deed::Deleted => "deleted for good",
+        Deed::Merged if entry.command.contains("auto") || entry.command.contains("enqueue") => {
+            "set to merge"
+        }
+        Deed::Merged => "merged for good",
+        Deed::Touched if entry.has_rule("gh.pr.review") => "reviewed",
+        Deed::Touched => return quoted(&entry.command),
+        Deed::Changed if kind.is_comment() => "comment edited",
+        Deed::Changed => {
+            let fields = changed.fields.keys().filter(|it| !it.starts_with("state"));
+            let mut deeds: Vec<String> = fields.map(|field| format!("{field} changed")).collect();
+            deeds.extend(
+                changed
+                    .new_state()
+                    .map(|it| if it == "open" { "reopened" } else { "closed" }.to_owned()),
+            );
+            return if deeds.is_empty() {
+                "left as it was".to_owned()
+            } else {
+                deeds.join(", ")
+            };
+        }
+    };
+    words.to_owned()
+}
