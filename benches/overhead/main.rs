@@ -16,6 +16,7 @@ mod steps;
 )]
 #[path = "../../tests/suite/support/mod.rs"]
 mod support;
+mod writes;
 
 use std::env;
 use std::process::Command;
@@ -29,6 +30,8 @@ const PARTS: &[(&str, fn())] = &[
     ("run", calls::run),
     ("hook", hook::lines),
     ("push", pushes::ordinary),
+    ("writes", writes::requests),
+    ("month", writes::month),
     ("search", pushes::sizes),
     ("arguments", calls::arguments),
     ("memory", memory::own),

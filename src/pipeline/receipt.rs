@@ -154,14 +154,8 @@ impl Witness {
             return;
         }
 
-        let Some(trace) = &self.trace else {
-            receipt.result = match status.code() {
-                Some(0) => Confirmation::Succeeded,
-                Some(_) => Confirmation::Failed,
-                None => Confirmation::Unseen,
-            };
-            return;
-        };
+        // The exit status alone does not say which refs were sent.
+        let Some(trace) = &self.trace else { return };
         let accepted = File::open(trace).map(|file| remotes::accepted_refs(BufReader::new(file)));
         let _ = std::fs::remove_file(trace);
 

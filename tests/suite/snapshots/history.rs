@@ -71,13 +71,37 @@ fn a_forced_or_deleted_remote_tip_can_be_put_back() {
 
     for line in ["git push origin :old", "git push -f origin feature"] {
         let before = world.real_git(&work, "ls-remote origin");
-        let said = world.shim(&work, line).finish().ok().stderr;
+        world
+            .shim(&work, line)
+            .finish()
+            .ok()
+            .says("saved 1 remote tip");
         world.prune(&work);
 
-        world.undo(&work, "").ok().says("git push --force origin");
-        world.sh(&work, said.split('`').nth(3).unwrap());
+        world.undo(&work, "").ok().says("on origin back at");
         assert_eq!(world.real_git(&work, "ls-remote origin"), before);
     }
+}
+
+#[test]
+fn a_tip_that_was_forced_past_the_shim_is_not_said_to_be_back_before_it_is() {
+    let world = World::new();
+    let work = world.fixture("fixture");
+    world.install(&work, &format!("{BOT}{ALLOWED}"));
+    let before = world.real_git(&work, "ls-remote origin");
+    let line = "git push -qf origin feature";
+    world.pass_hook(&work, line);
+    world.sh(&work, line);
+    world.pass_hook(&work, "touch later");
+
+    let said = world
+        .undo(&work, "")
+        .ok()
+        .says("not yet on the remote")
+        .hides("put back");
+
+    world.sh(&work, said.text().lines().last().unwrap());
+    assert_eq!(world.real_git(&work, "ls-remote origin"), before);
 }
 
 #[test]
