@@ -15,7 +15,7 @@ fn pages() -> Vec<PathBuf> {
 }
 
 fn ids(text: &str) -> impl Iterator<Item = &str> {
-    let is_id = |word: &&str| word.len() >= 8 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_id = |word: &&str| word.len() >= 6 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
     text.split(|c: char| !c.is_ascii_alphanumeric())
         .filter(is_id)
 }

@@ -175,6 +175,8 @@ fn reads_and_edits_of_the_sessions_own_files_take_no_checkpoint_and_start_no_git
         Vec::from_iter(
             files_below(&checkpoints)
                 .iter()
+                // An edit does note who has written its file.
+                .filter(|it| it.file_stem().unwrap() != "authors")
                 .map(|it| fs::read(it).unwrap()),
         )
     };
