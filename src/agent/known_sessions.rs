@@ -1,7 +1,5 @@
 //! Other sessions than our own: what they are called, whether they are live, and acting for one that has ended.
 
-use std::cell::OnceCell;
-
 use super::choices::OperatorLogin;
 use super::session::{self, Session};
 use super::{Choice, Reference};
@@ -17,6 +15,15 @@ pub fn short_id(id: &str) -> String {
 }
 
 impl Session {
+    /// Live or not.
+    pub fn find(state: &State, id: &str) -> Option<Self> {
+        session::read(state, id).ok()?
+    }
+
+    fn is_shell(&self) -> bool {
+        self.id.starts_with(session::SHELL_PREFIX)
+    }
+
     /// What `run --name` called it, or else its agent.
     pub fn name(&self) -> String {
         match &self.choices.author {
@@ -31,32 +38,31 @@ impl Session {
     }
 }
 
-/// The live sessions. They are looked for only when first asked about.
-pub struct LiveSessions<'a> {
-    state: &'a State,
-    sessions: OnceCell<Vec<Session>>,
+/// `None` where nothing can tell, as for a shell that `shellenv` has bound.
+pub fn liveness(state: &State, id: &str) -> Option<bool> {
+    if session::is_live(state, id) {
+        return Some(true);
+    }
+    (session::has_ended(state, id) || state.path(&end_marker(id)).exists()).then_some(false)
 }
 
-impl<'a> LiveSessions<'a> {
-    pub fn of(state: &'a State) -> Self {
-        Self {
-            state,
-            sessions: OnceCell::new(),
-        }
-    }
+fn end_marker(id: &str) -> String {
+    format!("sessions/{id}/ended")
+}
 
-    pub fn find(&self, id: &str) -> Option<&Session> {
-        let sessions = self.sessions.get_or_init(|| Session::live(self.state));
-        sessions.iter().find(|session| session.id == id)
-    }
+/// For those who cannot see the session's process.
+pub fn mark_as_ended(state: &State, session: &Session) -> Result<()> {
+    state.write_bytes(&end_marker(&session.id), b"")
+}
 
-    /// `None` where nothing can tell: for a shell that `shellenv` has bound, and for a host that is in no session of ours.
-    pub fn is_live(&self, id: &str) -> Option<bool> {
-        if self.find(id).is_some() {
-            return Some(true);
-        }
-        let session = Session::find(self.state, id)?;
-        session.is_bound_by_process_tree().then_some(false)
+/// The session `id`, if it is live. A sandbox hides every process outside it, even that of our `own` session. From
+/// there, a session is live until it is known to have ended.
+pub fn live_session(state: &State, id: &str, own: Option<&Session>) -> Option<Session> {
+    let is_in_sandbox = || own.is_some_and(|own| !own.is_shell() && !own.is_live(state));
+    match liveness(state, id) {
+        Some(true) => Session::find(state, id),
+        None if is_in_sandbox() => Session::find(state, id).filter(|it| !it.is_shell()),
+        _ => None,
     }
 }
 

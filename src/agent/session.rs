@@ -28,7 +28,7 @@ pub const PROOF_VARIABLE: &str = "AGENT_SYSTEM_SESSION_PROOF";
 /// How long the record of a session is kept once its first process has gone.
 const KEPT_SECONDS: u64 = 30 * 24 * 3600;
 /// Begins the id of a session that no process leads.
-const SHELL_PREFIX: &str = "shell-";
+pub(super) const SHELL_PREFIX: &str = "shell-";
 /// Ends the id of the session that takes an enabled host's lines when no other can be started for them.
 pub const UNHOOKED_SUFFIX: &str = "-unhooked";
 /// In that session it holds the directory where a line began.

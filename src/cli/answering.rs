@@ -9,14 +9,14 @@ use serde::Serialize;
 use super::args::{ApproveOptions, DenyOptions};
 use super::output::{Output, lines, print};
 use super::prompt;
-use crate::agent::known_sessions::{LiveSessions, acting_as, short_id};
+use crate::agent::known_sessions::{acting_as, liveness, short_id};
 use crate::agent::session::{self, Lookup};
 use crate::agent::{Agent, Choice, Search, variables};
 use crate::approvals::{self, Answer, Extent, GRANT_SECONDS, Request, Rerun, standing};
 use crate::context::{self, Context};
 use crate::failure::{AtPath, Failure, FailureKind, Result, displayable};
-use crate::model::Tool;
 use crate::hosts;
+use crate::model::Tool;
 use crate::state::State;
 use crate::{audit, pipeline, text};
 
@@ -42,14 +42,14 @@ struct RequestReport<'a> {
 }
 
 impl<'a> RequestReport<'a> {
-    fn of(request: &'a Request, live: &LiveSessions) -> Self {
+    fn of(request: &'a Request, state: &State) -> Self {
         Self {
             id: &request.id,
             time: context::timestamp(request.time),
             agent: request.agent.as_deref(),
             session: request.session.as_deref().map(short_id),
             name: request.name.as_deref(),
-            is_live: is_live(request, live),
+            is_live: is_live(request, state),
             advice: request.advice_for_operator(),
             folder: &request.folder,
             command: &request.command,
@@ -61,13 +61,13 @@ impl<'a> RequestReport<'a> {
     }
 }
 
-fn is_live(request: &Request, live: &LiveSessions) -> Option<bool> {
-    live.is_live(request.session.as_ref()?)
+fn is_live(request: &Request, state: &State) -> Option<bool> {
+    liveness(state, request.session.as_ref()?)
 }
 
 /// What the operator reads before answering.
 fn described(state: &State, request: &Request, will_run: bool) -> String {
-    let is_live = is_live(request, &LiveSessions::of(state));
+    let is_live = is_live(request, state);
     let mut text = request.summary_with(is_live);
     let advice = request.advice_for_operator();
     if !advice.is_empty() {
@@ -96,10 +96,10 @@ fn pending(state: &State, agent: Option<&str>) -> Vec<Request> {
 
 pub(super) fn requests(context: &Context, agent: Option<&str>, output: Output) -> Result<()> {
     let state = session::state(context)?;
-    let (requests, live) = (pending(&state, agent), LiveSessions::of(&state));
+    let requests = pending(&state, agent);
     let reports: Vec<_> = requests
         .iter()
-        .map(|it| RequestReport::of(it, &live))
+        .map(|it| RequestReport::of(it, &state))
         .collect();
 
     output.report_styled(&reports, || {

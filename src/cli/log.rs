@@ -10,7 +10,7 @@ use wildmatch::WildMatch;
 use super::args::LogOptions;
 use super::output::{Cell, Output, Tone, print, to_json};
 use super::summary;
-use crate::agent::known_sessions::LiveSessions;
+use crate::agent::known_sessions::liveness;
 use crate::agent::session::{self, Lookup};
 use crate::agent::{Agent, Choice, Search};
 use crate::audit::{self, Entry};
@@ -107,8 +107,7 @@ fn summarise(context: &Context, state: &State, filter: &Filter, output: Output) 
         records.entries = entries.into_iter().map(|entry| (entry, 1)).collect();
     }
 
-    let live = LiveSessions::of(state);
-    let summaries = records.summaries(state, &|id| live.is_live(id));
+    let summaries = records.summaries(state, &|id| liveness(state, id));
     // In a session, it is the agent that asks. The job's summary gets that session's when it ends.
     if context.variable(session::VARIABLE).is_none() {
         render::add_to_job_summary(context, &summaries)?;

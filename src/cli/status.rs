@@ -92,11 +92,6 @@ fn describe_session(state: &State, session: &Session) -> SessionReport {
         warnings.extend(gaps.iter().map(in_words));
     }
 
-    let name = session
-        .choices
-        .author
-        .as_ref()
-        .map(|author| author.name.clone());
     let work_tree = session
         .start_repository
         .as_ref()
@@ -106,7 +101,7 @@ fn describe_session(state: &State, session: &Session) -> SessionReport {
         .and_then(|time| time.duration_since(UNIX_EPOCH).ok());
     SessionReport {
         id: session.id.clone(),
-        name: name.unwrap_or_else(|| session.agent.name()),
+        name: session.name(),
         hosts,
         work_tree: work_tree.cloned().unwrap_or_default(),
         started: started.map(|since| context::timestamp(since.as_secs())),

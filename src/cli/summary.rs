@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 
 use super::output::{Output, Tone, print_to_stderr};
 use crate::agent::Agent;
-use crate::agent::known_sessions::others_here;
+use crate::agent::known_sessions::{mark_as_ended, others_here};
 use crate::context::Context;
 use crate::failure::{Result, say};
 use crate::report::render::JOB_SUMMARY_VARIABLE;
@@ -61,9 +61,14 @@ pub(super) fn as_session_begins(agent: &Agent) {
 
 /// A script's stderr stays its own.
 pub(super) fn as_session_ends(context: &Context, agent: &Agent) {
+    let (Ok(state), Some(session)) = (agent.state(), &agent.session) else {
+        return;
+    };
+    // Without the mark, its files are only guarded for longer.
+    let _ = mark_as_ended(state, session);
+
     let is_terminal = io::stderr().is_terminal();
-    if let (Ok(state), Some(session)) = (agent.state(), &agent.session)
-        && (is_terminal || context.variable(JOB_SUMMARY_VARIABLE).is_some())
+    if (is_terminal || context.variable(JOB_SUMMARY_VARIABLE).is_some())
         && let Some(lines) = report::at_end(context, state, session)
         && is_terminal
     {

@@ -7,7 +7,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::call::{Call, Caller};
-use crate::agent::known_sessions::LiveSessions;
+use crate::agent::known_sessions::live_session;
+use crate::agent::session::Session;
 use crate::classify::narrower::OTHERS_WORK;
 use crate::classify::{Assessment, Finding, Sweep, Taking};
 use crate::failure::Result;
@@ -26,23 +27,15 @@ impl Caller<'_> {
         let (Ok(state), []) = (self.agent.state(), self.agent.command_prefix()) else {
             return;
         };
-        let live = LiveSessions::of(state);
-
         for sweep in assessment.sweeps.clone() {
             // Whatever git cannot list here, the command itself will not find either.
-            for (holder, files) in self
-                .held_by_others(state, &live, &sweep)
-                .unwrap_or_default()
-            {
-                let session = match &holder {
-                    Holder::Session(id) => live.find(id),
-                    Holder::Operator => None,
-                };
-                match session {
-                    Some(session) => {
-                        assessment.push(finding(sweep.taking, &session.label(), files))
+            for (holder, files) in self.held_by_others(state, &sweep).unwrap_or_default() {
+                match holder {
+                    Holder::Operator => assessment.operators_files.extend(files),
+                    Holder::Session(id) => {
+                        let label = Session::find(state, &id).map_or(id, |it| it.label());
+                        assessment.push(finding(sweep.taking, &label, files));
                     }
-                    None => assessment.operators_files.extend(files),
                 }
             }
         }
@@ -52,7 +45,6 @@ impl Caller<'_> {
     fn held_by_others(
         &self,
         state: &State,
-        live: &LiveSessions,
         sweep: &Sweep,
     ) -> Result<BTreeMap<Holder, Vec<String>>> {
         let mut held = BTreeMap::new();
@@ -61,16 +53,17 @@ impl Caller<'_> {
             return Ok(held);
         };
 
-        let own = self.agent.session.as_ref().map(|session| &session.id);
-        let is_someone_else = |holder: &Holder| match holder {
+        let Holders(files) = Holders::of(state, &repository);
+        let own = self.agent.session.as_ref();
+        let mut others: BTreeSet<Holder> =
+            files.values().flat_map(BTreeMap::keys).cloned().collect();
+        others.retain(|holder| match holder {
             Holder::Operator => sweep.taking == Taking::Commit && own.is_some(),
-            Holder::Session(id) => Some(id) != own && live.find(id).is_some(),
-        };
-        let Holders(mut files) = Holders::of(state, &repository);
-        files
-            .values_mut()
-            .for_each(|holders| holders.retain(|holder, _| is_someone_else(holder)));
-        if files.values().all(BTreeMap::is_empty) {
+            Holder::Session(id) => {
+                own.is_none_or(|own| own.id != *id) && live_session(state, id, own).is_some()
+            }
+        });
+        if others.is_empty() {
             return Ok(held);
         }
 
@@ -78,7 +71,8 @@ impl Caller<'_> {
         let swept = repo.swept_files(sweep.files, &sweep.pathspecs)?;
         let mut by_commit: BTreeMap<_, Vec<&str>> = BTreeMap::new();
         for path in &swept {
-            for (holder, commit) in files.get(path).into_iter().flatten() {
+            let holders = files.get(path).into_iter().flatten();
+            for (holder, commit) in holders.filter(|(holder, _)| others.contains(holder)) {
                 by_commit.entry((holder, commit)).or_default().push(path);
             }
         }

@@ -119,7 +119,10 @@ fn alone_on_a_laptop() {
 
     let printed = newcomer.follow("Alone on a laptop");
 
-    assert!(printed.contains("branch topic of o/r: created"), "{printed}");
+    assert!(
+        printed.contains("branch topic of o/r: created"),
+        "{printed}"
+    );
     assert_eq!(
         newcomer.author_on_github("topic"),
         "Operator <operator@example.com>"

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -50,10 +50,20 @@ impl Live {
 
     /// As a host with hooks runs a line.
     fn tool_call(&mut self, work: &Path, line: &str) -> String {
+        self.between_hooks("codex", work, ("Bash", json!({"command": line})), line)
+    }
+
+    fn between_hooks(
+        &mut self,
+        host: &str,
+        work: &Path,
+        (tool, input): (&str, Value),
+        line: &str,
+    ) -> String {
         let hook = |moment: &str| {
-            let event = json!({"hook_event_name": moment, "session_id": "s", "tool_use_id": "t", "tool_name": "Bash", "cwd": work, "tool_input": {"command": line}});
+            let event = json!({"hook_event_name": moment, "session_id": "s", "tool_use_id": "t", "tool_name": tool, "cwd": work, "tool_input": input});
             format!(
-                "echo {} | agent-system hook codex",
+                "echo {} | agent-system hook {host}",
                 shlex::try_quote(&event.to_string()).unwrap()
             )
         };
@@ -233,4 +243,37 @@ fn a_session_says_when_another_is_live_in_its_work_tree() {
             .stderr,
         ""
     );
+}
+
+#[test]
+fn an_edit_tools_file_is_its_sessions() {
+    let world = World::new();
+    let work = world.repository("work");
+    let [mut ann, mut bob] = ["Ann", "Bob"].map(|name| Live::start(&world, &work, name));
+    bob.tool_call(&work, "touch own");
+    let input = json!({"file_path": work.join("a.txt"), "content": "ann"});
+    ann.between_hooks("claude", &work, ("Write", input), "echo ann >a.txt");
+
+    let stopped = bob.tool_call(&work, "git stash");
+
+    assert!(
+        stopped.contains("session Ann") && stopped.contains("a.txt (git.others-work)"),
+        "{stopped}"
+    );
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs unshare"]
+fn a_sandbox_that_hides_the_other_sessions_process_changes_nothing() {
+    let (world, work, ann) = beside_ann();
+    let sandboxed = "unshare --map-root-user --pid --fork --mount-proc git stash -q";
+
+    world
+        .session(&work, BOB, sandboxed)
+        .finish()
+        .code(75)
+        .says("session Ann");
+    drop(ann);
+    world.session(&work, BOB, sandboxed).finish().ok();
 }
