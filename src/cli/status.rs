@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::enable;
 use super::output::{Output, Tone};
+use crate::agent::known_sessions::short_id;
 use crate::agent::session::{self, Session};
 use crate::approvals::Request;
 use crate::context::{self, Context};
@@ -100,7 +101,7 @@ fn describe_session(state: &State, session: &Session) -> SessionReport {
         .started
         .and_then(|time| time.duration_since(UNIX_EPOCH).ok());
     SessionReport {
-        id: session.id.clone(),
+        id: short_id(&session.id),
         name: session.name(),
         hosts,
         work_tree: work_tree.cloned().unwrap_or_default(),
@@ -160,8 +161,8 @@ impl StatusReport {
                 .map_or(String::new(), |time| output.time(time));
             let host = it.hosts.first().unwrap_or(&"a program");
             let line = format!(
-                "{}: {host} in {}, since {since} ({})",
-                it.name, it.work_tree, it.id
+                "{} ({}): {host} in {}, since {since}",
+                it.name, it.id, it.work_tree
             );
             (line, &it.warnings[..])
         });

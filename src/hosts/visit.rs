@@ -5,11 +5,13 @@ use super::event::{Action, Event, Moment};
 use super::host::{Answer, Entry, Host};
 use super::layers::{Gap, Layers};
 use super::own_sessions;
+use crate::agent::known_sessions::others_here;
 use crate::agent::session::{self, Lookup, Session};
 use crate::agent::shims;
 use crate::approvals::Request;
 use crate::context::Context;
 use crate::failure::{Result, displayable};
+use crate::report::{self, render::JOB_SUMMARY_VARIABLE};
 use crate::sessions::{self, script};
 use crate::state::State;
 use crate::text;
@@ -78,6 +80,7 @@ impl Visit {
 
         if found.is_new {
             self.tell(own_sessions::unaccepted_note(&found.session.choices));
+            self.for_person.extend(others_here(state, &found.session));
         }
         if found.is_new && self.host.description().entry() == Entry::BeforeLine {
             self.tell(Layers::of(state, &found.session, self.host).report(Gap::Launcher));
@@ -154,6 +157,10 @@ impl Visit {
             // It may be resumed by a launch that runs no hook.
             if session.is_hosts_own() && !session.is_live(state) {
                 Layers::of(state, session, self.host).forget_hook();
+                // A host shows nothing that its hook says at the end, so only a job's summary gets the report.
+                if self.context.variable(JOB_SUMMARY_VARIABLE).is_some() {
+                    report::at_end(&self.context, state, session);
+                }
             }
         }
 

@@ -40,10 +40,12 @@ fn file_at(path: &Path) -> PathBuf {
 
 /// The content of `file`, if it is worth holding against the known credentials.
 fn suspect_content(file: &Path) -> Option<Vec<u8>> {
-    // Opening a pipe or a device could wait for ever.
+    // Reading a pipe or a device could wait for ever. So could a file of the kernel's, which has the size 0. Of those,
+    // only a process's variables can hold a token.
+    let least = u64::from(!file.ends_with("environ"));
     file.metadata()
         .ok()
-        .filter(|it| it.is_file() && it.len() <= MAX_BYTES)?;
+        .filter(|it| it.is_file() && (least..=MAX_BYTES).contains(&it.len()))?;
     let mut content = Vec::new();
     File::open(file)
         .ok()?

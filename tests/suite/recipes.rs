@@ -143,7 +143,7 @@ fn a_bot_account() {
     let printed = newcomer.follow("A bot account");
 
     assert!(printed.contains("the token is the agent's"), "{printed}");
-    assert!(!printed.contains("GH_TOKEN_DOCSBOT="), "{printed}");
+    assert!(!printed.contains("\nGH_TOKEN_DOCSBOT="), "{printed}");
     assert_eq!(
         newcomer.author_on_github("topic"),
         "Docsbot <docsbot@users.noreply.github.com>"

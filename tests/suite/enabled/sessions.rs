@@ -155,6 +155,29 @@ fn the_person_is_told_of_each_request_once_whoever_made_it() {
 }
 
 #[test]
+fn a_second_session_is_announced_and_a_job_gets_the_report_of_one_that_ends() {
+    let mut world = World::new();
+    let work = &world.workspace(ASKING);
+    let summary = world.home.join("summary.md");
+    world.set("GITHUB_STEP_SUMMARY", summary.to_str().unwrap());
+    enable(&world, "claude");
+    let [one, other] = ["one", "other"].map(|id| PlayedClaude {
+        world: &world,
+        work,
+        id,
+    });
+    let start = |it: &PlayedClaude| it.send("SessionStart", "", json!({})).to_string();
+
+    assert!(!start(&one).contains("another session"));
+    let short_id = status(&world)["sessions"][0]["id"].clone();
+    assert!(start(&other).contains(short_id.as_str().unwrap()));
+
+    one.shell("git gc --prune=now").code(75);
+    one.send("SessionEnd", "", json!({}));
+    assert!(read(&summary).contains("git gc --prune=now"));
+}
+
+#[test]
 fn wait_returns_before_the_hosts_time_limit() {
     let world = World::new();
     let work = world.workspace(ASKING);
