@@ -80,6 +80,12 @@ impl Entry {
         rules.any(|rule| rule.starts_with("gh.") || rule.starts_with("git.push"))
     }
 
+    /// Whether it changes settings, or destroys what nothing keeps.
+    pub fn is_for_good(&self) -> bool {
+        self.class == Class::Admin.as_str()
+            || (self.is_hazard() && self.stakes.as_deref() == Some("lost"))
+    }
+
     /// Where git finds the repository that it ran in.
     pub fn directory(&self) -> &str {
         self.work_tree.as_deref().unwrap_or(&self.folder)
@@ -147,6 +153,8 @@ impl Stream {
             && entry.would.is_none()
             && entry.receipt.is_none()
             && !entry.has_rule("git.hooks.skip")
+            && !entry.has_rule("git.others-work")
+            && !entry.is_for_good()
             && !entry.leaves_the_machine();
 
         if is_routine {

@@ -19,6 +19,10 @@ pub enum ItemName {
     /// A release.
     Tag(String),
     Node(String),
+    Review {
+        id: u64,
+        on: u64,
+    },
     /// The caller's latest comment on this issue or pull request.
     LastCommentOn(Box<Self>),
     /// It has none yet, or that cannot be seen.
@@ -47,6 +51,8 @@ pub enum Act {
     Change(Edits),
     Delete,
     Merge,
+    /// It is to be merged once it may.
+    QueueMerge,
     /// Anything else, such as a review, a lock or a reaction.
     Touch,
 }
@@ -81,7 +87,7 @@ impl ItemWrite {
 
     /// Whether it changes what is there, so that the earlier state is worth a read.
     pub fn needs_earlier_state(&self) -> bool {
-        matches!(self.act, Act::Change(_) | Act::Delete | Act::Merge)
+        !matches!(self.act, Act::Make(_) | Act::Touch)
     }
 }
 

@@ -13,7 +13,7 @@ use crate::agent::known_sessions::short_id;
 use crate::agent::{Agent, Choice, Search};
 use crate::audit::Entry;
 use crate::context::{self, Context};
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, FailureKind, Result};
 use crate::launch::Launch;
 use crate::model::Tool;
 use crate::report::Records;
@@ -160,7 +160,17 @@ pub(super) fn undo(
     report.receipt = remote.receipt;
 
     let lines: Vec<String> = said.iter().map(|line| text::printable(line)).collect();
-    output.report(&report, || lines.join("\n"))
+    output.report(&report, || lines.join("\n"))?;
+
+    let Some(mut failure) = remote.unread else {
+        return Ok(());
+    };
+    failure.cause = format!(
+        "what was done on GitHub is not yet undone: {}",
+        failure.cause
+    );
+    failure.kind = FailureKind::Failed;
+    Err(failure.hint("next", "run the same undo again once that is mended"))
 }
 
 fn request(options: &UndoOptions, is_dry_run: bool) -> Request {

@@ -22,6 +22,8 @@ pub(super) struct RemoteUndo {
     pub by_hand: Vec<String>,
     /// The refs that receipts do tell of.
     refs: Vec<String>,
+    /// Why GitHub could not be read, so that nothing was done there.
+    pub unread: Option<Failure>,
 }
 
 /// Takes back `writes`, which are all of one agent. `caller` is the agent that this process has, and `local_plan` is
@@ -53,10 +55,12 @@ pub(super) fn undo(
         )?;
         let agent = Agent::find(&context, &choice, &Search::default())?;
         (context, agent)
-    } else if entry.agent.as_deref() == caller.id() {
+    } else if entry.agent.as_deref() == caller.id()
+        && entry.session.as_ref() == caller.session.as_ref().map(|it| &it.id)
+    {
         (context.clone(), caller.clone())
     } else {
-        let refusal = Failure::refused(format!("`{name}` is another agent's"));
+        let refusal = Failure::refused(format!("`{name}` is another session's"));
         return Err(refusal.hint("instead", "ask the operator to do this"));
     };
     let undoer = Undoer {
@@ -65,14 +69,23 @@ pub(super) fn undo(
         is_operator,
     };
 
-    let mut plan = checked_plan(&undoer, options, name, writes)?;
+    let mut plan = match Plan::make(&undoer, name, writes) {
+        Ok(plan) => unless_in_the_way(plan, options, name)?,
+        // Lost files must come back even with no network, or no token.
+        Err(failure) if !local_plan.is_empty() => {
+            return Ok(RemoteUndo {
+                unread: Some(failure),
+                ..RemoteUndo::default()
+            });
+        }
+        Err(failure) => return Err(failure),
+    };
     let mut receipt = None;
     if !options.dry_run {
         if prompt::has_person() && !plan.shown().is_empty() {
             confirm(&plan, local_plan)?;
             // A person may take a while to answer.
-            let agreed =
-                std::mem::replace(&mut plan, checked_plan(&undoer, options, name, writes)?);
+            let agreed = std::mem::replace(&mut plan, Plan::make(&undoer, name, writes)?);
             if plan != agreed {
                 return Err(Failure::failed(
                     "nothing was changed: it is no longer as the plan found it",
@@ -89,16 +102,11 @@ pub(super) fn undo(
         stays: plan.stays,
         by_hand: Vec::new(),
         refs: plan.refs,
+        unread: None,
     })
 }
 
-fn checked_plan(
-    undoer: &Undoer,
-    options: &UndoOptions,
-    name: &str,
-    writes: &[Entry],
-) -> Result<Plan> {
-    let plan = Plan::make(undoer, writes)?;
+fn unless_in_the_way(plan: Plan, options: &UndoOptions, name: &str) -> Result<Plan> {
     if plan.in_the_way.is_empty() || options.force {
         return Ok(plan);
     }
@@ -131,7 +139,9 @@ fn confirm(plan: &Plan, local_plan: &[String]) -> Result<()> {
 impl RemoteUndo {
     /// A push that went past the shim has no receipt that says what it left on the remote.
     pub fn leave_to_user(&mut self, tips: &[RemoteTip], options: &UndoOptions) {
-        let unknown = tips.iter().filter(|tip| !self.refs.contains(&tip.name));
+        let unknown = tips
+            .iter()
+            .filter(|tip| self.unread.is_none() && !self.refs.contains(&tip.name));
         self.by_hand = unknown.map(RemoteTip::command).collect();
         if options.dry_run {
             self.stays.extend(

@@ -218,6 +218,7 @@ impl GitHub {
                 number: Some(*number),
                 ..known.clone()
             }),
+            ItemName::Review { .. } => self.item(known),
             ItemName::Head(head) => self.pull_request_of(repository, head),
             ItemName::Tag(tag) => self.release_of(known, repository, tag),
             ItemName::Node(_) | ItemName::LastCommentOn(_) | ItemName::Unknown => Ok(None),

@@ -16,15 +16,14 @@ pub enum ItemKind {
     /// On a line of a pull request.
     ReviewComment,
     CommitComment,
+    /// The text of a review, which counts as a comment.
+    Review,
     Release,
 }
 
 impl ItemKind {
     pub fn is_comment(self) -> bool {
-        matches!(
-            self,
-            Self::Comment | Self::ReviewComment | Self::CommitComment
-        )
+        !self.has_state() && self != Self::Release
     }
 
     /// Whether it can be opened and closed.
@@ -40,6 +39,7 @@ impl ItemKind {
             Self::Comment => "issues/comments",
             Self::ReviewComment => "pulls/comments",
             Self::CommitComment => "comments",
+            Self::Review => "reviews",
             Self::Release => "releases",
         }
     }
@@ -48,6 +48,7 @@ impl ItemKind {
         match self {
             Self::Issue => "issue",
             Self::PullRequest => "pull request",
+            Self::Review => "review",
             Self::Release => "release",
             Self::Comment | Self::ReviewComment | Self::CommitComment => "comment",
         }
@@ -90,6 +91,7 @@ impl Item {
         for (prefix, kind) in [
             ("issuecomment-", ItemKind::Comment),
             ("discussion_r", ItemKind::ReviewComment),
+            ("pullrequestreview-", ItemKind::Review),
         ] {
             if let Some(id) = fragment.strip_prefix(prefix) {
                 return Some(Self {
@@ -106,8 +108,12 @@ impl Item {
     /// Its REST route.
     pub fn route(&self) -> Option<String> {
         let (repository, number) = (self.repository.as_ref()?, self.number?);
+        let above = match self.kind {
+            ItemKind::Review => format!("pulls/{}/", self.parent?),
+            _ => String::new(),
+        };
         Some(format!(
-            "repos/{repository}/{}/{number}",
+            "repos/{repository}/{above}{}/{number}",
             self.kind.collection()
         ))
     }

@@ -13,7 +13,7 @@ use crate::classify::narrower::{BULK, OTHERS_ITEM, PUSH_TAG};
 use crate::classify::{Act, Edit, Finding, ItemName, ItemWrite, NewTip, RefName, RefWrite};
 use crate::github::{Found, RESTORABLE, comparable, is_text};
 use crate::model::{Item, ItemKind, Repository, Target};
-use crate::receipts::{ChangedItem, Confirmation, Deed, FieldChange, MovedRef, Tip};
+use crate::receipts::{ChangedItem, Deed, FieldChange, MovedRef, Receipt, Tip};
 use crate::text;
 
 /// Each takes a request. Any more that one call changes count as unread.
@@ -102,7 +102,7 @@ impl Call<'_> {
         let verb = match write.act {
             // gh itself picks one of the caller's own.
             _ if matches!(write.name, ItemName::LastCommentOn(_)) => return None,
-            Act::Merge => "merge",
+            Act::Merge | Act::QueueMerge => "merge",
             Act::Delete => "delete",
             _ if write.closes() => "close",
             _ if write.replaces_text() => "replace the text of",
@@ -111,7 +111,7 @@ impl Call<'_> {
 
         let why = match &changed.author {
             None => "whose author GitHub did not say".to_owned(),
-            Some(author) if write.act == Act::Merge && self.agent().session.is_some() => {
+            Some(author) if verb == "merge" && self.agent().session.is_some() => {
                 if has_made(history(), &changed.item) {
                     return None;
                 }
@@ -235,7 +235,7 @@ impl Call<'_> {
 fn has_made(history: &[Entry], item: &Item) -> bool {
     let receipts = history.iter().filter_map(|entry| entry.receipt.as_ref());
     receipts
-        .flat_map(|receipt| &receipt.items)
+        .flat_map(Receipt::changed_items)
         .any(|it| it.deed == Deed::Made && it.item.is_same_as(item))
 }
 
@@ -246,8 +246,8 @@ fn opened_or_closed_since_last_ask(history: &[Entry]) -> usize {
         .take_while(|entry| !entry.has_rule(BULK.id));
     recent
         .filter_map(|entry| entry.receipt.as_ref())
-        .filter(|receipt| receipt.result != Confirmation::Failed && receipt.undoes.is_none())
-        .flat_map(|receipt| &receipt.items)
+        .filter(|receipt| receipt.undoes.is_none())
+        .flat_map(Receipt::changed_items)
         .filter(|changed| changed.is_opened_or_closed())
         .count()
 }
@@ -257,6 +257,7 @@ pub(super) fn known_of(write: &ItemWrite) -> Item {
     let (number, parent) = match (&write.name, &write.act) {
         (ItemName::Number(parent), Act::Make(_)) => (None, Some(*parent)),
         (ItemName::Number(number), _) => (Some(*number), None),
+        (ItemName::Review { id, on }, _) => (Some(*id), Some(*on)),
         _ => (None, None),
     };
     Item {
@@ -277,12 +278,14 @@ fn planned(write: &ItemWrite, earlier: Option<&Found>) -> ChangedItem {
             Act::Change(_) => Deed::Changed,
             Act::Delete => Deed::Deleted,
             Act::Merge => Deed::Merged,
+            Act::QueueMerge => Deed::Queued,
             Act::Touch => Deed::Touched,
         },
         url: earlier.and_then(|found| found.url.clone()),
         title: before("title").and_then(|it| it.as_str().map(str::to_owned)),
         author: earlier.and_then(|found| found.author.clone()),
         is_others: false,
+        is_confirmed: false,
         fields: Default::default(),
     };
 
@@ -332,7 +335,8 @@ fn planned(write: &ItemWrite, earlier: Option<&Found>) -> ChangedItem {
                 note(field, None);
             }
         }
-        Act::Merge | Act::Touch => {}
+        Act::Merge => note("state", Some("closed".into())),
+        Act::QueueMerge | Act::Touch => {}
     }
     changed
 }

@@ -153,11 +153,34 @@ impl Call<'_> {
             .as_ref()
             .map(|tip| facts.is_ancestor(location, tip, &source) == Ok(true));
 
-        // It sends nothing new, or it is a new branch that only has the name of an old one.
+        let base = ended
+            .fields
+            .get("base")
+            .and_then(|it| it.as_str())
+            .filter(|it| !it.is_empty());
         let is_named_remote = !push.remote.contains([':', '/']);
-        if last_pushed.as_ref() == Some(&source)
-            || (is_named_remote && last_pushed.is_none() && builds_on_it == Some(false))
-        {
+        let remote = if is_named_remote {
+            &push.remote
+        } else {
+            "origin"
+        };
+        let base = format!("{remote}/{}", base.unwrap_or("HEAD"));
+
+        // A new branch that only has the name of an old one lacks that one's commits, or has them by way of the base.
+        let is_in_base = || {
+            last_merged
+                .as_ref()
+                .is_some_and(|tip| facts.is_ancestor(location, tip, &base) == Ok(true))
+        };
+        let upstream = facts
+            .config(location)
+            .ok()?
+            .get(&format!("branch.{branch}.merge"))
+            .map(str::to_owned);
+        let was_pushed = last_pushed.is_some() || upstream.as_ref() == Some(&pushed.name);
+        let is_fresh =
+            || is_named_remote && !was_pushed && (builds_on_it == Some(false) || is_in_base());
+        if last_pushed.as_ref() == Some(&source) || is_fresh() {
             return None;
         }
 
@@ -172,18 +195,7 @@ impl Call<'_> {
             url.unwrap_or_default()
         );
 
-        let base = ended
-            .fields
-            .get("base")
-            .and_then(|it| it.as_str())
-            .filter(|it| !it.is_empty());
-        let remote = if is_named_remote {
-            &push.remote
-        } else {
-            "origin"
-        };
-        let base = text::quoted(&format!("{remote}/{}", base.unwrap_or("HEAD")));
-        let remote = text::quoted(remote);
+        let (base, remote) = (text::quoted(&base), text::quoted(remote));
         let done = last_merged
             .filter(|_| builds_on_it == Some(true))
             .or(last_pushed);

@@ -34,11 +34,44 @@ impl Caller<'_> {
                     Holder::Operator => assessment.operators_files.extend(files),
                     Holder::Session(id) => {
                         let label = Session::find(state, &id).map_or(id, |it| it.label());
-                        assessment.push(finding(sweep.taking, &label, files));
+                        let whose = format!("the uncommitted work of the live session {label}");
+                        assessment.push(finding(sweep.taking, &whose, files));
                     }
                 }
             }
+            if let Some(finding) = self.unclaimed_work(state, &sweep) {
+                assessment.push(finding);
+            }
         }
+    }
+
+    /// With no hook on either side, a file that nobody has claimed may be the other session's. That stops only a stash or
+    /// a discard which names no path, since those take the file away.
+    fn unclaimed_work(&self, state: &State, sweep: &Sweep) -> Option<Finding> {
+        let names_paths = sweep
+            .pathspecs
+            .iter()
+            .any(|it| !matches!(it.as_str(), "." | ":/"));
+        if names_paths || !matches!(sweep.taking, Taking::Stash | Taking::Discard) {
+            return None;
+        }
+        let own = self.agent.session.as_ref()?;
+        let repository = Repository::near(self.context, &sweep.location)?;
+        let others = holders::mistakable_for(state, &repository, &own.id);
+        let other = others
+            .iter()
+            .find_map(|id| live_session(state, id, Some(own)))?;
+
+        let Holders(held) = Holders::of(state, &repository);
+        let repo = self.facts.repo(&sweep.location).ok()?;
+        let mut files = repo.swept_files(sweep.files, &sweep.pathspecs).ok()?;
+        files.retain(|path| held.get(path).is_none_or(BTreeMap::is_empty));
+
+        let whose = format!(
+            "what may be the uncommitted work of the live session {}",
+            other.label()
+        );
+        (!files.is_empty()).then(|| finding(sweep.taking, &whose, files))
     }
 
     /// The files that `sweep` takes, by who else holds them.
@@ -94,7 +127,7 @@ impl Caller<'_> {
     }
 }
 
-fn finding(taking: Taking, session: &str, files: Vec<String>) -> Finding {
+fn finding(taking: Taking, whose: &str, files: Vec<String>) -> Finding {
     let worktree = "take a worktree of your own: `git worktree add ../NAME -b BRANCH`";
     let own_paths =
         |example: &str| format!("name your own paths, as in `{example}`; or {worktree}");
@@ -112,7 +145,7 @@ fn finding(taking: Taking, session: &str, files: Vec<String>) -> Finding {
     };
 
     let reason = format!(
-        "it would {verb} the uncommitted work of the live session {session}, in {}: {}",
+        "it would {verb} {whose}, in {}: {}",
         text::counted(files.len(), "file"),
         text::some_of(&files)
     );

@@ -10,7 +10,6 @@ use crate::audit::Pending;
 use crate::classify::PlannedPush;
 use crate::classify::git::rules::PROTECTED_BRANCH;
 use crate::classify::narrower::TO_PROTECTED;
-use crate::context;
 use crate::failure::Result;
 use crate::git::remotes::{self, Accepted, PACKET_TRACE_VARIABLE};
 use crate::github::GitHub;
@@ -18,8 +17,13 @@ use crate::identity::gh::SignedIn;
 use crate::launch::{Launch, Printed};
 use crate::model::Tool;
 use crate::receipts::{Confirmation, MovedRef, Receipt, Tip, texts};
+use crate::url::Url;
+use crate::{argv, context};
 
 const TRACES: &str = "runtime/pushes";
+
+/// Ends the name of a trace whose call is `git push` itself, and no alias for one.
+const OF_THE_PUSH_ITSELF: &str = ".own";
 
 /// A daemon that a hook has started may write a trace anew.
 const TRACE_SECONDS: u64 = 24 * 3600;
@@ -122,7 +126,12 @@ impl Witness {
         let callers = tool.variable(call.caller.context, PACKET_TRACE_VARIABLE);
         if call.agent().command_prefix().is_empty() && callers.is_none_or(is_off_or_ours) {
             let state = call.agent().state()?;
-            let trace = state.folder(TRACES)?.join(context::random_hex(8)?);
+            let is_the_push = call
+                .args
+                .get(argv::git::globals(&call.args).length)
+                .is_some_and(|it| it == "push");
+            let suffix = if is_the_push { OF_THE_PUSH_ITSELF } else { "" };
+            let trace = state.folder(TRACES)?.join(context::random_hex(8)? + suffix);
             state.sweep(TRACES, TRACE_SECONDS);
             tool.set_path(PACKET_TRACE_VARIABLE, &trace);
             witness.trace = Some(trace);
@@ -149,7 +158,16 @@ impl Witness {
                 let mut words = call.assessment.commands.iter().flat_map(|it| &it.words);
                 let is_filtered =
                     words.any(|it| matches!(&**it, "--jq" | "--template" | "--silent"));
-                receipt.fill_gaps(github, is_filtered.then_some(self.began));
+                match status.success() {
+                    true => receipt.fill_gaps(github, is_filtered.then_some(self.began)),
+                    false => receipt.check_after_failure(github, printed, self.began, is_filtered),
+                }
+
+                // A filter can print any URL of an answer, such as a webhook's.
+                let host = call.agent().github_host();
+                let is_githubs =
+                    |url: &str| Url::parse(url).is_some_and(|url| host.includes(url.host));
+                receipt.url.take_if(|url| !is_githubs(url));
             }
             return;
         }
@@ -163,6 +181,14 @@ impl Witness {
         if has_ended || !moved.is_empty() {
             receipt.take_pushed(status.success(), moved);
         }
+    }
+}
+
+/// For a `git push` that git has started: a hook's or a submodule's is kept out of the trace of the push around it.
+pub(super) fn keep_out_of_trace(inner_push: &mut Launch) {
+    let trace = std::env::var(PACKET_TRACE_VARIABLE).unwrap_or_default();
+    if trace.contains(TRACES) && trace.ends_with(OF_THE_PUSH_ITSELF) {
+        inner_push.unset(PACKET_TRACE_VARIABLE);
     }
 }
 
@@ -199,7 +225,9 @@ impl Call<'_> {
                     push.endangered_tips().contains_key(&**name)
                         || deleted.any(|it| it.name == *name)
                 }),
-                Some(here) => here[index].is_some(),
+                Some(here) => {
+                    here[index].is_some() && pushes.iter().any(|push| push.may_send(name))
+                }
             };
 
             // The trace does not say which of several remotes has answered.

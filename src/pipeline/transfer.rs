@@ -127,7 +127,11 @@ pub fn pass_on(real: &Launch, args: &[String], capture: fn() -> Context) -> Fail
     {
         return refusal;
     }
-    PreparedCommand::from(real.with_args(args)).hand_over()
+    let mut git = real.with_args(args);
+    if command_in(args) == Some("push") {
+        super::receipt::keep_out_of_trace(&mut git);
+    }
+    PreparedCommand::from(git).hand_over()
 }
 
 /// git 2.56 packs for a push, a fetch and a bundle with the very same words, so only the parent tells them apart. One

@@ -26,7 +26,7 @@ pub enum Confirmation {
     #[default]
     Unseen,
     Succeeded,
-    /// Its pushed refs are still exact. Of anything else that is listed, some may have been done.
+    /// Of what it lists, only that which is confirmed was done.
     Failed,
 }
 
@@ -44,6 +44,27 @@ pub struct Receipt {
     pub url: Option<String>,
     pub refs: Vec<MovedRef>,
     pub items: Vec<ChangedItem>,
+}
+
+impl Receipt {
+    /// The items that it changed, or where its result is unseen, may have.
+    pub fn changed_items(&self) -> impl Iterator<Item = &ChangedItem> {
+        self.items
+            .iter()
+            .filter(|it| it.is_confirmed || self.result != Confirmation::Failed)
+    }
+
+    /// The same, of its refs.
+    pub fn moved_refs(&self) -> impl Iterator<Item = &MovedRef> {
+        self.refs
+            .iter()
+            .filter(|it| it.is_confirmed || self.result != Confirmation::Failed)
+    }
+
+    pub fn has_done_nothing(&self) -> bool {
+        self.result == Confirmation::Failed
+            && self.changed_items().count() + self.moved_refs().count() == 0
+    }
 }
 
 /// Where a remote's ref stood.
@@ -121,8 +142,9 @@ pub enum Deed {
     Made,
     Changed,
     Deleted,
-    /// Or set to merge once it may.
     Merged,
+    /// It is to be merged once it may.
+    Queued,
     /// Anything else, such as a review.
     Touched,
 }
@@ -139,6 +161,9 @@ pub struct ChangedItem {
     pub author: Option<String>,
     /// It has the rule `gh.others-work`.
     pub is_others: bool,
+    /// The call failed, but a later read has shown that this much of it was done.
+    #[serde(default)]
+    pub is_confirmed: bool,
     /// By their names in the REST API.
     pub fields: BTreeMap<String, FieldChange>,
 }
@@ -156,7 +181,10 @@ impl ChangedItem {
     /// Whether `gh.bulk` counts it.
     pub fn is_opened_or_closed(&self) -> bool {
         self.item.kind.has_state()
-            && (self.deed == Deed::Made || self.new_state() == Some("closed"))
+            && match self.deed {
+                Deed::Changed => self.new_state() == Some("closed"),
+                deed => deed == Deed::Made,
+            }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{ChangedItem, Confirmation, Deed, MovedRef, Receipt, Tip};
+use super::{ChangedItem, Confirmation, Deed, FieldChange, MovedRef, Receipt, Tip};
 use crate::git::is_object_id;
 use crate::github::{Found, GitHub, RESTORABLE, comparable, is_text};
 use crate::model::{Item, ItemKind};
@@ -23,13 +23,7 @@ impl Receipt {
     /// Takes in how a call ended, and what it printed or returned: the API's JSON, or text with a URL in it.
     pub fn take_reply(&mut self, has_succeeded: bool, printed: &[u8]) {
         if !has_succeeded {
-            self.result = Confirmation::Failed;
-            // One request is made whole or not at all.
-            if self.items.len() + self.refs.len() == 1 {
-                self.items.clear();
-                self.refs.clear();
-            }
-            return;
+            return self.result = Confirmation::Failed;
         }
         self.result = Confirmation::Succeeded;
 
@@ -54,7 +48,7 @@ impl Receipt {
         }
         // In any other answer of the API, a URL is that of something else.
         if self.items.is_empty() && (json.is_null() || json["html_url"].is_string()) {
-            self.url = urls.last().map(|url| (*url).to_owned());
+            self.url = urls.last().map(|url| Masker::default().mask(url));
         }
     }
 
@@ -112,13 +106,95 @@ impl Receipt {
     }
 }
 
+impl Receipt {
+    /// A tool can fail after its write was made, as `gh pr merge -d` does at its local clean-up. So this reads what the
+    /// call meant to change, and confirms what has changed. `printed` and `since` are the call's output and its start.
+    pub fn check_after_failure(
+        &mut self,
+        github: &GitHub,
+        printed: &[u8],
+        since: u64,
+        is_filtered: bool,
+    ) {
+        let printed = without_colour(&String::from_utf8_lossy(printed));
+        let may_hide_its_making = is_filtered || self.items.len() > 1;
+
+        for changed in &mut self.items {
+            if changed.deed == Deed::Made {
+                changed.check_making(github, &urls_in(&printed), since, may_hide_its_making);
+            } else if changed.author.is_some()
+                && let Ok(now) = github.item(&changed.item)
+            {
+                changed.check_change(now);
+            }
+        }
+
+        for moved in self.refs.iter_mut().filter(|it| it.old != Tip::Unknown) {
+            if let Some(repository) = &moved.repository
+                && let Ok(now) = github.tip(repository, &moved.name).map(Tip::from)
+                && now != moved.old
+                && now == moved.new
+            {
+                moved.is_confirmed = true;
+            }
+        }
+    }
+}
+
+/// How far GitHub's clock may be behind ours.
+const SKEW_SECONDS: u64 = 120;
+
+fn earliest_for(since: u64) -> String {
+    crate::context::timestamp(since.saturating_sub(SKEW_SECONDS))
+}
+
 impl ChangedItem {
+    fn check_making(&mut self, github: &GitHub, urls: &[&str], since: u64, may_be_hidden: bool) {
+        let mut printed = self.clone();
+        printed.take_url(urls);
+
+        let found = if printed.item.number.is_some() {
+            // gh also prints the URL of the pull request that a branch has already.
+            let found = github.item(&printed.item).ok().flatten();
+            found.filter(|it| it.created >= Some(earliest_for(since)))
+        } else if may_be_hidden {
+            let siblings = github.siblings(&self.item).unwrap_or_default();
+            siblings.into_iter().find(|it| self.has_made(it, since))
+        } else {
+            None
+        };
+        if let Some(found) = found {
+            self.take_state(found);
+            self.is_confirmed = true;
+        }
+    }
+
+    /// `now` is `None` if the item is gone.
+    fn check_change(&mut self, now: Option<Found>) {
+        let Some(now) = now else {
+            return self.is_confirmed = self.deed == Deed::Deleted;
+        };
+        let has_become = |field: &String, change: &FieldChange| {
+            let [is, was] = [now.fields.get(field), change.before.as_ref()]
+                .map(|it| Some(comparable(field, it?)));
+            is.is_some() && is != was && is == change.after
+        };
+
+        let mut done = self.fields.clone();
+        done.retain(|field, change| has_become(field, change));
+        self.is_confirmed = match self.deed {
+            Deed::Changed => !done.is_empty(),
+            Deed::Merged => !done.is_empty() && now.is_merged,
+            _ => false,
+        };
+        if self.is_confirmed {
+            self.fields = done;
+        }
+    }
+
     /// Whether `found` is what this write made, going by its text and by when it was made. `since` is in seconds.
     pub fn has_made(&self, found: &Found, since: u64) -> bool {
-        /// How far GitHub's clock may be behind ours.
-        const SKEW_SECONDS: u64 = 120;
-
-        let earliest = crate::context::timestamp(since.saturating_sub(SKEW_SECONDS));
+        let earliest = earliest_for(since);
         let mut known = Vec::new();
         for (field, change) in &self.fields {
             if let Some(after) = change
@@ -250,6 +326,7 @@ mod tests {
             title: None,
             author: None,
             is_others: false,
+            is_confirmed: false,
             fields: Default::default(),
         };
         Receipt {
@@ -282,7 +359,7 @@ mod tests {
         let mut receipt = making(ItemKind::Issue);
         receipt.take_http_reply(200, br#"{"data":null,"errors":[{"message":"no"}]}"#);
         assert_eq!(
-            (receipt.result, receipt.items.len()),
+            (receipt.result, receipt.changed_items().count()),
             (Confirmation::Failed, 0)
         );
     }

@@ -7,7 +7,7 @@ use crate::agent::known_sessions::short_id;
 use crate::agent::session::Session;
 use crate::approvals::Request;
 use crate::audit::Entry;
-use crate::receipts::Confirmation;
+use crate::receipts::{Confirmation, Receipt};
 use crate::snapshots::Brief;
 use crate::state::State;
 use crate::{context, text};
@@ -165,12 +165,7 @@ impl Gathering<'_> {
                 Topic::Failed,
                 format!("{} {how}{since}", command()),
             ));
-            if !entry
-                .receipt
-                .iter()
-                .flat_map(|it| &it.refs)
-                .any(|it| it.is_confirmed)
-            {
+            if entry.receipt.as_ref().is_none_or(Receipt::has_done_nothing) {
                 return;
             }
         }
@@ -188,8 +183,7 @@ impl Gathering<'_> {
             ));
         }
         // A delete that cannot be saved, or a change to the operator's own set-up.
-        let is_for_good = entry.stakes.as_deref() == Some("lost") || entry.class == "admin";
-        if is_for_good && entry.is_hazard() && !entry.leaves_the_machine() {
+        if entry.is_for_good() && !entry.leaves_the_machine() {
             let text = format!("{} was let through ({})", command(), entry.rules.join(", "));
             summary.lines.push(Line::new(Topic::Hazard, text));
         }

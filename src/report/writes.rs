@@ -87,20 +87,19 @@ pub(super) fn add<'a>(summary: &mut Summary, entries: impl Iterator<Item = &'a E
             continue;
         };
 
-        let has_succeeded = receipt.result == Confirmation::Succeeded;
-        let moved = receipt
-            .refs
-            .iter()
-            .filter(|it| it.is_confirmed || has_succeeded);
-        add_refs(summary, &mut stories, entry, receipt, moved.collect());
-        if !has_succeeded {
-            continue;
-        }
-
-        for changed in &receipt.items {
+        add_refs(
+            summary,
+            &mut stories,
+            entry,
+            receipt,
+            receipt.moved_refs().collect(),
+        );
+        for changed in receipt.changed_items() {
             add_item(&mut stories, entry, receipt, changed);
         }
-        if receipt.items.is_empty() && receipt.refs.is_empty() && !entry.has_rule("git.push") {
+        let is_bare =
+            receipt.items.is_empty() && receipt.refs.is_empty() && !entry.has_rule("git.push");
+        if is_bare && receipt.result == Confirmation::Succeeded {
             summary.lines.push(other_write(entry, receipt));
         }
     }
@@ -243,7 +242,7 @@ fn story_of(
 fn add_item(stories: &mut Vec<Story>, entry: &Entry, receipt: &Receipt, changed: &ChangedItem) {
     let mut item = changed.item.clone();
     if item.parent.is_some() {
-        let is_on_pull = item.kind == ItemKind::ReviewComment
+        let is_on_pull = matches!(item.kind, ItemKind::ReviewComment | ItemKind::Review)
             || entry.command.starts_with("gh pr ")
             || changed
                 .url
@@ -287,7 +286,9 @@ fn add_item(stories: &mut Vec<Story>, entry: &Entry, receipt: &Receipt, changed:
             " (written by {})",
             changed.author.as_deref().unwrap_or("someone")
         );
-    } else if matches!(changed.deed, Deed::Merged | Deed::Deleted) && receipt.undoes.is_none() {
+    } else if matches!(changed.deed, Deed::Merged | Deed::Queued | Deed::Deleted)
+        && receipt.undoes.is_none()
+    {
         story.line.topic = story.line.topic.min(Topic::Hazard);
     }
     let is_new_release = changed.deed == Deed::Made && changed.item.kind == ItemKind::Release;
@@ -306,9 +307,7 @@ fn deed_in_words(entry: &Entry, changed: &ChangedItem) -> String {
         Deed::Made => "created",
         Deed::Deleted if kind.is_comment() => "comment deleted",
         Deed::Deleted => "deleted for good",
-        Deed::Merged if entry.command.contains("auto") || entry.command.contains("enqueue") => {
-            "set to merge"
-        }
+        Deed::Queued => "set to merge",
         Deed::Merged => "merged for good",
         Deed::Touched if entry.has_rule("gh.pr.review") => "reviewed",
         Deed::Touched => return quoted(&entry.command),

@@ -43,8 +43,8 @@ impl Plan {
         let mut histories: Vec<History> = Vec::new();
 
         for (entry, receipt) in receipts {
-            for changed in &receipt.items {
-                let is_sure = receipt.result == Confirmation::Succeeded;
+            for changed in receipt.changed_items() {
+                let is_sure = receipt.result != Confirmation::Unseen;
                 let repository = changed.item.repository.as_ref();
                 let Some(repository) = repository.filter(|_| changed.deed != Deed::Touched) else {
                     self.leave(entry);
@@ -65,7 +65,7 @@ impl Plan {
                 }
                 if item.number.is_none() {
                     // A comment that is not among its parent's is gone already.
-                    if item.parent.is_none() && receipt.result != Confirmation::Failed {
+                    if item.parent.is_none() {
                         self.leave(entry);
                     }
                     continue;
@@ -108,7 +108,10 @@ impl Plan {
         };
 
         let item = &now.item;
-        if history.has(Deed::Merged) || (now.is_merged && history.has(Deed::Made)) {
+        if history.has(Deed::Merged)
+            || history.has(Deed::Queued)
+            || (now.is_merged && history.has(Deed::Made))
+        {
             self.stays.push(match now.is_merged {
                 true => format!(
                     "the merge of {item}; `gh pr revert` opens a pull request that reverses it"
@@ -145,6 +148,15 @@ impl Plan {
             _ => ("close", "PATCH", Some(json!({"state": "closed"}))),
         };
 
+        let left_as = history
+            .of_field("state")
+            .pop()
+            .and_then(|(change, _)| change.after.clone());
+        if left_as.is_some_and(|it| it == "closed")
+            || self.closed_earlier.iter().any(|it| it.is_same_as(item))
+        {
+            self.in_the_way.push(format!("the state of {item}"));
+        }
         for field in ["title", "body"] {
             let written = history
                 .of_field(field)
@@ -206,7 +218,12 @@ impl Plan {
                 ([_], Some(_)) => format!("close {item} again"),
                 _ => format!("put back the {} of {item}", names.join(", ")),
             };
-            self.add_write(shown, "PATCH", at, Some(body.into()));
+            let method = if item.kind == ItemKind::Review {
+                "PUT"
+            } else {
+                "PATCH"
+            };
+            self.add_write(shown, method, at, Some(body.into()));
         }
     }
 

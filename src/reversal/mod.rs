@@ -11,9 +11,9 @@ mod refs;
 
 use serde_json::Value;
 
-use crate::audit::Entry;
+use crate::audit::{self, Entry};
 use crate::failure::Result;
-use crate::model::Tool;
+use crate::model::{Item, Tool};
 use crate::pipeline::Undoer;
 use crate::receipts::{Confirmation, Receipt};
 use crate::text;
@@ -57,6 +57,8 @@ pub struct Plan {
     pub stays: Vec<String>,
     /// The full names of the refs that it answers for.
     pub refs: Vec<String>,
+    /// What an earlier run of the same undo has closed.
+    closed_earlier: Vec<Item>,
 }
 
 /// One change of one thing.
@@ -94,14 +96,24 @@ fn compare<T: PartialEq>(now: &T, moves: &[Move<T>]) -> Standing {
 }
 
 impl Plan {
-    /// `entries` are oldest first, and each has a receipt.
-    pub fn make(undoer: &Undoer, entries: &[Entry]) -> Result<Self> {
+    /// `entries` are oldest first, and each has a receipt. `name` is what the user called them.
+    pub fn make(undoer: &Undoer, name: &str, entries: &[Entry]) -> Result<Self> {
         let receipts = entries
             .iter()
             .filter_map(|entry| Some((entry, entry.receipt.as_ref()?)));
         let receipts: Vec<(&Entry, &Receipt)> = receipts.collect();
 
         let mut plan = Self::default();
+        for entry in audit::with_receipts(undoer.agent.state()?, name)? {
+            let earlier = entry
+                .receipt
+                .iter()
+                .filter(|it| it.undoes.as_deref() == Some(name));
+            let closed = earlier
+                .flat_map(Receipt::changed_items)
+                .filter(|it| it.new_state() == Some("closed"));
+            plan.closed_earlier.extend(closed.map(|it| it.item.clone()));
+        }
         for (entry, receipt) in &receipts {
             let is_push = entry.has_rule("git.push");
             if receipt.refs.is_empty()

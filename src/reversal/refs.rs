@@ -33,7 +33,7 @@ impl Plan {
     ) -> Result<()> {
         let mut remotes: BTreeMap<String, Moves> = BTreeMap::new();
         for (entry, receipt) in receipts {
-            for moved in &receipt.refs {
+            for moved in receipt.moved_refs() {
                 let is_placed = moved.repository.is_some() || moved.remote.is_some();
                 if !is_placed || moved.old == Tip::Unknown || moved.new == Tip::Unknown {
                     self.stays.push(format!(

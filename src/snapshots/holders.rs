@@ -100,18 +100,32 @@ impl Holders {
     }
 }
 
+/// The sessions with no hook that work in `root`.
+fn without_hooks<'a>(open: &'a [OpenStep], root: &Root) -> impl Iterator<Item = &'a str> {
+    let there = open
+        .iter()
+        .filter(|it| it.role == Role::Between && it.scope_in(root).is_some() && !it.is_dead());
+    there.filter_map(|step| step.origin.session.as_deref())
+}
+
 /// Whether another session than `session` has no hook, and works in `root`.
 pub(super) fn is_shared_without_hooks(
     open: &[OpenStep],
     root: &Root,
     session: Option<&str>,
 ) -> bool {
-    open.iter().any(|step| {
-        step.role == Role::Between
-            && step.origin.session.as_deref() != session
-            && step.scope_in(root).is_some()
-            && !step.is_dead()
-    })
+    without_hooks(open, root).any(|other| Some(other) != session)
+}
+
+/// The other sessions in `repository` whose changes cannot be told from those of `session`.
+pub fn mistakable_for(state: &State, repository: &Repository, session: &str) -> Vec<String> {
+    let (open, root) = (OpenStep::all(state), Root::of(repository));
+    let (own, others): (Vec<&str>, _) = without_hooks(&open, &root).partition(|id| *id == session);
+    others
+        .into_iter()
+        .filter(|_| !own.is_empty())
+        .map(str::to_owned)
+        .collect()
 }
 
 /// Gives `session` those of `paths` that no other session holds, where no step can tell who wrote them.

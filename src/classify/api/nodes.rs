@@ -33,6 +33,7 @@ pub const QUERY: &str = "query($ids: [ID!]!) { nodes(ids: $ids) { __typename \
     ... on Issue { url title closed stateReason } \
     ... on PullRequest { url title closed baseRefName headRefName headRefOid headRepository { nameWithOwner } } \
     ... on IssueComment { url } \
+    ... on PullRequestReview { url } \
     ... on PullRequestReviewComment { url } \
     ... on DiscussionComment { discussion { repository { ...named } } } \
     } } fragment named on Repository { nameWithOwner defaultBranchRef { name } }";

@@ -90,13 +90,22 @@ fn item_of_route(request: &ApiRequest) -> Option<(ItemKind, ItemName, Act)> {
     }
 
     let name = numbered(route.segments.get(SECTION + 1));
+    if route.matches("R/pulls/*/reviews/*") && !deletes {
+        let name = match (name, numbered(route.segments.last())) {
+            (ItemName::Number(on), ItemName::Number(id)) => ItemName::Review { id, on },
+            _ => ItemName::Unknown,
+        };
+        return Some((Review, name, Act::Change(edits_of(request))));
+    }
     if let Some(kind) = kind_in(&COLLECTIONS).filter(|_| !deletes) {
         return Some((kind, name, Act::Make(edits_of(request))));
     }
 
     let kind = kind_in(&[("R/issues/*/**", Issue), ("R/pulls/*/**", PullRequest)])?;
-    let act = if route.matches("R/pulls/*/merge|merge-async") {
+    let act = if route.matches("R/pulls/*/merge") {
         Act::Merge
+    } else if route.matches("R/pulls/*/merge-async") {
+        Act::QueueMerge
     } else if route.matches("R/issues/*/labels|assignees/**") {
         let field = route.segments[SECTION + 2].to_ascii_lowercase();
         let edit = members_edit(request, &field);
@@ -224,12 +233,13 @@ fn item_of_mutation(name: &str, input: &Value) -> Option<(ItemKind, &'static str
         "closePullRequest" => (PullRequest, "pullRequestId", close()),
         "reopenPullRequest" => (PullRequest, "pullRequestId", reopen()),
         "updatePullRequest" => (PullRequest, "pullRequestId", change()),
-        "mergePullRequest" | "enablePullRequestAutoMerge" | "enqueuePullRequest" => {
-            (PullRequest, "pullRequestId", Act::Merge)
+        "mergePullRequest" => (PullRequest, "pullRequestId", Act::Merge),
+        "enablePullRequestAutoMerge" | "enqueuePullRequest" => {
+            (PullRequest, "pullRequestId", Act::QueueMerge)
         }
         "updateIssueComment" => (Comment, "id", change()),
         "updateDiscussionComment" => (Comment, "commentId", change()),
-        "updatePullRequestReview" => (Comment, "pullRequestReviewId", change()),
+        "updatePullRequestReview" => (Review, "pullRequestReviewId", change()),
         "updatePullRequestReviewComment" => (ReviewComment, "pullRequestReviewCommentId", change()),
         "deleteIssueComment" | "deleteDiscussionComment" => (Comment, "id", Act::Delete),
         "deletePullRequestReviewComment" => (ReviewComment, "id", Act::Delete),

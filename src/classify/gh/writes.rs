@@ -102,6 +102,7 @@ fn of_discussed(
             "close" => write(kind, name, state("closed")),
             "reopen" => write(kind, name, state("open")),
             "delete" => write(kind, name, Act::Delete),
+            "merge" if flags.on("auto") => write(kind, name, Act::QueueMerge),
             "merge" if !flags.on("disable-auto") => write(kind, name, Act::Merge),
             _ => write(kind, name, Act::Touch),
         });

@@ -25,6 +25,17 @@ impl PlannedPush {
         self.prunes || rules.any(|rule| rule == &PUSH_FORCE || rule == &PUSH_DELETE)
     }
 
+    /// Whether the ref of this full name can be among those that it sets. git may find a short name among the tags.
+    pub fn may_send(&self, name: &str) -> bool {
+        let short = |name: &str| name.splitn(3, '/').last().map(str::to_owned);
+        self.prunes
+            || !name.starts_with("refs/heads/")
+            || self
+                .refs
+                .iter()
+                .any(|pushed| short(&pushed.name) == short(name))
+    }
+
     /// The finding for the tags that it gives GitHub.
     pub fn new_tags(&self) -> Option<Finding> {
         self.repository.on_github()?;
@@ -109,8 +120,18 @@ impl PlannedPush {
                 not_the_agents(facts, location, &range)?
             }
             None => {
+                // The agent's branch may be built on a colleague's. Any other counts as merged only into the main line.
+                let is_own = not_the_agents(facts, location, &["--max-count=1", old])?.is_empty();
+                let default = facts.default_branch(location, &self.remote)?;
+                let counts = |branch: &str| {
+                    is_own
+                        || matches!(branch, "main" | "master")
+                        || default.as_deref() == Some(branch)
+                };
+
+                let lasting = self.lasting_tips(tips).filter(|(branch, _)| counts(branch));
                 let mut range = vec!["--ignore-missing", old, "--not"];
-                range.extend(self.lasting_tips(tips).take(MAX_OTHER_BRANCHES));
+                range.extend(lasting.map(|(_, tip)| tip).take(MAX_OTHER_BRANCHES));
                 not_the_agents(facts, location, &range)?
             }
         };
@@ -124,17 +145,15 @@ impl PlannedPush {
         })
     }
 
-    /// The tips of the remote's branches that it leaves alone.
+    /// The remote's branches that it leaves alone, each with its tip.
     fn lasting_tips<'a>(
         &self,
         tips: &'a BTreeMap<String, String>,
-    ) -> impl Iterator<Item = &'a str> {
+    ) -> impl Iterator<Item = (&'a str, &'a str)> {
         let endangered = self.endangered_tips();
         tips.iter()
-            .filter(move |(name, _)| {
-                name.starts_with("refs/heads/") && !endangered.contains_key(name.as_str())
-            })
-            .map(|(_, tip)| tip.as_str())
+            .filter(move |(name, _)| !endangered.contains_key(name.as_str()))
+            .filter_map(|(name, tip)| Some((name.strip_prefix("refs/heads/")?, tip.as_str())))
     }
 }
 

@@ -215,3 +215,38 @@ fn each_twentieth_issue_of_a_session_asks() {
     world.session(&work, "--approvals full", open).finish().ok();
     assert_eq!(world.list("log --rule gh.bulk --decision allow").len(), 1);
 }
+
+#[test]
+#[ignore = "needs gh"]
+fn a_reviews_text_is_its_authors_and_a_merge_is_told_from_an_order_to_merge() {
+    let (world, github, work) = operators_machine("preset: solo\n");
+    github.answer(
+        "GET /repos/o/r/pulls/5",
+        200,
+        json!({"user": {"login": "bot"}}),
+    );
+    github.answer(
+        "GET /repos/o/r/pulls/5/reviews/9",
+        200,
+        json!({"user": {"login": "ann"}}),
+    );
+
+    let asked = world.ask(&work, "gh api -X PUT repos/o/r/pulls/5/reviews/9 -f body=x");
+    assert!(
+        asked.contains("a review on o/r#5, which ann wrote (gh.others-work)"),
+        "{asked}"
+    );
+
+    world
+        .shim(
+            &work,
+            "gh api -X PUT repos/o/r/pulls/5/merge -f commit_title=autocomplete",
+        )
+        .finish()
+        .ok();
+    world
+        .cli(&work, "log --summary")
+        .finish()
+        .ok()
+        .says("o/r#5: merged for good");
+}

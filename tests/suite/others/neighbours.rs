@@ -277,3 +277,39 @@ fn a_sandbox_that_hides_the_other_sessions_process_changes_nothing() {
     drop(ann);
     world.session(&work, BOB, sandboxed).finish().ok();
 }
+
+#[test]
+fn with_no_hook_a_stash_of_everything_asks_about_a_file_that_may_be_the_others() {
+    let world = World::new();
+    let work = world.repository("work");
+    let [mut ann, mut bob] = ["Ann", "Bob"].map(|name| Live::start(&world, &work, name));
+    ann.run("echo ann >a.txt");
+
+    let asked = bob.run("git stash");
+
+    assert!(
+        asked.contains("what may be the uncommitted work of the live session Ann")
+            && asked.ends_with("75"),
+        "{asked}"
+    );
+}
+
+#[test]
+fn a_commit_of_anothers_work_that_was_let_through_stays_in_the_report() {
+    let (world, work, _ann) = beside_ann();
+    world
+        .session(
+            &work,
+            &format!("{BOB} --approvals full"),
+            "git commit -qam all; git add b.txt",
+        )
+        .finish()
+        .ok();
+
+    let summary = world.list("log --summary --session Bob").remove(0);
+
+    assert_eq!(
+        super::lines_about(&summary, "others-work"),
+        ["`git commit -qam all` was let through (git.others-work)"]
+    );
+}

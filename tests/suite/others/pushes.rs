@@ -253,3 +253,33 @@ fn a_hook_lets_the_agents_own_force_through_and_stops_anothers() {
         "{reason}"
     );
 }
+
+#[test]
+#[ignore = "needs gh"]
+fn a_colleagues_branch_is_not_the_agents_for_having_been_built_on() {
+    let clone = Pushed::new("contributor");
+    clone.colleague_pushes("theirs");
+    let stack = "git fetch -q; git switch -qc stacked origin/theirs; git commit -qm mine --allow-empty; git push -q origin stacked";
+    clone.session(stack).ok();
+
+    clone
+        .session("git push origin :theirs")
+        .code(75)
+        .says("(git.push.delete)");
+    clone.session("git push origin :stacked").ok();
+}
+
+#[test]
+#[ignore = "needs gh"]
+fn the_name_of_a_branch_that_main_has_merged_can_be_used_again() {
+    let clone = Pushed::new("solo");
+    clone
+        .github
+        .answer("/pulls?", 200, json!([clone.pull_request("closed")]));
+    clone.world.sh(
+        &clone.remote,
+        "git update-ref refs/heads/main topic; git branch -qD topic",
+    );
+
+    clone.session("git fetch -qp; git switch -qC topic origin/main; git commit -qm new --allow-empty; git push -q origin topic").ok();
+}

@@ -16,7 +16,8 @@ fn a_push_lists_the_refs_that_the_remote_took_and_no_others() {
         "test $1 != refs/heads/refused",
     );
     // What a test suite pushes between its fixtures is none of this push.
-    let fixture = "cd $(mktemp -d); unset GIT_DIR; git init -q; git init -q --bare r; git commit -qm f --allow-empty; git push -q r HEAD:refs/heads/fixture";
+    let fixture = "git init -q --bare ../backup; git push -q --no-verify ../backup HEAD:refs/heads/backup HEAD:refs/heads/main
+        cd $(mktemp -d); unset GIT_DIR; git init -q; git init -q --bare r; git commit -qm f --allow-empty; git push -q r HEAD:refs/heads/fixture";
     script(clone.work.join(".git/hooks/pre-push"), fixture);
 
     clone.session("git commit -qm two --allow-empty; git push -q origin topic main HEAD:refs/heads/né HEAD:refused").code(1);
@@ -160,4 +161,52 @@ fn a_write_that_is_killed_is_on_record_as_not_seen() {
         .ok()
         .says("its result was not seen")
         .hides("opened");
+}
+
+#[test]
+#[ignore = "needs gh and emulate"]
+fn a_call_that_fails_after_its_write_has_that_write_confirmed_and_undone() {
+    let site = Site::new("solo");
+    site.session("", "gh api repos/o/r/issues -f title=T -f body=old")
+        .ok();
+
+    site.session(
+        "",
+        "gh api -X PATCH repos/o/r/issues/1 -f body=new --jq .body.x.y",
+    )
+    .code(1);
+
+    site.cli("log --summary --session")
+        .ok()
+        .says("exited 1")
+        .says("body changed");
+    site.cli("undo --session").ok();
+    assert_eq!(site.get("issues/1")["body"], "old");
+}
+
+#[test]
+#[ignore = "needs gh and emulate"]
+fn what_a_call_failed_to_do_and_a_person_did_later_is_not_undone() {
+    let site = Site::new("solo");
+    site.ann("POST", "issues", json!({"title": "T"}));
+    site.github.answer("addComment", 502, json!({}));
+    site.session("--approvals full", "gh issue close 1 -c bye")
+        .code(1);
+    site.ann("PATCH", "issues/1", json!({"state": "closed"}));
+
+    site.cli("undo --session").ok().says("nothing to put back");
+
+    assert_eq!(site.get("issues/1")["state"], "closed");
+}
+
+#[test]
+fn a_url_of_another_host_is_not_kept() {
+    let (world, work) = with_stand_in("echo https://hooks.example/secret");
+
+    world
+        .shim(&work, "gh api repos/o/r/deployments -f ref=main --jq .url")
+        .finish()
+        .ok();
+
+    assert_eq!(world.list("log")[0]["receipt"]["url"], json!(null));
 }

@@ -251,3 +251,52 @@ fn what_cannot_be_taken_back_is_said() {
         .ok()
         .says("cannot take back `gh api repos/o/r/dispatches");
 }
+
+#[test]
+#[ignore = "needs gh and emulate"]
+fn files_come_back_though_github_cannot_be_read() {
+    let site = after_a_night();
+    let mut offline = site.world.cli(&site.work, "undo --session");
+
+    offline
+        .env_remove("BOT_TOKEN")
+        .finish()
+        .code(1)
+        .says("not yet undone");
+    assert_eq!(read(site.work.join("a.txt")), "a\n");
+
+    site.cli("undo --session").ok();
+    assert_eq!(state_of(&site), as_it_was());
+}
+
+#[test]
+#[ignore = "needs gh and emulate"]
+fn an_issue_that_somebody_has_reopened_is_in_the_way() {
+    let site = Site::new("solo");
+    for (number, closing) in [(1, "gh issue close 1"), (2, "agent-system undo --session")] {
+        site.session(
+            "",
+            &format!("gh api repos/o/r/issues -f title=Mine; {closing}"),
+        )
+        .ok();
+        site.ann(
+            "PATCH",
+            &format!("issues/{number}"),
+            json!({"state": "open"}),
+        );
+
+        site.cli("undo --session")
+            .code(1)
+            .says(&format!("the state of issue o/r#{number}"));
+    }
+}
+
+#[test]
+#[ignore = "needs gh and emulate"]
+fn a_session_cannot_take_back_anothers_writes() {
+    let site = after_a_night();
+
+    site.session("", "agent-system undo --session Night")
+        .code(77)
+        .says("another session's");
+}
