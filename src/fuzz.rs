@@ -209,6 +209,16 @@ pub fn shell(data: &[u8]) {
     );
 }
 
+/// The path and the query of a request to the gateway.
+pub fn address(data: &[u8]) {
+    crate::gateway::check_address(&String::from_utf8_lossy(data));
+}
+
+/// Each of the three messages of a push.
+pub fn push(data: &[u8]) {
+    crate::gateway::check_push(data);
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -269,7 +279,7 @@ mod tests {
 
         #[test]
         fn no_parser_panics(pieces in prop::collection::vec(prop::sample::select(PIECES), 0..24)) {
-            for target in [super::argv, super::api, super::jq, super::dotenv, super::shell] {
+            for target in [super::argv, super::api, super::jq, super::dotenv, super::shell, super::address, super::push] {
                 target(pieces.concat().as_bytes());
             }
         }

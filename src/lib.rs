@@ -12,6 +12,7 @@ mod credentials;
 mod failure;
 #[cfg(any(fuzzing, test))]
 pub mod fuzz;
+mod gateway;
 mod git;
 mod github;
 mod hosts;

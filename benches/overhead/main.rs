@@ -1,6 +1,7 @@
 //! What the installed binary costs, as rows of a Markdown table. `scripts/benchmark` sets up and runs this.
 
 mod calls;
+mod gateway;
 mod hook;
 mod measure;
 mod memory;
@@ -40,6 +41,7 @@ const PARTS: &[(&str, fn())] = &[
     ("history", steps::history),
     ("clean", snapshots::untracked),
     ("sizes", snapshots::sizes),
+    ("gateway", gateway::all),
 ];
 
 fn main() {

@@ -22,6 +22,8 @@ pub struct Choices {
     pub observe: bool,
     /// `run --keep-token`
     pub keeps_token: bool,
+    /// `gateway`, or `run --gateway`. The gateway then holds the secrets, and there is no broker.
+    pub has_gateway: bool,
     /// `run --preset NAME` for an agent with a manifest, which it can only tighten.
     pub stricter_preset: Option<Preset>,
     /// A workspace's manifest that the operator has yet to accept. Until then it can only tighten.

@@ -50,6 +50,9 @@ impl Agent {
         let agent = or_unusable(of_directory(context, &state, search));
         Ok(match (&agent.kind, choice) {
             (AgentKind::Nobody, Choice::ImplicitOrEmbedded) => Self::embedded(&state),
+            (AgentKind::Nobody, _) if super::variables::gateway_placeholder(context).is_some() => {
+                Self::embedded(&state)
+            }
             _ => agent,
         })
     }

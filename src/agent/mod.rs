@@ -34,6 +34,8 @@ use crate::model::GitHubHost;
 use crate::state::State;
 use crate::text;
 
+const RUNTIME: &str = "runtime";
+
 /// How stored records name an agent.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -100,6 +102,8 @@ pub struct Agent {
     pub manifest: Manifest,
     pub session: Option<Session>,
     pub state: Result<State>,
+    /// Where, below the state, its calls keep what they remember. A host's sandbox can write to the usual one.
+    pub runtime: &'static str,
 }
 
 #[derive(Default)]
@@ -115,6 +119,7 @@ impl Agent {
             kind,
             manifest,
             session: None,
+            runtime: RUNTIME,
             state: Ok(state.clone()),
         }
     }
@@ -136,6 +141,7 @@ impl Agent {
             kind: AgentKind::Unusable(failure),
             manifest: embedded::nobody(),
             session: None,
+            runtime: RUNTIME,
             state,
         }
     }
@@ -192,7 +198,7 @@ impl Agent {
 
     /// Where its calls keep gh's files and the remembered login, below the state.
     pub fn runtime_directory(&self) -> String {
-        format!("runtime/agents/{}", self.key())
+        format!("{}/agents/{}", self.runtime, self.key())
     }
 
     pub fn is_same_as(&self, other: &Self) -> bool {

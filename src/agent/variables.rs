@@ -21,6 +21,20 @@ pub const GH_TOKENS: [&str; 4] = [
 /// Holds the token that a transfer has loaded, for git's callbacks.
 pub const HANDED_TO_GIT: &str = "AGENT_SYSTEM_GIT_TOKEN";
 
+/// Set behind a gateway. It holds the placeholder.
+pub const GATEWAY: &str = "AGENT_SYSTEM_GATEWAY";
+/// Set only in a box, which shares no session with its gateway.
+pub const GATEWAY_SOCKET: &str = "AGENT_SYSTEM_GATEWAY_SOCKET";
+/// No token that GitHub accepts begins so.
+pub const PLACEHOLDER_START: &str = "gateway-";
+
+/// What stands for the token, if this process runs behind a gateway.
+pub fn gateway_placeholder(context: &Context) -> Option<&str> {
+    context
+        .variable(GATEWAY)
+        .filter(|it| it.starts_with(PLACEHOLDER_START))
+}
+
 /// Where its token is looked for, in order.
 pub fn of_token(manifest: &Manifest) -> Vec<&str> {
     let github = &manifest.github;

@@ -42,7 +42,9 @@ pub fn notify(context: &Context, agent: &Agent, request: &Request) {
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .spawn();
-    if let Err(error) = started {
-        trace!("approvals.notify did not start: {error}");
+    match started {
+        // A gateway outlives it.
+        Ok(mut child) => drop(std::thread::Builder::new().spawn(move || child.wait())),
+        Err(error) => trace!("approvals.notify did not start: {error}"),
     }
 }

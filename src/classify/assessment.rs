@@ -175,6 +175,8 @@ pub struct Assessment {
     pub writes_elsewhere: bool,
     /// Such a call is left alone: it is not logged, and nothing is said about it.
     pub touches_only_scratch: bool,
+    /// What it does on GitHub is judged, saved and logged by the gateway that it runs behind.
+    pub is_left_to_gateway: bool,
     /// A word that the shell computes stands where it could change the verdict.
     pub rests_on_computed_word: bool,
 }

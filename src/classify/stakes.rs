@@ -33,6 +33,12 @@ impl Assessment {
         self.derive_saved();
     }
 
+    pub fn leave_to_gateway(&mut self) {
+        self.is_left_to_gateway = true;
+        self.footprints
+            .retain(|(_, it)| !matches!(it, Footprint::RemoteRef { .. }));
+    }
+
     /// A finding is `saved` only if a footprint has a step keep what it loses.
     pub(super) fn derive_saved(&mut self) {
         let is_remote = |footprint: &Footprint| matches!(footprint, Footprint::RemoteRef { .. });

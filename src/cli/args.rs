@@ -180,6 +180,9 @@ pub enum Command {
     /// Answer an agent host's hook, or add the hook to its settings
     #[command(after_help = "Example:\n  agent-system hook claude --install")]
     Hook(HookOptions),
+    /// Serve GitHub to an agent in a box, which never holds the token
+    #[command(after_help = "Example:\n  agent-system gateway --as-me --share /tmp/box")]
+    Gateway(super::gateway::GatewayOptions),
     /// Serve gh and git as MCP tools over stdio
     Mcp,
     /// Local work with no pull request
@@ -289,6 +292,9 @@ pub struct RunOptions {
     /// Leave the token in the session's environment, for a tool that needs it there
     #[arg(long)]
     pub keep_token: bool,
+    /// Reach GitHub through a gateway, so that the session never holds the token
+    #[arg(long, conflicts_with = "keep_token")]
+    pub gateway: bool,
     /// Start a host without adapting its shell, its hook or its sandbox
     #[arg(long)]
     pub plain: bool,

@@ -7,7 +7,9 @@ use super::args::Cli;
 const GROUPS: [(&str, &[&str]); 7] = [
     (
         "Start an agent",
-        &["enable", "disable", "run", "shellenv", "tool", "mcp"],
+        &[
+            "enable", "disable", "run", "shellenv", "tool", "mcp", "gateway",
+        ],
     ),
     (
         "Set one up",

@@ -8,6 +8,7 @@ mod banner;
 mod doctor;
 mod enable;
 mod explain;
+mod gateway;
 mod help;
 mod hook;
 mod init;
@@ -62,6 +63,7 @@ pub fn main(context: &Context, args: &[String]) -> Result<()> {
         Command::Run(options) => run::run(context, choice, options),
         Command::Shellenv => run::shellenv(context, choice),
         Command::Tool { tool, args } => pipeline::run(context, choice, *tool, args),
+        Command::Gateway(options) => gateway::run(context, choice, options),
         Command::Mcp => run::mcp(context, choice),
 
         Command::Init(options) => init::run(context, options, agent, output),

@@ -37,7 +37,11 @@ pub(super) fn run(context: &Context, choice: &Choice, options: &RunOptions) -> R
     if options.keep_token && joined.as_ref().is_some_and(|it| !it.choices.keeps_token) {
         return Err(launching::refused_in_session("--keep-token"));
     }
+    if options.gateway && joined.as_ref().is_some_and(|it| !it.choices.has_gateway) {
+        return Err(launching::refused_in_session("--gateway"));
+    }
     choices.keeps_token = options.keep_token;
+    choices.has_gateway = options.gateway;
 
     let (name, args) = match options.command.split_first() {
         Some((name, args)) => (name.as_str(), args),
@@ -61,7 +65,11 @@ pub(super) fn run(context: &Context, choice: &Choice, options: &RunOptions) -> R
         shells::show_agent_in_prompt(agent.state()?, id, &mut launch);
     }
 
+    let to_gateway = super::gateway::start_beside(context, &agent, &mut launch)?;
     let warnings = program.adapt(context, &agent, &mut launch)?;
+    for (name, value) in to_gateway {
+        launch.set(&name, value);
+    }
     banner::show(
         context,
         &agent,

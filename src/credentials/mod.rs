@@ -28,7 +28,7 @@ use environment::Environment;
 pub use source::{Access, Need};
 pub use token::Token;
 
-use crate::agent::Agent;
+use crate::agent::{Agent, variables};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::git;
@@ -179,6 +179,9 @@ impl<'a> Credentials<'a> {
         if let Some(token) = self.token.get() {
             return Ok(Some(token.clone()));
         }
+        if let Some(placeholder) = variables::gateway_placeholder(self.context) {
+            return Token::parse(&placeholder.into(), variables::GATEWAY);
+        }
 
         let source = source::of(self.agent);
         let need = self.need_with_origin();
@@ -200,7 +203,9 @@ impl<'a> Credentials<'a> {
 
     pub fn token(&self) -> Result<Token> {
         let token = self.optional_token()?;
-        self.environment()?.check_required()?;
+        if variables::gateway_placeholder(self.context).is_none() {
+            self.environment()?.check_required()?;
+        }
 
         let token = token.ok_or_else(|| no_token(self.context, self.agent))?;
         operator::refuse_other_login(self, &token)?;
@@ -220,7 +225,9 @@ pub fn describe_source(agent: &Agent) -> String {
 
 /// Fails if it is plain, without asking a secret store, that the agent has no token.
 pub fn check_without_loading(context: &Context, agent: &Agent) -> Result<()> {
-    if source::of(agent).may_have_token(context, agent)? {
+    if variables::gateway_placeholder(context).is_some()
+        || source::of(agent).may_have_token(context, agent)?
+    {
         Ok(())
     } else {
         Err(no_token(context, agent))

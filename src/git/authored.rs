@@ -20,8 +20,8 @@ use crate::secrets::Masker;
 use crate::state::State;
 use crate::text;
 
-/// One file for each day, with a line `COMMIT START END` for each commit.
-const DIRECTORY: &str = "runtime/commits";
+/// Below an agent's `runtime`: one file for each day, with a line `COMMIT START END` for each commit.
+const DIRECTORY: &str = "commits";
 const DAY: u64 = 24 * 3600;
 const KEPT_SECONDS: u64 = 30 * DAY;
 
@@ -50,23 +50,31 @@ impl Watch {
     /// Notes the commits that have been made since.
     pub fn end(self, state: &State) -> io::Result<()> {
         let made = made_after(&self.reflog, self.length)?;
-        let end = context::now();
-        let mut lines = String::new();
-        for MadeCommit { id: commit, .. } in made {
-            lines += &format!("{commit} {} {end}\n", self.start);
-        }
-        if lines.is_empty() {
-            return Ok(());
-        }
-
-        let file = state.path(&format!("{DIRECTORY}/{}", end / DAY));
-        if !file.exists() && state.folder(DIRECTORY).is_ok() {
-            state.sweep(DIRECTORY, KEPT_SECONDS);
-        }
-        let mut options = OpenOptions::new();
-        options.create(true).append(true).mode(0o600);
-        options.open(file)?.write_all(lines.as_bytes())
+        note(state, "runtime", made.iter().map(|it| &*it.id), self.start)
     }
+}
+
+/// Notes that an agent has made `commits` between `start` and now.
+pub fn note<'a>(
+    state: &State,
+    runtime: &str,
+    commits: impl Iterator<Item = &'a str>,
+    start: u64,
+) -> io::Result<()> {
+    let end = context::now();
+    let lines: String = commits.map(|it| format!("{it} {start} {end}\n")).collect();
+    if lines.is_empty() {
+        return Ok(());
+    }
+
+    let directory = format!("{runtime}/{DIRECTORY}");
+    let file = state.path(&format!("{directory}/{}", end / DAY));
+    if !file.exists() && state.folder(&directory).is_ok() {
+        state.sweep(&directory, KEPT_SECONDS);
+    }
+    let mut options = OpenOptions::new();
+    options.create(true).append(true).mode(0o600);
+    options.open(file)?.write_all(lines.as_bytes())
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -113,10 +121,11 @@ fn made_by_entry(entry: &str) -> Option<MadeCommit> {
 pub(super) struct Noted(Vec<(String, RangeInclusive<u64>)>);
 
 impl Noted {
-    pub fn read(state: &State) -> Self {
+    pub fn read(state: &State, runtime: &str) -> Self {
+        let directory = format!("{runtime}/{DIRECTORY}");
         let mut commits = Vec::new();
-        for name in state.names(DIRECTORY) {
-            let file = state.path(DIRECTORY).join(name);
+        for name in state.names(&directory) {
+            let file = state.path(&directory).join(name);
             for line in fs::read_to_string(file).unwrap_or_default().lines() {
                 if let [commit, start, end] = line.split(' ').collect::<Vec<_>>()[..]
                     && let (Ok(start), Ok(end)) = (start.parse(), end.parse())

@@ -82,7 +82,9 @@ impl RealFacts<'_> {
     /// Whether an agent made `commit` under the operator's name.
     fn is_noted(&self, location: &Location, commit: &Commit) -> Result<bool> {
         let state = self.agent.state()?;
-        let noted = self.noted_commits.get_or_init(|| Noted::read(state));
+        let noted = self
+            .noted_commits
+            .get_or_init(|| Noted::read(state, self.agent.runtime));
         if !noted.has(&commit.id) {
             return Ok(false);
         }

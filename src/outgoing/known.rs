@@ -103,18 +103,7 @@ impl Known {
 
     /// Adds the dotenv files of the work tree `top`, be they tracked, ignored or neither.
     pub fn add_work_tree(&mut self, facts: &dyn Facts, top: &Path) -> Result<()> {
-        // `--directory` keeps git out of `node_modules`.
-        let listed = facts.files(
-            &Location::at(top),
-            &["--cached", "--others", "--directory"],
-            &[],
-        )?;
-        let (untracked, mut files): (Vec<String>, Vec<String>) =
-            listed.into_iter().partition(|path| path.ends_with('/'));
-        files.extend(files_below(facts, top, untracked));
-        files.retain(|path| is_dotenv(path));
-
-        for file in &files {
+        for file in &dotenv_files(facts, top)? {
             for (name, value) in assignments(&top.join(text::to_path(file))) {
                 self.add_variable(&name, &value, &format!(" from {file}"), Source::Dotenv);
             }
@@ -239,6 +228,21 @@ pub fn variables_with_credentials(context: &Context, agent: &Agent) -> Vec<Strin
         }
     }
     names
+}
+
+/// Each by its path below `top`.
+pub fn dotenv_files(facts: &dyn Facts, top: &Path) -> Result<Vec<String>> {
+    // `--directory` keeps git out of `node_modules`.
+    let listed = facts.files(
+        &Location::at(top),
+        &["--cached", "--others", "--directory"],
+        &[],
+    )?;
+    let (untracked, mut files): (Vec<String>, Vec<String>) =
+        listed.into_iter().partition(|path| path.ends_with('/'));
+    files.extend(files_below(facts, top, untracked));
+    files.retain(|path| is_dotenv(path));
+    Ok(files)
 }
 
 /// The files in `directories` and below them, the nearest first. Build output is left out.

@@ -11,6 +11,7 @@ mod known;
 mod leak;
 mod operator;
 mod reading;
+mod remembered;
 mod scanner;
 mod uncommitted;
 mod unignored;
@@ -27,6 +28,7 @@ use leak::Leak;
 use manifest_schema::Class;
 use operator::HiddenTokens;
 pub use reading::may_show_credential;
+pub use remembered::RememberedSecrets;
 use scanner::{Match, Scanner};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
@@ -87,6 +89,8 @@ pub struct Inspector<'a> {
     /// For each work tree that a command has run in.
     scanners: RefCell<BTreeMap<Option<PathBuf>, Result<Rc<Scanner>>>>,
     searched: RefCell<Searched>,
+    /// The gateway's. They take the place of every work tree's own.
+    pub remembered: OnceCell<std::sync::Arc<RememberedSecrets>>,
 }
 
 impl<'a> Inspector<'a> {
@@ -98,6 +102,7 @@ impl<'a> Inspector<'a> {
             hidden_tokens: HiddenTokens::new(context, agent),
             scanners: RefCell::default(),
             searched: RefCell::default(),
+            remembered: OnceCell::new(),
         }
     }
 
@@ -244,20 +249,19 @@ impl<'a> Inspector<'a> {
         let here = self.work_tree_at(&location.effective_folder());
 
         let build = || {
+            if let Some(remembered) = self.remembered.get() {
+                return Scanner::new(
+                    [self.of_machine().secrets.clone(), remembered.now()].concat(),
+                )
+                .map(Rc::new);
+            }
             // A linked worktree has no ignored files of its own, and its agent reads those of the main one.
             let main = here
                 .as_deref()
                 .and_then(Repository::with_top)
                 .and_then(|it| self.work_tree_at(&it.common_path()));
             let workspace = self.agent.workspace().and_then(|it| self.work_tree_at(&it));
-            // What a gateway judges lies in the state, and comes from the work tree that it was started in.
-            let is_in_state = self
-                .agent
-                .state()
-                .is_ok_and(|it| location.folder.starts_with(&it.root));
-            let start = self.agent.session.as_ref().filter(|_| is_in_state);
-            let start = start.and_then(|it| it.start_repository.as_deref().map(text::to_path));
-            let mut tops: Vec<PathBuf> = [here.clone(), main, workspace, start]
+            let mut tops: Vec<PathBuf> = [here.clone(), main, workspace]
                 .into_iter()
                 .flatten()
                 .collect();

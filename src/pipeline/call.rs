@@ -262,6 +262,7 @@ impl<'a> Call<'a> {
 
     /// Completes a call that has its verdict.
     pub(super) fn with_problem_found(mut self) -> Self {
+        self.leave_to_gateway();
         self.find_problem();
         self
     }

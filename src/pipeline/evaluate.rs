@@ -6,6 +6,7 @@ use std::rc::Rc;
 use manifest_schema::{Class, Decision};
 
 use super::call::{Call, Caller, Line, Origin};
+use super::wire::{Gate, Wire};
 use crate::agent::delegation::Delegation;
 use crate::agent::session::Lookup;
 use crate::agent::{Agent, Choice, Search, variables};
@@ -32,6 +33,8 @@ pub enum Input<'a> {
     Line { directory: PathBuf, text: &'a str },
     /// `undo` or `snapshots --delete`.
     OwnWrite(&'a str),
+    /// What the gateway has received. A gateway lives long, so it finds the agent itself, and does not keep it.
+    Wire(&'a Gate, &'a Agent, &'a Wire<'a>),
     /// A host's tool that shows the content of these files or directories.
     Opening { tool: &'a str, paths: &'a [String] },
     /// A tool of GitHub's MCP server, which a host is about to call.
@@ -77,12 +80,17 @@ impl<'a> Evaluation<'a> {
 }
 
 /// Changes nothing, and loads no credential. Fails only over a choice of agent that cannot be honoured.
-pub fn evaluate<'a>(context: &'a Context, request: &Request) -> Result<Evaluation<'a>> {
+pub fn evaluate<'a>(context: &'a Context, request: &Request<'a>) -> Result<Evaluation<'a>> {
     let choice = request.choice;
     let evaluation = match &request.input {
         Input::Command { tool, args, stdin } => command(context, choice, *tool, args, *stdin)?,
         Input::Line { directory, text } => line(context, choice, directory, text)?,
         Input::OwnWrite(words) => own_write(context, choice, words)?,
+        Input::Wire(gate, agent, wire) => Evaluation {
+            agent,
+            calls: vec![gate.judge(agent, wire)],
+            line: None,
+        },
         Input::Opening { tool, paths } => {
             host_tool(context, choice, |caller| caller.judge_opening(tool, paths))?
         }

@@ -160,7 +160,6 @@ impl Authorized<'_> {
     }
 
     /// For a write that our caller sends itself. `send` gets the planned receipt, and completes it from the reply.
-    #[allow(dead_code, reason = "for the gateway")]
     pub fn send_with<T>(self, send: impl FnOnce(&mut Receipt) -> T) -> Result<T> {
         let call = &self.call;
         let saving = saving::before(call).map_err(|error| self.not_run(error))?;

@@ -115,6 +115,9 @@ pub struct MovedRef {
     pub repository: Option<String>,
     /// How git reaches it from the call's work tree: a remote's name, or a URL. `None` if only the API does.
     pub remote: Option<String>,
+    /// The gateway's mirror, if that is where it was pushed from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mirror: Option<String>,
     /// Such as `refs/heads/main`.
     pub name: String,
     pub old: Tip,

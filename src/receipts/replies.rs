@@ -13,7 +13,6 @@ const MAX_URL_BYTES: usize = 500;
 
 impl Receipt {
     /// Takes in the API's answer. GraphQL reports a failure with the status 200.
-    #[allow(dead_code, reason = "for the gateway")]
     pub fn take_http_reply(&mut self, status: u16, body: &[u8]) {
         let json: Value = serde_json::from_slice(body).unwrap_or_default();
         let has_errors = json["errors"].as_array().is_some_and(|it| !it.is_empty());

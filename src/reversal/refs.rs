@@ -128,7 +128,7 @@ impl Plan {
 
 /// Fails unless the remote of that name still leads where it did.
 fn reach<'a>(undoer: &Undoer, entry: &'a Entry, moved: &'a MovedRef) -> Result<Reached<'a>> {
-    let directory = entry.directory();
+    let directory = moved.mirror.as_deref().unwrap_or(entry.directory());
     let remote = moved
         .remote
         .as_deref()

@@ -190,8 +190,9 @@ fn begin(
     let held = held_variables(context, &agent, &hidden);
     // With no process to end with, the session's lines start their own brokers.
     let has_end = owner.or(host).is_some();
-    session.holds_variables = !held.is_empty() || !has_end;
-    let broker = broker::Planned::for_agent(&agent, held)?.filter(|_| has_end);
+    let may_have_broker = !session.choices.has_gateway;
+    session.holds_variables = may_have_broker && (!held.is_empty() || !has_end);
+    let broker = broker::Planned::for_agent(&agent, held)?.filter(|_| has_end && may_have_broker);
     session.broker = broker.as_ref().map(|it| it.address(state));
 
     let proof = context::random_hex(16)?;

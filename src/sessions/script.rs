@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use super::shells;
 use crate::agent::session::Session;
-use crate::agent::variables::GH_TOKENS;
+use crate::agent::variables::{GATEWAY, GH_TOKENS};
 use crate::failure::Result;
 use crate::launch::Launch;
 use crate::state::State;
@@ -83,6 +83,12 @@ pub(super) fn write(
         let is_kept = session.choices.keeps_token && GH_TOKENS.contains(&name);
         if !FITTED.iter().any(is_fitted) && !is_kept {
             script += &assignment(name, value);
+        }
+    }
+
+    if session.choices.has_gateway {
+        for name in GH_TOKENS {
+            script += &format!("export {name}=\"${{{GATEWAY}-}}\";\n");
         }
     }
 

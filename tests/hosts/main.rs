@@ -32,6 +32,7 @@ macro_rules! for_each_host {
 }
 
 mod enabled;
+mod gateway;
 mod launches;
 mod stage;
 #[allow(dead_code, unused_imports, reason = "the main suite uses the rest")]

@@ -13,6 +13,7 @@ mod exec;
 mod extensions;
 mod faults;
 mod fence;
+mod gateway;
 mod gh;
 mod hooks;
 mod installer;

@@ -20,7 +20,7 @@ use std::time::SystemTime;
 use manifest_schema::SetValue;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
-pub use server::serve;
+pub use server::{serve, serve_in_process};
 use shim::ProcessId;
 
 use super::onepassword::Item;
@@ -227,8 +227,14 @@ pub(super) fn ask(context: &Context, query: &Query) -> Option<Result<Option<Secr
     });
 
     trace!("asking the broker");
-    let reply = pipes::ask(&directory, question.to_string().as_bytes());
-    match reply.and_then(|line| Ok(serde_json::from_slice(&line)?)) {
+    let question = question.to_string().into_bytes();
+    let reply = match server::reply_in_process(&question) {
+        Some(reply) => Ok(reply),
+        None => {
+            pipes::ask(&directory, &question).and_then(|line| Ok(serde_json::from_slice(&line)?))
+        }
+    };
+    match reply {
         Ok(Reply::Value(value)) => Some(Ok(value.map(Into::into))),
         Ok(Reply::Failed {
             is_unreachable,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 
 use shim::ProcessId;
@@ -77,6 +78,30 @@ pub fn serve(context: &Context) -> Result<()> {
         let reply = serde_json::json!(broker.reply_to(&asked.question));
         asked.answer(reply.to_string().into_bytes());
     }
+}
+
+/// A gateway's own. A sandbox could open any pipe that led to it.
+static IN_PROCESS: OnceLock<Mutex<Broker<'static>>> = OnceLock::new();
+
+/// Has this process answer the questions that it asks with `context`, which holds the secret variables.
+pub fn serve_in_process(context: &mut Context, agent: &Agent) {
+    context.variables.insert(VARIABLE.to_owned(), String::new());
+    let broker = Broker {
+        context: Box::leak(Box::new(context.clone())),
+        agent: agent.clone(),
+        held: BTreeMap::new(),
+        onepassword_items: onepassword_items(agent),
+        memory: Memory::default(),
+    };
+    IN_PROCESS.get_or_init(|| broker.into());
+    // No program that we start inherits this.
+    context
+        .variables
+        .insert(VARIABLE.to_owned(), "in this process".to_owned());
+}
+
+pub(super) fn reply_in_process(question: &[u8]) -> Option<Reply> {
+    Some(IN_PROCESS.get()?.lock().ok()?.reply_to(question))
 }
 
 fn wait_for_end(state: &State, session: Option<&Session>, owner: Option<ProcessId>) {
