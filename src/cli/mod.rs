@@ -28,6 +28,7 @@ mod summary;
 mod tasks;
 mod undo;
 mod undo_remote;
+mod undo_selection;
 mod variables;
 
 use std::io;

@@ -59,19 +59,20 @@ pub fn moving(remote: &str, name: &str, now: Option<&str>, wanted: Option<&str>)
     ]
 }
 
-/// One ref that a remote has accepted. An id of zeroes stands for no ref.
+/// One ref that a push has sent. An id of zeroes stands for no ref.
 #[derive(Debug, PartialEq)]
-pub struct Accepted {
+pub struct SentRef {
     pub name: String,
     pub old: String,
     pub new: String,
+    pub is_accepted: bool,
 }
 
 /// From a packet trace, in order. It may tell of several pushes, since hooks and submodules inherit the variable.
-pub fn accepted_refs(trace: impl BufRead) -> Vec<Accepted> {
+pub fn sent_refs(trace: impl BufRead) -> Vec<SentRef> {
     let is_id =
         |word: &str| matches!(word.len(), 40 | 64) && word.bytes().all(|it| it.is_ascii_hexdigit());
-    let (mut sent, mut accepted) = (BTreeMap::new(), Vec::new());
+    let (mut sent, mut places) = (Vec::new(), BTreeMap::new());
 
     for line in trace.split(b'\n').map_while(std::io::Result::ok) {
         let line = text::from_bytes(&line);
@@ -87,18 +88,23 @@ pub fn accepted_refs(trace: impl BufRead) -> Vec<Accepted> {
 
         match packet.split_whitespace().collect::<Vec<_>>()[..] {
             [who, old, new, name] if who.ends_with('>') && is_id(old) && is_id(new) => {
-                sent.insert(name.to_owned(), (old.to_owned(), new.to_owned()));
+                places.insert(name.to_owned(), sent.len());
+                sent.push(SentRef {
+                    name: unescaped(name),
+                    old: old.to_owned(),
+                    new: new.to_owned(),
+                    is_accepted: false,
+                });
             }
             [who, "ok", name] if who.ends_with('<') => {
-                if let Some((old, new)) = sent.remove(name) {
-                    let name = unescaped(name);
-                    accepted.push(Accepted { name, old, new });
+                if let Some(place) = places.remove(name) {
+                    sent[place].is_accepted = true;
                 }
             }
             _ => {}
         }
     }
-    accepted
+    sent
 }
 
 /// The trace has a byte past ASCII in octal after a backslash, with its sign extended where `char` has one.
@@ -131,7 +137,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_what_was_sent_and_accepted_counts() {
+    fn a_ref_is_accepted_only_if_it_was_sent_and_answered_with_ok() {
         let (none, one) = ("0".repeat(40), "1".repeat(40));
         let trace = format!(
             "packet:  push< {one} refs/heads/main\\0report-status\n\
@@ -141,12 +147,16 @@ mod tests {
              packet:  push< ng refs/heads/kept protected\n\
              packet:  push< ok refs/heads/main\n"
         );
-        let expected = Accepted {
-            name: "refs/heads/éx".into(),
-            old: none,
-            new: one,
-        };
-        assert_eq!(accepted_refs(trace.as_bytes()), [expected]);
+        let sent = sent_refs(trace.as_bytes());
+
+        let sent = Vec::from_iter(sent.iter().map(|it| (&*it.name, &*it.new, it.is_accepted)));
+        assert_eq!(
+            sent,
+            [
+                ("refs/heads/éx", &*one, true),
+                ("refs/heads/kept", &*none, false)
+            ]
+        );
     }
 
     proptest::proptest! {

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::BufReader;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
 use super::call::Call;
@@ -10,15 +10,17 @@ use crate::audit::Pending;
 use crate::classify::PlannedPush;
 use crate::classify::git::rules::PROTECTED_BRANCH;
 use crate::classify::narrower::TO_PROTECTED;
-use crate::failure::Result;
-use crate::git::remotes::{self, Accepted, PACKET_TRACE_VARIABLE};
+use crate::context::Context;
+use crate::failure::{Failure, Result};
+use crate::git::is_object_id;
+use crate::git::remotes::{self, PACKET_TRACE_VARIABLE, SentRef};
 use crate::github::GitHub;
 use crate::identity::gh::SignedIn;
 use crate::launch::{Launch, Printed};
-use crate::model::Tool;
+use crate::model::{Tool, ref_in_words};
 use crate::receipts::{Confirmation, MovedRef, Receipt, Tip, texts};
 use crate::url::Url;
-use crate::{argv, context};
+use crate::{argv, context, text};
 
 const TRACES: &str = "runtime/pushes";
 
@@ -174,14 +176,49 @@ impl Witness {
 
         // The exit status alone does not say which refs were sent.
         let Some(trace) = &self.trace else { return };
-        let accepted = File::open(trace).map(|file| remotes::accepted_refs(BufReader::new(file)));
+        let mut accepted = sent_in(trace);
+        accepted.retain(|sent| sent.is_accepted);
         let _ = std::fs::remove_file(trace);
 
-        let moved = call.own_refs_among(accepted.unwrap_or_default());
+        let moved = call.own_refs_among(accepted);
         if has_ended || !moved.is_empty() {
             receipt.take_pushed(status.success(), moved);
         }
     }
+}
+
+fn sent_in(trace: &Path) -> Vec<SentRef> {
+    let sent = File::open(trace).map(|file| remotes::sent_refs(BufReader::new(file)));
+    sent.unwrap_or_default()
+}
+
+/// Just before a push sends its pack: fails if a ref that it forces is no longer where the look-up found it. `judged` has
+/// each such ref with that tip. So `--force` holds to what it was allowed to replace, as a lease would.
+pub(super) fn refuse_if_overtaken(
+    context: &Context,
+    judged: &[(String, Option<String>)],
+) -> Result<()> {
+    let trace = context.variable(PACKET_TRACE_VARIABLE);
+    let Some(trace) = trace.filter(|it| !judged.is_empty() && it.ends_with(OF_THE_PUSH_ITSELF))
+    else {
+        return Ok(());
+    };
+
+    for sent in sent_in(&text::to_path(trace)) {
+        let old = is_object_id(&sent.old).then_some(sent.old);
+        if judged
+            .iter()
+            .any(|(name, tip)| *name == sent.name && *tip != old)
+        {
+            let cause = format!(
+                "somebody has just pushed to {}, so nothing was sent",
+                ref_in_words(&sent.name)
+            );
+            return Err(Failure::failed(cause)
+                .hint("next", "fetch, look at what is new there, and push again"));
+        }
+    }
+    Ok(())
 }
 
 /// For a `git push` that git has started: a hook's or a submodule's is kept out of the trace of the push around it.
@@ -198,7 +235,7 @@ fn is_off_or_ours(setting: &str) -> bool {
 
 impl Call<'_> {
     /// Leaves out what a hook or a submodule has pushed from another repository.
-    fn own_refs_among(&self, accepted: Vec<Accepted>) -> Vec<MovedRef> {
+    fn own_refs_among(&self, accepted: Vec<SentRef>) -> Vec<MovedRef> {
         let pushes = &self.assessment.pushes;
         let Some(first) = pushes.first() else {
             return Vec::new();
@@ -216,7 +253,7 @@ impl Call<'_> {
 
         let masker = self.masker();
         let mut own = Vec::new();
-        for (index, Accepted { name, old, new }) in accepted.iter().enumerate() {
+        for (index, SentRef { name, old, new, .. }) in accepted.iter().enumerate() {
             let moved = MovedRef::pushed(&masker.mask(name), old, new);
             let is_own = match &here {
                 None => true,

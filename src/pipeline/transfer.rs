@@ -13,8 +13,9 @@ use serde::{Deserialize, Serialize};
 use super::StdinOwner;
 use super::call::{Call, Caller, Origin, Route};
 use crate::agent::{Agent, Choice, Reference, Search};
+use crate::classify::git::rules::PUSH_FORCE;
 use crate::classify::outgoing::{Outgoing, PushedCommits};
-use crate::classify::{Canonical, Facts};
+use crate::classify::{Canonical, Facts, PlannedPush};
 use crate::context::{self, Context};
 use crate::failure::{Failure, Result};
 use crate::git::Hints;
@@ -42,6 +43,9 @@ pub(super) struct TransferCheck {
     searched: Searched,
     /// Whether the call itself pushes from a scratch repository to a real one.
     sends_from_scratch: bool,
+    /// The refs that the call forces, each with the tip that the look-up found there.
+    #[serde(default)]
+    forced: Vec<(String, Option<String>)>,
     /// Set if the call is known to push. It then waits, and a stop is left for it under this name in the state.
     stop: Option<String>,
 }
@@ -75,6 +79,7 @@ impl TransferCheck {
                 .collect(),
             searched: call.caller.inspector.searched(),
             sends_from_scratch,
+            forced: forced_refs(call),
             stop: match pushes {
                 true => Some(format!("{STOPS}/{}", context::random_hex(8)?)),
                 false => None,
@@ -105,6 +110,29 @@ impl TransferCheck {
             _ => of_git,
         }
     }
+}
+
+fn forced_refs(call: &Call) -> Vec<(String, Option<String>)> {
+    /// They travel in an environment variable.
+    const MAX_REFS: usize = 100;
+
+    let [
+        push @ PlannedPush {
+            remote_tips: Some(tips),
+            ..
+        },
+    ] = &call.assessment.pushes[..]
+    else {
+        return Vec::new();
+    };
+    let forced = push
+        .refs
+        .iter()
+        .filter(|it| it.rule == &PUSH_FORCE)
+        .take(MAX_REFS);
+    forced
+        .map(|it| (it.name.clone(), tips.get(&it.name).cloned()))
+        .collect()
 }
 
 /// Whether git may start a hook, a script alias or an external command, any of which could push.
@@ -171,6 +199,7 @@ fn judge_pack(context: &Context) -> Result<()> {
         words: vec!["push".to_owned()],
         searched: Searched::default(),
         sends_from_scratch: false,
+        forced: Vec::new(),
         stop: None,
     });
     let choice = check
@@ -188,6 +217,8 @@ fn judge_pack(context: &Context) -> Result<()> {
 }
 
 fn authorize_pack(context: &Context, agent: &Agent, check: &TransferCheck) -> Result<()> {
+    super::receipt::refuse_if_overtaken(context, &check.forced)?;
+
     let here = Location::default();
     let caller = Caller::new(context, agent, Origin::Agent, StdinOwner::Command);
     let revisions = caller.facts.read_input(&here, "-", MAX_REVISION_BYTES);

@@ -176,6 +176,7 @@ fn a_notification_gets_the_request_as_text_and_no_secret_and_delays_nothing() {
         note.starts_with("2 title ") && note.contains("$(touch run)"),
         "{note}"
     );
+    assert!(note.contains(world.list("requests")[0]["id"].as_str().unwrap()));
     assert!(!note.contains(AGENT_TOKEN) && !note.contains('\x1b') && !work.join("run").exists());
 }
 

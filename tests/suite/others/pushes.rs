@@ -283,3 +283,74 @@ fn the_name_of_a_branch_that_main_has_merged_can_be_used_again() {
 
     clone.session("git fetch -qp; git switch -qC topic origin/main; git commit -qm new --allow-empty; git push -q origin topic").ok();
 }
+
+#[test]
+#[ignore = "needs gh"]
+fn a_commit_that_arrives_after_the_look_up_stops_a_force_and_is_kept_from_a_delete() {
+    for (line, code) in [
+        ("git commit -q --amend -m better; git push -qf", 1),
+        ("git push -q origin :topic", 0),
+    ] {
+        let clone = Pushed::new("solo");
+        let (ours, theirs) = (clone.tip("topic"), clone.colleague_pushes("topic"));
+        let branch = clone.remote.join("refs/heads/topic");
+        write(&branch, &ours);
+        let (arriving, once) = (theirs.clone(), std::sync::Once::new());
+        clone.github.route(move |request| {
+            if request.path.ends_with("service=git-receive-pack") {
+                once.call_once(|| write(&branch, &arriving));
+            }
+            None
+        });
+
+        let ran = clone.session(line).code(code);
+
+        if code == 0 {
+            clone.world.real_git(&clone.remote, "gc -q --prune=now");
+            clone.world.undo(&clone.work, "").ok();
+        } else {
+            ran.says("somebody has just pushed to branch topic");
+        }
+        assert_eq!(clone.tip("topic"), theirs, "{line}");
+    }
+}
+
+#[test]
+#[ignore = "needs gh and emulate"]
+fn three_contributors_in_three_worktrees_each_see_a_pull_request_through_unasked() {
+    let site = site::Site::new("contributor");
+    let names = ["ann", "bob", "cy"];
+    for name in names {
+        site.world
+            .real_git(&site.work, &format!("worktree add -q ../{name}"));
+    }
+
+    in_parallel(&names, 3, |name| {
+        let script = format!(
+            "echo 1 >{name}; git add -A; git commit -qm one; git push -qu origin HEAD
+            number=$(gh api repos/o/r/pulls -f title={name} -f head={name} -f base=main --jq .number)
+            echo 2 >{name}; git commit -qa --amend -m two; git push -qf
+            gh api -X PATCH repos/o/r/pulls/$number -f body=better; gh api repos/o/r/issues/$number/comments -f body=ready"
+        );
+        let options = format!("--agent bot --name {name} --email {name}@example.com");
+        site.world
+            .session(&site.world.root.join(name), &options, &script)
+            .finish()
+            .ok();
+    });
+
+    let summaries = site.world.list("log --summary");
+    assert_eq!(summaries.len(), 3);
+    for summary in summaries {
+        let topics = summary["lines"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|line| &line["topic"]);
+        assert_eq!(
+            Vec::from_iter(topics),
+            ["pull-request", "push", "commits", "files"],
+            "{summary}"
+        );
+    }
+}
