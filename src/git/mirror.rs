@@ -185,6 +185,16 @@ impl Mirror {
         ] {
             git.unset(name);
         }
+        // It goes the gateway's way. gh has a SOCKS proxy look names up under either scheme.
+        if let Some(proxy) = context
+            .variable("HTTPS_PROXY")
+            .or(context.variable("https_proxy"))
+        {
+            git.set_secret(
+                "https_proxy",
+                &proxy.replacen("socks5://", "socks5h://", 1).into(),
+            );
+        }
         // It trusts what the gateway does.
         if let (None, Some(file)) = (
             context.variable("GIT_SSL_CAINFO"),

@@ -176,7 +176,7 @@ fn only_a_pattern_that_spells_it_out_leads_to_this_machine() {
 fn the_operators_proxy_may_be_socks() {
     let (mut world, github, work) = operators_machine("");
     for name in ["HTTPS_PROXY", "https_proxy"] {
-        world.set(name, github.proxy.replace("http:", "socks5h:"));
+        world.set(name, github.proxy.replace("http:", "socks5:"));
     }
     let scene = Scene::on((world, github, work), "").with_clone();
 
