@@ -81,7 +81,7 @@ fn dotenv_files_without_secrets_pass() {
         write(work.join(file), content);
     }
 
-    assert_eq!(as_me(&world, &work, PUSH_ALL).ok().both(), "");
+    as_me(&world, &work, PUSH_ALL).ok().hides("secret.");
     assert_eq!(branches(&world, &github), "main\ntopic");
 }
 

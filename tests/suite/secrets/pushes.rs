@@ -225,7 +225,14 @@ fn a_test_suites_own_repositories_are_left_alone() {
     let work = world.workspace("");
 
     let script = "cd $(mktemp -d); git init -q --bare remote; git init -q clone; cd clone; git commit -q --allow-empty -m $BOT_TOKEN; git push -q ../remote HEAD";
-    assert_eq!(world.session(&work, "", script).finish().ok().both(), "");
+    assert_eq!(
+        world
+            .session(&work, "--keep-token", script)
+            .finish()
+            .ok()
+            .both(),
+        ""
+    );
 }
 
 #[test]
