@@ -3,7 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use crate::classify::{self, Classifier, Commit, Contents, Extent, Facts, Hook, Ref, Reset};
+use crate::classify::{
+    self, Classifier, Commit, ConfigFacts, Extent, HistoryFacts, Hook, Place, PlaceFacts, Ref,
+    Reset, Surroundings, ToolFacts, WorkTreeFacts,
+};
 use crate::failure::Result;
 use crate::model::{Config, Direction, GitHubHost, Location, Tool};
 use crate::{credentials, secrets, text};
@@ -14,7 +17,7 @@ pub(crate) struct Imagined {
     host: GitHubHost,
 }
 
-impl Facts for Imagined {
+impl Surroundings for Imagined {
     fn github_host(&self) -> &GitHubHost {
         &self.host
     }
@@ -23,6 +26,9 @@ impl Facts for Imagined {
     }
     fn is_secret_variable(&self, name: &str) -> bool {
         secrets::is_secret_name(name)
+    }
+    fn is_shimmed(&self, _: &str) -> bool {
+        false
     }
     fn content(&self, _: &Location, path: &str) -> Option<Rc<[u8]>> {
         Some(path.as_bytes().into())
@@ -34,27 +40,78 @@ impl Facts for Imagined {
     fn absolute_directory(&self, _: &Location) -> Option<PathBuf> {
         None
     }
-    fn is_shimmed(&self, _: &str) -> bool {
-        false
+    fn matching_paths(&self, _: &Location, pattern: &str, _: usize) -> Vec<String> {
+        vec![pattern.to_owned()]
     }
-    fn has_scratch_globals(&self, _: &Location) -> bool {
-        false
-    }
-    fn repository_key(&self, location: &Location) -> PathBuf {
-        location.effective_folder()
-    }
-    fn config(&self, _: &Location) -> Result<Rc<Config>> {
-        Ok(Rc::default())
-    }
-    fn has_linked_worktrees(&self, _: &Location) -> Result<bool> {
-        Ok(true)
-    }
+}
+
+impl ToolFacts for Imagined {
     fn has_command(&self, _: &Location, _: &str) -> Result<bool> {
         Ok(true)
     }
     fn autocorrection(&self, _: &Location, _: &str) -> Result<Option<String>> {
         Ok(None)
     }
+    fn rejects(&self, _: Tool, _: &Location, _: &str, _: &str) -> bool {
+        false
+    }
+    fn is_recent(&self, _: &str) -> Result<bool> {
+        Ok(true)
+    }
+}
+
+impl ConfigFacts for Imagined {
+    fn config(&self, _: &Location) -> Result<Rc<Config>> {
+        Ok(Rc::default())
+    }
+    fn has_scratch_globals(&self, _: &Location) -> bool {
+        false
+    }
+    fn urls(&self, _: &Location, remote: &str, _: Direction) -> Result<Vec<String>> {
+        Ok(vec![remote.to_owned()])
+    }
+    fn refspecs(&self, _: &Location, _: &str, _: Direction) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+    fn hooks(&self, _: &Location, _: &[&str]) -> Result<Vec<Hook>> {
+        Ok(Vec::new())
+    }
+    fn may_run_hooks(&self, _: &Location) -> bool {
+        false
+    }
+}
+
+impl WorkTreeFacts for Imagined {
+    fn repository_key(&self, location: &Location) -> PathBuf {
+        location.effective_folder()
+    }
+    fn top_level(&self, _: &Location) -> Result<Option<PathBuf>> {
+        Ok(None)
+    }
+    fn files(&self, _: &Location, _: &[&str], paths: &[&str]) -> Result<Vec<String>> {
+        Ok(paths.iter().map(|path| (*path).to_owned()).collect())
+    }
+    fn worktree(&self, _: &Location, name: &str) -> Result<Option<PathBuf>> {
+        Ok(Some(name.into()))
+    }
+    fn has_linked_worktrees(&self, _: &Location) -> Result<bool> {
+        Ok(true)
+    }
+    fn submodules(&self, _: &Location, _: &[&str]) -> Result<Vec<PathBuf>> {
+        Ok(Vec::new())
+    }
+    fn is_unpopulated(&self, _: &Location) -> Result<bool> {
+        Ok(false)
+    }
+    fn is_dirty(&self, _: &Location) -> Result<bool> {
+        Ok(true)
+    }
+    fn sparse_cone(&self, _: &Location) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+}
+
+impl HistoryFacts for Imagined {
     fn object(&self, _: &Location, revision: &str) -> Result<Option<String>> {
         Ok(Some(revision.to_owned()))
     }
@@ -69,30 +126,6 @@ impl Facts for Imagined {
         Ok(patterns.iter().map(main_below).collect())
     }
     fn is_ancestor(&self, _: &Location, _: &str, _: &str) -> Result<bool> {
-        Ok(false)
-    }
-    fn files(&self, _: &Location, _: &[&str], paths: &[&str]) -> Result<Vec<String>> {
-        Ok(paths.iter().map(|path| (*path).to_owned()).collect())
-    }
-    fn is_recent(&self, _: &str) -> Result<bool> {
-        Ok(true)
-    }
-    fn urls(&self, _: &Location, remote: &str, _: Direction) -> Result<Vec<String>> {
-        Ok(vec![remote.to_owned()])
-    }
-    fn refspecs(&self, _: &Location, _: &str, _: Direction) -> Result<Vec<String>> {
-        Ok(Vec::new())
-    }
-    fn top_level(&self, _: &Location) -> Result<Option<PathBuf>> {
-        Ok(None)
-    }
-    fn worktree(&self, _: &Location, name: &str) -> Result<Option<PathBuf>> {
-        Ok(Some(name.into()))
-    }
-    fn submodules(&self, _: &Location, _: &[&str]) -> Result<Vec<PathBuf>> {
-        Ok(Vec::new())
-    }
-    fn is_unpopulated(&self, _: &Location) -> Result<bool> {
         Ok(false)
     }
     fn commits(&self, _: &Location, _: &[&str]) -> Result<Vec<Commit>> {
@@ -110,15 +143,11 @@ impl Facts for Imagined {
     fn resets(&self, _: &Location) -> Result<Vec<Reset>> {
         Ok(Vec::new())
     }
-    fn may_run_hooks(&self, _: &Location) -> bool {
-        false
-    }
+}
 
-    fn hooks(&self, _: &Location, _: &[&str]) -> Result<Vec<Hook>> {
-        Ok(Vec::new())
-    }
-    fn rejects(&self, _: Tool, _: &Location, _: &str, _: &str) -> bool {
-        false
+impl PlaceFacts for Imagined {
+    fn place(&self, _: &Location, _: &str, _: Extent) -> Result<Place> {
+        Ok(Place::Elsewhere)
     }
     fn is_scratch(&self, _: &Location) -> bool {
         false
@@ -129,23 +158,11 @@ impl Facts for Imagined {
     fn may_be_scratch(&self, _: &Location, _: &str) -> bool {
         false
     }
-    fn contents(&self, _: &Location, _: &str, _: Extent) -> Result<Contents> {
-        Ok(Contents::Elsewhere)
-    }
-    fn matching_paths(&self, _: &Location, pattern: &str, _: usize) -> Vec<String> {
-        vec![pattern.to_owned()]
-    }
     fn is_temporary(&self, _: &str) -> bool {
         false
     }
     fn is_build_output(&self, _: &str) -> bool {
         false
-    }
-    fn is_dirty(&self, _: &Location) -> Result<bool> {
-        Ok(true)
-    }
-    fn sparse_cone(&self, _: &Location) -> Result<Vec<String>> {
-        Ok(Vec::new())
     }
 }
 

@@ -20,7 +20,9 @@ mod identity;
 mod launch;
 mod model;
 mod outgoing;
+mod paths;
 mod pipeline;
+mod places;
 mod policy;
 mod receipts;
 mod report;
@@ -96,8 +98,7 @@ fn leading_choice(args: &[String]) -> Result<(Choice, &[String])> {
 
     let choose = match option {
         "--agent" => Choice::Agent,
-        // The second is the name that release 0.1.0 had for it.
-        "--account" | "--session" => Choice::Account,
+        "--account" => Choice::Account,
         _ => return Ok((Choice::Implicit, args)),
     };
     match (attached, rest.split_first()) {

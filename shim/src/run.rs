@@ -64,9 +64,9 @@ extern "C" fn forward(signal: libc::c_int, info: *mut libc::siginfo_t, _: *mut l
 
     // A terminal signals the whole process group, and so does a child that suspends its job. Neither must reach it twice.
     let has_reached_child = match signal {
-        libc::SIGINT | libc::SIGQUIT => sender == 0 && is_foreground(),
+        libc::SIGINT | libc::SIGQUIT => is_terminal(sender) && is_foreground(),
         libc::SIGTSTP | libc::SIGTTIN | libc::SIGTTOU | libc::SIGWINCH => {
-            sender == 0 || sender == child
+            is_terminal(sender) || sender == child
         }
         _ => false,
     };
@@ -74,6 +74,13 @@ extern "C" fn forward(signal: libc::c_int, info: *mut libc::siginfo_t, _: *mut l
         // SAFETY: `kill` is async-signal-safe and takes no pointer.
         unsafe { libc::kill(child, signal) };
     }
+}
+
+/// Linux names no sender for a signal from a terminal. macOS names the program that draws the terminal, which is in
+/// another session than ours.
+fn is_terminal(sender: libc::pid_t) -> bool {
+    // SAFETY: `getsid` is a plain system call, and takes no pointer.
+    sender == 0 || (cfg!(target_os = "macos") && unsafe { libc::getsid(sender) != libc::getsid(0) })
 }
 
 /// A standard stream that is our controlling terminal, and the process group that has that terminal.

@@ -150,14 +150,7 @@ impl Entry {
     /// Where `folder` is for the tools behind the prefix, by the longest root that holds it.
     pub fn mapped(&self, folder: &Path) -> Option<PathBuf> {
         // `..` is resolved first, so that it cannot lead out of one root under that root's name.
-        let folder = folder.components().fold(PathBuf::new(), |mut path, part| {
-            if part == std::path::Component::ParentDir {
-                path.pop();
-            } else {
-                path.push(part);
-            }
-            path
-        });
+        let folder = crate::paths::without_dots(folder);
         let (root, target) = self
             .worktree_paths
             .iter()

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::declaration::Declaration;
 use super::installed::Accepted;
+use super::operator_login::OperatorLogin;
 use crate::model::{GitHubHost, Person};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -30,19 +31,6 @@ pub struct Choices {
     pub unaccepted: Option<String>,
     /// Its host may go on in the background once the launch has ended.
     pub may_detach: bool,
-}
-
-/// Where the operator's own gh login is. The token itself is never recorded.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum OperatorLogin {
-    /// In this environment variable of theirs.
-    Variable(String),
-    /// In gh's configuration, or in the keyring for the user that this names.
-    Stored {
-        gh_config_dir: String,
-        user: Option<String>,
-    },
 }
 
 impl Choices {

@@ -31,7 +31,6 @@ pub struct Delegation {
     /// What the variables that were changed for gh alone held before.
     pub restore: BTreeMap<String, Option<String>>,
     /// The commits that gh will push were searched for secrets when gh was judged.
-    #[serde(default)]
     pub was_push_judged: bool,
 }
 

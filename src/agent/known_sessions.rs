@@ -1,6 +1,6 @@
 //! Other sessions than our own: what they are called, whether they are live, and acting for one that has ended.
 
-use super::choices::OperatorLogin;
+use super::operator_login::OperatorLogin;
 use super::session::{self, Session};
 use super::{Choice, Reference};
 use crate::context::Context;

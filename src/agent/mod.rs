@@ -10,6 +10,7 @@ pub mod embedded;
 pub mod installed;
 pub mod known_sessions;
 pub mod manifest_file;
+pub mod operator_login;
 pub mod operators_gh;
 pub mod session;
 pub mod shims;
@@ -21,15 +22,16 @@ pub mod workspaces;
 use std::path::{Path, PathBuf};
 
 use accounts::Account;
-use choices::OperatorLogin;
 use declaration::Declaration;
 use installed::{Accepted, Installed};
 use manifest_schema::{Manifest, Preset};
 use serde::{Deserialize, Serialize};
 use session::{Lookup, Session};
 
+use crate::agent::operator_login::OperatorLogin;
 use crate::context::Context;
 use crate::failure::{Failure, Result};
+use crate::launch::ToolSite;
 use crate::model::GitHubHost;
 use crate::state::State;
 use crate::text;
@@ -225,11 +227,10 @@ impl Agent {
         }
     }
 
-    pub fn command_prefix(&self) -> &[String] {
-        if let AgentKind::Account(account) = &self.kind {
-            &account.entry.command_prefix
-        } else {
-            &[]
+    pub fn tool_site(&self) -> ToolSite<'_> {
+        match &self.kind {
+            AgentKind::Account(account) => ToolSite::of_prefix(&account.entry.command_prefix),
+            _ => ToolSite::Here,
         }
     }
 

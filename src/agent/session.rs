@@ -251,10 +251,10 @@ pub fn process_key(process: ProcessId) -> String {
     format!("{process}-{}", shim::process_scope())
 }
 
-/// The process that a key names, if that can be seen from here. Release 0.1.0's keys have no scope.
+/// The process that a key names, if that can be seen from here.
 pub fn leader(key: &str) -> Option<ProcessId> {
     let scope = format!("-{}", shim::process_scope());
-    key.strip_suffix(&scope).unwrap_or(key).parse().ok()
+    key.strip_suffix(&scope)?.parse().ok()
 }
 
 pub fn new_id(binding: &Binding) -> Result<String> {
@@ -351,11 +351,8 @@ fn find_in_ancestry<'a>(states: &[&'a State]) -> Result<Option<(&'a State, Sessi
     let ancestors: Vec<ProcessId> = ProcessId::ancestry().collect();
     for process in ancestors.into_iter().rev() {
         for state in &states {
-            // The second is how release 0.1.0 named a session, which may still be running.
-            for id in [process_key(process), process.to_string()] {
-                if let Some(session) = read(state, &id)? {
-                    return Ok(Some((state, session)));
-                }
+            if let Some(session) = read(state, &process_key(process))? {
+                return Ok(Some((state, session)));
             }
         }
     }

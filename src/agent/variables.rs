@@ -2,7 +2,7 @@
 
 use manifest_schema::{Manifest, Piece, Resolvable, SetValue, is_onepassword_credential};
 
-use super::choices::OperatorLogin;
+use super::operator_login::OperatorLogin;
 use super::{Agent, AgentKind};
 use crate::context::Context;
 use crate::failure::Result;

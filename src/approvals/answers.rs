@@ -19,7 +19,7 @@ pub enum Answer {
 
 /// How much an approval covers.
 #[derive(Clone, Copy)]
-pub enum Extent<'a> {
+pub enum Coverage<'a> {
     /// This one command, once.
     Once,
     /// Its command family, for the rest of this session.
@@ -84,7 +84,7 @@ pub(super) fn ids(state: &State) -> Vec<String> {
 }
 
 /// A request that was denied. The operator may change their mind.
-pub(super) fn denied_request(state: &State, id: &str) -> Result<Option<Request>> {
+fn denied_request(state: &State, id: &str) -> Result<Option<Request>> {
     let denied = read(state, id)?.filter(|it| matches!(it.answer, Answer::Denied { .. }));
     Ok(denied.map(|record| Request {
         was_denied: true,
@@ -93,8 +93,16 @@ pub(super) fn denied_request(state: &State, id: &str) -> Result<Option<Request>>
 }
 
 impl Request {
+    /// One that can still be approved: it is waiting, or has been denied.
+    pub fn find(state: &State, id: &str) -> Result<Self> {
+        match Self::waiting(state, id)? {
+            Some(request) => Ok(request),
+            None => denied_request(state, id)?.ok_or_else(|| no_request(id)),
+        }
+    }
+
     /// The request goes last, so that whoever waits for it finds the rest in place.
-    pub fn approve(&self, state: &State, extent: Extent) -> Result<()> {
+    pub fn approve(&self, state: &State, extent: Coverage) -> Result<()> {
         let _lock = state.lock("answers.lock")?;
         // Someone else may have answered while the question was open. A denial is overruled only by one who saw it.
         let overrules = self.was_denied && denied_request(state, &self.id)?.is_some();
@@ -103,9 +111,9 @@ impl Request {
         }
 
         match extent {
-            Extent::Once => grants::grant(state, &self.fingerprint)?,
-            Extent::Family { session } => grants::grant_family(state, session, self)?,
-            Extent::Always => standing::grant(state, self)?,
+            Coverage::Once => grants::grant(state, &self.fingerprint)?,
+            Coverage::Family { session } => grants::grant_family(state, session, self)?,
+            Coverage::Always => standing::grant(state, self)?,
         }
         write(state, self, Answer::Approved)?;
         self.close(state);

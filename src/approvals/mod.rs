@@ -10,7 +10,7 @@ mod requests;
 pub mod standing;
 pub mod tickets;
 
-pub use answers::{Answer, Extent, agent_of, answer_to, deny, reason_for_denial};
+pub use answers::{Answer, Coverage, agent_of, answer_to, deny, reason_for_denial};
 pub use grants::{GRANT_SECONDS, UsedBy, family_grant, grant_to_shim, is_granted, use_grant};
 pub use notify::notify;
 pub use requests::{Request, Rerun, no_request};

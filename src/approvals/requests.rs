@@ -4,7 +4,7 @@ use manifest_schema::Class;
 use serde::{Deserialize, Serialize};
 
 use super::standing::AskedRule;
-use super::{Fingerprint, answers, record_name};
+use super::{Fingerprint, record_name};
 use crate::agent::Reference;
 use crate::agent::known_sessions::short_id;
 use crate::context::is_within;
@@ -75,14 +75,6 @@ impl Request {
     pub fn waiting(state: &State, id: &str) -> Result<Option<Self>> {
         let request: Option<Self> = state.read(&record_name(REQUESTS, id))?;
         Ok(request.filter(|request| is_within(request.time, REQUEST_SECONDS)))
-    }
-
-    /// One that can still be approved: it is waiting, or has been denied.
-    pub fn find(state: &State, id: &str) -> Result<Self> {
-        match Self::waiting(state, id)? {
-            Some(request) => Ok(request),
-            None => answers::denied_request(state, id)?.ok_or_else(|| no_request(id)),
-        }
     }
 
     /// Such as `Docsbot (3f9a1c), ended`.

@@ -58,7 +58,7 @@ pub struct Entry {
     pub reason: Option<String>,
     /// The top of the work tree that it ran in.
     pub work_tree: Option<String>,
-    pub target: Option<Target>,
+    pub target: Option<LoggedTarget>,
     pub subjects: Subjects,
     /// What `run --name` called its session.
     pub name: Option<String>,
@@ -114,7 +114,7 @@ impl Entry {
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Target {
+pub struct LoggedTarget {
     pub repository: Option<String>,
     pub refs: Vec<String>,
     pub paths: Vec<String>,

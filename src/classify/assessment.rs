@@ -5,7 +5,7 @@ use manifest_schema::Class;
 use super::api::nodes::Mutation;
 use super::outgoing::Outgoing;
 use super::{Finding, ItemWrite, PlannedPush, RefWrite, Rule, Sweep, narrower};
-use crate::model::{Direction, EarlierChanges, Footprint, Location, Repository, Stakes};
+use crate::model::{Direction, EarlierChanges, Footprint, Location, RepositoryAddress, Stakes};
 
 /// A command with aliases, abbreviations and leading options out of the way.
 #[derive(Debug, Clone)]
@@ -157,7 +157,7 @@ pub struct Assessment {
     pub remote_branches: Vec<RemoteBranch>,
     pub transfer_commands: Vec<TransferCommand>,
     /// The repositories that it writes to besides those of its findings. `None` is one that is not known.
-    pub also_writes_to: Vec<Option<Repository>>,
+    pub also_writes_to: Vec<Option<RepositoryAddress>>,
     pub item_writes: Vec<ItemWrite>,
     pub ref_writes: Vec<RefWrite>,
     /// But for those within this repository or between scratch ones.

@@ -34,7 +34,7 @@ pub use rule::{Effect, Rule};
 pub use sweep::{Sweep, Swept, Taking};
 
 use crate::failure::{Failure, Result};
-use crate::model::{GitHubHost, Location, Repository, Tool};
+use crate::model::{GitHubHost, Location, RepositoryAddress, Tool};
 
 /// Everything that `rules` in a manifest may name.
 pub fn all_rules() -> impl Iterator<Item = &'static Rule> {
@@ -124,11 +124,11 @@ impl<'a> Classifier<'a> {
     }
 
     /// The repository that a transfer at `location` reaches by `url`.
-    fn repository_at(&self, location: &Location, url: &str) -> Repository {
-        match Repository::at_url(self.host(), url) {
+    fn repository_at(&self, location: &Location, url: &str) -> RepositoryAddress {
+        match RepositoryAddress::at_url(self.host(), url) {
             // git runs a transfer from the top of the work tree.
-            Repository::Local(path) => {
-                Repository::Local(self.facts.repository_key(location).join(path))
+            RepositoryAddress::Local(path) => {
+                RepositoryAddress::Local(self.facts.repository_key(location).join(path))
             }
             hosted => hosted,
         }
@@ -136,8 +136,7 @@ impl<'a> Classifier<'a> {
 
     /// An environment variable, as a command at `location` gets it.
     fn variable<'b>(&'b self, location: &'b Location, name: &str) -> Option<&'b str> {
-        let value = location.variable(name).or(self.facts.variable(name));
-        value.filter(|value| !value.is_empty())
+        self.facts.variable_at(location, name)
     }
 
     /// The answer to a question. If there is none, the command becomes unknown. Judging goes on with an empty answer

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::Rule;
-use crate::model::{ItemKind, Location, Repository};
+use crate::model::{ItemKind, Location, RepositoryAddress};
 
 /// How a command says which item it means.
 #[derive(Debug, Clone, PartialEq)]
@@ -137,7 +137,7 @@ pub struct PlannedPush {
     pub remote: String,
     /// Which of that remote's URLs it goes to.
     pub url_index: usize,
-    pub repository: Repository,
+    pub repository: RepositoryAddress,
     pub refs: Vec<PushedRef>,
     /// It also deletes refs that only the remote knows of.
     pub prunes: bool,

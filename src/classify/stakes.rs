@@ -9,7 +9,7 @@ use manifest_schema::Class;
 
 use super::git::rules as git;
 use super::{Assessment, Canonical, Classifier, Commit, Effect, Finding, Transfer, narrower};
-use crate::model::{Direction, Footprint, Location, Repository, Stakes, Tool};
+use crate::model::{Direction, Footprint, Location, RepositoryAddress, Stakes, Tool};
 use crate::{text, url};
 
 /// How many commits a description names.
@@ -138,10 +138,10 @@ impl Classifier<'_> {
             .urls
             .iter()
             .all(|url| match self.repository_at(&transfer.location, url) {
-                Repository::Local(_) if transfer.direction == Direction::Fetch => {
+                RepositoryAddress::Local(_) if transfer.direction == Direction::Fetch => {
                     !url.contains("::")
                 }
-                Repository::Local(path) => self.facts.is_scratch_remote(&path),
+                RepositoryAddress::Local(path) => self.facts.is_scratch_remote(&path),
                 _ => url::is_loopback_daemon(url),
             })
     }

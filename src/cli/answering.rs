@@ -12,7 +12,7 @@ use super::prompt;
 use crate::agent::known_sessions::{acting_as, liveness, short_id};
 use crate::agent::session::{self, Lookup};
 use crate::agent::{Agent, Choice, Search, variables};
-use crate::approvals::{self, Answer, Extent, GRANT_SECONDS, Request, Rerun, standing};
+use crate::approvals::{self, Answer, Coverage, GRANT_SECONDS, Request, Rerun, standing};
 use crate::context::{self, Context};
 use crate::failure::{AtPath, Failure, FailureKind, Result, displayable};
 use crate::hosts;
@@ -174,7 +174,7 @@ fn review(state: &State, request: &Request) -> Result<Review> {
     };
 
     let answered = if prompt::is_yes(&answer) {
-        grant(state, request, Extent::Once)
+        grant(state, request, Coverage::Once)
     } else if matches!(answer.to_ascii_lowercase().as_str(), "n" | "no") {
         deny_one(state, &request.id, None).and_then(|()| print("denied\n"))
     } else {
@@ -229,7 +229,7 @@ fn run_now(
     state: &State,
     request: &Request,
     rerun: &Rerun,
-    extent: Extent,
+    extent: Coverage,
 ) -> Result<()> {
     let tool = Tool::from_program(&rerun.program)
         .ok_or_else(|| Failure::usage("only gh and git can be run"))?;
@@ -265,8 +265,8 @@ fn walk_queue(state: &State, agent: Option<&str>) -> Result<()> {
 }
 
 /// How much is to be approved, and the question for that. It says first what the operator has to know.
-fn extent_of<'a>(request: &'a Request, options: &ApproveOptions) -> Result<(Extent<'a>, String)> {
-    let once = (Extent::Once, "Approve this command once?".to_owned());
+fn extent_of<'a>(request: &'a Request, options: &ApproveOptions) -> Result<(Coverage<'a>, String)> {
+    let once = (Coverage::Once, "Approve this command once?".to_owned());
 
     if options.always {
         if request.asked.is_empty() {
@@ -284,10 +284,10 @@ fn extent_of<'a>(request: &'a Request, options: &ApproveOptions) -> Result<(Exte
         explanation +=
             "Whatever is denied stays denied. `agent-system approvals` lists and withdraws these.";
         print(&lines(&explanation))?;
-        return Ok((Extent::Always, "Approve that always?".to_owned()));
+        return Ok((Coverage::Always, "Approve that always?".to_owned()));
     }
 
-    if options.family.is_none() {
+    if !options.session {
         return Ok(once);
     }
     let Some(session) = request.family_session() else {
@@ -298,14 +298,14 @@ fn extent_of<'a>(request: &'a Request, options: &ApproveOptions) -> Result<(Exte
         "Approve every `{}` for the rest of its session?",
         request.family
     );
-    Ok((Extent::Family { session }, question))
+    Ok((Coverage::Family { session }, question))
 }
 
-fn grant(state: &State, request: &Request, extent: Extent) -> Result<()> {
+fn grant(state: &State, request: &Request, extent: Coverage) -> Result<()> {
     request.approve(state, extent)?;
 
     match extent {
-        Extent::Once => print(&format!(
+        Coverage::Once => print(&format!(
             "approved; the agent can run it again within {} minutes\n",
             GRANT_SECONDS / 60
         )),

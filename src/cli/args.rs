@@ -22,9 +22,6 @@ pub struct Cli {
     /// Use the account that $AGENT_HOME/github-accounts.json binds to this name
     #[arg(long, global = true, value_name = "NAME", conflicts_with = "agent")]
     pub account: Option<String>,
-    /// The older name of `--account`. To `undo`, `approve` and `log` it means something else.
-    #[arg(long, global = true, hide = true, conflicts_with_all = ["agent", "account"])]
-    session: Option<String>,
     /// Report as JSON
     #[arg(long, global = true)]
     pub json: bool,
@@ -32,12 +29,7 @@ pub struct Cli {
 
 impl Cli {
     pub fn choice(&self) -> Choice {
-        let is_account = !matches!(
-            self.command,
-            Command::Undo(_) | Command::Approve(_) | Command::Log(_)
-        );
-        let by_older_name = self.session.as_ref().filter(|_| is_account);
-        match (&self.agent, self.account.as_ref().or(by_older_name)) {
+        match (&self.agent, &self.account) {
             (Some(id), _) => Choice::Agent(id.clone()),
             (_, Some(name)) => Choice::Account(name.clone()),
             _ => Choice::Implicit,
@@ -209,10 +201,10 @@ fn parse_period(text: &str) -> Result<Duration, humantime::DurationError> {
 #[derive(Args)]
 pub struct StandingOptions {
     /// Lend it your own gh login and commit identity
-    #[arg(long, conflicts_with_all = ["account", "session"])]
+    #[arg(long, conflicts_with = "account")]
     pub as_me: bool,
     /// The policy wherever no manifest is installed [default: solo]
-    #[arg(long, conflicts_with_all = ["agent", "account", "session"])]
+    #[arg(long, conflicts_with_all = ["agent", "account"])]
     pub preset: Option<Preset>,
 }
 
@@ -243,7 +235,7 @@ pub struct InitOptions {
     #[arg(long, value_name = "LOGIN")]
     pub username: Option<Line>,
     /// The NAME of the environment variable that holds its token
-    #[arg(long, alias = "token", value_name = "NAME")]
+    #[arg(long, value_name = "NAME")]
     pub token_variable: Option<TokenVariable>,
     /// The policy to start from [default: solo]
     #[arg(long)]
@@ -263,7 +255,7 @@ pub struct InitOptions {
 #[derive(Args, Default)]
 pub struct AgentOptions {
     /// Use your own gh login and commit identity
-    #[arg(long, conflicts_with_all = ["account", "session"])]
+    #[arg(long, conflicts_with = "account")]
     pub as_me: bool,
     /// The name on this session's commits
     #[arg(long, requires = "email")]
@@ -272,10 +264,10 @@ pub struct AgentOptions {
     #[arg(long, requires = "name")]
     pub email: Option<Line>,
     /// Use this manifest for this session, without installing it
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["agent", "account", "session"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["agent", "account"])]
     pub manifest: Option<String>,
     /// The policy, which can only tighten a manifest's [default: solo]
-    #[arg(long, conflicts_with_all = ["session"])]
+    #[arg(long)]
     pub preset: Option<Preset>,
     /// Let what the policy would stop run, and log it
     #[arg(long)]
@@ -308,14 +300,8 @@ pub struct ApproveOptions {
     /// Or its first characters [default: go through all that are waiting]
     pub id: Option<String>,
     /// For an ordinary write: approve its command family for the rest of its session
-    #[arg(
-        id = "session",
-        long = "session",
-        num_args = 0,
-        default_missing_value = "family",
-        requires = "id"
-    )]
-    pub family: Option<String>,
+    #[arg(long, requires = "id")]
+    pub session: bool,
     /// Never ask about its rule again, for its agent
     #[arg(long, requires = "id", conflicts_with = "session")]
     pub always: bool,
@@ -406,11 +392,8 @@ pub struct SnapshotsOptions {
     /// List every step that changed something, and not only those that lost something
     #[arg(long, conflicts_with = "id")]
     pub all: bool,
-    /// Show it as a diff, which is the default
-    #[arg(long, requires = "id")]
-    diff: bool,
     /// Delete it for good
-    #[arg(long, requires = "id", conflicts_with = "diff")]
+    #[arg(long, requires = "id")]
     pub delete: bool,
 }
 
@@ -419,8 +402,8 @@ pub struct UndoOptions {
     /// A step or a receipt [default: the latest loss in this work tree; with paths, the latest step that changed each]
     pub id: Option<String>,
     /// Take back a whole session: the one with this name or id, or else the latest here
-    #[arg(long, num_args = 0, default_missing_value = "whole")]
-    pub session: Option<String>,
+    #[arg(long)]
+    pub session: bool,
     /// Say what would change, and change nothing
     #[arg(long)]
     pub dry_run: bool,

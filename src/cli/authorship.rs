@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::agent::Agent;
 use crate::agent::declaration::Declaration;
-use crate::classify::Facts;
+use crate::classify::{ConfigFacts, WorkTreeFacts};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::git::{MeansNo, RealFacts};

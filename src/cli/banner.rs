@@ -9,7 +9,7 @@ use manifest_schema::Resolvable;
 
 use super::authorship;
 use super::output::{Output, Tone, print_to_stderr};
-use crate::agent::choices::OperatorLogin;
+use crate::agent::operator_login::OperatorLogin;
 use crate::agent::session::Approvals;
 use crate::agent::{Agent, AgentKind};
 use crate::context::Context;

@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use manifest_schema::{Class, Decision};
 use serde::Serialize;
 
-use super::Output;
+use super::output::Output;
 use crate::agent::Choice;
 use crate::argv::DYNAMIC;
 use crate::classify::{Finding, Rule, narrower};
 use crate::context::Context;
 use crate::failure::{Failure, Result, displayable};
 use crate::model::{Stakes, Tool};
-use crate::pipeline::{self, Call, Evaluation, Input, Request, StdinOwner};
+use crate::pipeline::{self, Agents, Call, Evaluation, Input, StdinOwner};
 use crate::policy::Verdict;
 use crate::text;
 
@@ -65,7 +65,8 @@ pub(super) fn run(
         },
         None => command_input(command)?,
     };
-    let evaluation = pipeline::evaluate(context, &Request { choice, input })?;
+    let agents = Agents::new();
+    let evaluation = pipeline::evaluate(context, &agents, choice, input)?;
 
     let report = Report::of(&evaluation);
     output.report(&report, || report.readable())

@@ -14,7 +14,7 @@ use super::output::print;
 use super::run::chosen_agent;
 use crate::agent::session::{self, Binding};
 use crate::agent::{Agent, Choice, Search, variables};
-use crate::classify::Facts;
+use crate::classify::ConfigFacts;
 use crate::context::{self, Context};
 use crate::credentials::{self, AllowedStep, Credentials, Step, broker};
 use crate::failure::{AtPath, Failure, Result, say};
@@ -129,7 +129,7 @@ fn begin_session(context: &mut Context, choice: &Choice, options: &AgentOptions)
 }
 
 fn serve(context: &Context, agent: &Agent, options: &GatewayOptions) -> Result<()> {
-    if !agent.command_prefix().is_empty() {
+    if !agent.tool_site().is_here() {
         return Err(Failure::setup(
             "this account's token stays behind its command_prefix, out of a gateway's reach",
         )

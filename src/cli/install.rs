@@ -69,6 +69,8 @@ struct ValidReport<'a> {
     file: String,
     id: &'a Id,
     no_effect: Vec<String>,
+    /// Files beside it that another product lays over it.
+    not_read: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -99,7 +101,9 @@ pub(super) fn validate(
         }
     };
 
+    let overlay = Some(file.with_file_name("agent.local.yaml")).filter(|it| it.exists());
     let report = ValidReport {
+        not_read: Vec::from_iter(overlay.map(text::from_os)),
         valid: true,
         file: text::from_os(&file),
         id: &manifest.agent.id,
@@ -112,6 +116,9 @@ pub(super) fn validate(
                 "\nthese keys have no effect here: {}",
                 report.no_effect.join(", ")
             );
+        }
+        for file in &report.not_read {
+            text += &format!("\n{file} is not read; move what should apply into the manifest");
         }
         text
     })

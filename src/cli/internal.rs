@@ -1,6 +1,7 @@
 //! The commands that only programs call: git, a host, the installer, and we ourselves. Their arguments are not ours to parse.
 
-use super::{print, removal, run};
+use super::output::print;
+use super::{removal, run};
 use crate::agent::Choice;
 use crate::context::Context;
 use crate::credentials::broker;

@@ -18,6 +18,7 @@ use crate::context::{self, Context};
 use crate::failure::{Failure, Result};
 use crate::git::Repository;
 use crate::launch::Launch;
+use crate::launch::ToolSite;
 use crate::model::Tool;
 use crate::receipts::Confirmation;
 use crate::report::{Records, render};
@@ -84,7 +85,7 @@ fn summarise(context: &Context, state: &State, filter: &Filter, output: Output) 
     // What a session has changed since its last checkpoint is recorded first. If that fails, the rest is still true.
     if snapshots::has_open_steps(state)
         && let Ok(agent) = Agent::find(context, &Choice::Implicit, &Search::default())
-        && let Ok(git) = Launch::real(context, Tool::Git, &[])
+        && let Ok(git) = Launch::real(context, Tool::Git, ToolSite::Here)
         && let Ok(keeper) = Keeper::new(context, &agent, &git)
     {
         Catalog::new(&keeper);

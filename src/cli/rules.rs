@@ -29,7 +29,6 @@ struct RuleReport {
     /// Its examples get it only if the look-up before the write finds so.
     looked_up: bool,
     matches: &'static [&'static str],
-    #[serde(rename = "spares")]
     does_not_match: &'static [&'static str],
 }
 

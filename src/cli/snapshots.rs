@@ -13,6 +13,7 @@ use crate::agent::{Agent, Choice, Search};
 use crate::context::{self, Context};
 use crate::failure::{Failure, Result};
 use crate::launch::Launch;
+use crate::launch::ToolSite;
 use crate::model::Tool;
 use crate::secrets::Masker;
 use crate::snapshots::{Catalog, Keeper, Origin, Step, Weight, summary};
@@ -99,7 +100,7 @@ pub(super) fn snapshots(
     output: Output,
 ) -> Result<()> {
     let agent = Agent::find(context, choice, &Search::default())?;
-    let git = Launch::real(context, Tool::Git, &[])?;
+    let git = Launch::real(context, Tool::Git, ToolSite::Here)?;
     let keeper = Keeper::new(context, &agent, &git)?;
     let catalog = Catalog::new(&keeper);
 

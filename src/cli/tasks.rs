@@ -11,8 +11,9 @@ use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::git;
 use crate::launch::Launch;
+use crate::launch::ToolSite;
 use crate::model::Tool;
-use crate::tasks::{Outcome, Stage, Task, Tasks};
+use crate::tasks::{Landed, Stage, Task, Tasks};
 
 #[derive(Serialize)]
 struct TaskReport<'a> {
@@ -25,7 +26,7 @@ struct TaskReport<'a> {
     branch: &'a str,
     base: &'a str,
     approved: Option<&'a str>,
-    outcome: Option<Outcome>,
+    outcome: Option<Landed>,
     message: Option<&'a str>,
 }
 
@@ -82,7 +83,7 @@ pub(super) fn run(
     };
     let tasks = Tasks {
         state: &state,
-        git: git::unlocated(&Launch::real(context, Tool::Git, &[])?),
+        git: git::unlocated(&Launch::real(context, Tool::Git, ToolSite::Here)?),
     };
 
     match command {
@@ -166,7 +167,7 @@ fn land(context: &Context, tasks: &Tasks, slug: &str, output: Output) -> Result<
 
     let report = TaskReport::from(&task);
     let message = report.message.unwrap_or("").to_owned();
-    if task.outcome == Some(Outcome::Pushed) {
+    if task.outcome == Some(Landed::Pushed) {
         return output.report(&report, || message);
     }
 

@@ -11,8 +11,9 @@ use crate::agent::{Agent, Choice, Search};
 use crate::context::{self, Context};
 use crate::failure::{Failure, FailureKind, Result};
 use crate::launch::Launch;
+use crate::launch::ToolSite;
 use crate::model::Tool;
-use crate::snapshots::undo::{Force, Outcome, Request};
+use crate::snapshots::undo::{Force, Manner, Undone};
 use crate::snapshots::{Catalog, Chosen, Keeper, Step, Weight, summary};
 use crate::{audit, pipeline, text};
 
@@ -47,7 +48,7 @@ pub(super) fn undo(
     }
 
     let agent = Agent::find(context, choice, &Search::default())?;
-    let git = Launch::real(context, Tool::Git, &[])?;
+    let git = Launch::real(context, Tool::Git, ToolSite::Here)?;
     let keeper = Keeper::new(context, &agent, &git)?;
     let _lock = keeper.lock_undo();
 
@@ -92,7 +93,7 @@ pub(super) fn undo(
             .as_ref()
             .filter(|_| !selection.writes.is_empty())
         {
-            let planned = keeper.undo(&mut chosen.clone(), request(options, true))?;
+            let planned = keeper.undo(&mut chosen.clone(), manner(options, true))?;
             local_plan.extend(
                 changes_in(&planned)
                     .iter()
@@ -125,7 +126,7 @@ pub(super) fn undo(
     } else if remote.done.is_empty()
         && remote.by_hand.is_empty()
         && !remote.stays.is_empty()
-        && options.session.is_none()
+        && !options.session
     {
         return Err(Failure::failed(format!(
             "this cannot be taken back: {}",
@@ -155,8 +156,8 @@ pub(super) fn undo(
     Err(failure.hint("next", "run the same undo again once that is mended"))
 }
 
-fn request(options: &UndoOptions, is_dry_run: bool) -> Request {
-    Request {
+fn manner(options: &UndoOptions, is_dry_run: bool) -> Manner {
+    Manner {
         force: if options.force { Force::Yes } else { Force::No },
         is_dry_run,
         has_paths: !options.paths.is_empty(),
@@ -169,8 +170,8 @@ fn undo_here(
     agent: &Agent,
     chosen: &mut Chosen,
     options: &UndoOptions,
-) -> Result<Outcome> {
-    let request = request(options, options.dry_run);
+) -> Result<Undone> {
+    let request = manner(options, options.dry_run);
     let outcome = match &options.into {
         Some(directory) => keeper.export(
             chosen,
@@ -206,7 +207,7 @@ fn add_to_log(agent: &Agent, restored: &Step, overwritten: &Step) -> Result<()> 
     audit::append(agent.state()?, &entry)
 }
 
-fn partly_failed(outcome: &Outcome) -> Failure {
+fn partly_failed(outcome: &Undone) -> Failure {
     let failed: Vec<String> = outcome
         .failed
         .iter()
@@ -226,7 +227,7 @@ fn partly_failed(outcome: &Outcome) -> Failure {
     }
 }
 
-fn files_in(outcome: &Outcome) -> String {
+fn files_in(outcome: &Undone) -> String {
     format!(
         "{}: {}",
         text::counted(outcome.paths.len(), "file"),
@@ -234,12 +235,12 @@ fn files_in(outcome: &Outcome) -> String {
     )
 }
 
-fn changes_in(outcome: &Outcome) -> Vec<String> {
+fn changes_in(outcome: &Undone) -> Vec<String> {
     let files = (!outcome.paths.is_empty()).then(|| files_in(outcome));
     files.into_iter().chain(outcome.others.clone()).collect()
 }
 
-fn describe(chosen: &Chosen, options: &UndoOptions, outcome: &Outcome) -> Vec<String> {
+fn describe(chosen: &Chosen, options: &UndoOptions, outcome: &Undone) -> Vec<String> {
     let step = &chosen.shown;
     let (files, changes) = (files_in(outcome), changes_in(outcome));
 

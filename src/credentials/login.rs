@@ -7,7 +7,7 @@ use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 
 use super::{Credentials, Token};
-use crate::agent::choices::OperatorLogin;
+use crate::agent::operator_login::OperatorLogin;
 use crate::context::{is_within, now};
 use crate::failure::{Failure, FailureKind, Result};
 use crate::launch::{Launch, last_error_line};

@@ -10,12 +10,14 @@
 mod account;
 pub mod app;
 pub mod broker;
+mod chosen_source;
 mod command;
 pub mod dotenv;
 pub mod environment;
 mod gh_login;
 mod login;
 mod onepassword;
+mod op;
 pub mod operator;
 mod source;
 mod token;
@@ -183,7 +185,7 @@ impl<'a> Credentials<'a> {
             return Token::parse(&placeholder.into(), variables::GATEWAY);
         }
 
-        let source = source::of(self.agent);
+        let source = chosen_source::of(self.agent);
         let need = self.need_with_origin();
         let brokered = if source.is_brokered() {
             broker::ask(self.context, &Query::Token(need.clone()))
@@ -220,13 +222,13 @@ impl<'a> Credentials<'a> {
 
 /// Where the agent's token comes from, for a message.
 pub fn describe_source(agent: &Agent) -> String {
-    source::of(agent).describe()
+    chosen_source::of(agent).describe()
 }
 
 /// Fails if it is plain, without asking a secret store, that the agent has no token.
 pub fn check_without_loading(context: &Context, agent: &Agent) -> Result<()> {
     if variables::gateway_placeholder(context).is_some()
-        || source::of(agent).may_have_token(context, agent)?
+        || chosen_source::of(agent).may_have_token(context, agent)?
     {
         Ok(())
     } else {

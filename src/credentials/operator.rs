@@ -5,7 +5,7 @@ use secrecy::ExposeSecret;
 use super::gh_login::GhLogin;
 use super::source::{Loaded, Need, TokenSource};
 use super::{AllowedStep, Credentials, Step, Token};
-use crate::agent::choices::OperatorLogin;
+use crate::agent::operator_login::OperatorLogin;
 use crate::agent::{Agent, operators_gh};
 use crate::context::Context;
 use crate::failure::{Failure, Result};

@@ -3,8 +3,8 @@
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 
-use super::{Credentials, account, app, command, operator, variable};
-use crate::agent::{Agent, AgentKind};
+use super::Credentials;
+use crate::agent::Agent;
 use crate::context::Context;
 use crate::failure::Result;
 
@@ -73,21 +73,5 @@ pub(super) trait TokenSource {
     /// False only if it is plain, with no secret store asked, that there is none.
     fn may_have_token(&self, _context: &Context, _agent: &Agent) -> Result<bool> {
         Ok(true)
-    }
-}
-
-pub(super) fn of(agent: &Agent) -> Box<dyn TokenSource + '_> {
-    let github = &agent.manifest.github;
-
-    if let Some(login) = agent.operator_login() {
-        Box::new(operator::OperatorsLogin(login))
-    } else if let AgentKind::Account(account) = &agent.kind {
-        Box::new(account::AccountsLogin(account))
-    } else if let Some(app) = &github.app {
-        Box::new(app::GitHubApp(app))
-    } else if let Some(words) = github.token_command() {
-        Box::new(command::TokenCommand(words))
-    } else {
-        Box::new(variable::TokenVariables::of(agent))
     }
 }

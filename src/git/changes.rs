@@ -19,7 +19,7 @@ impl Repo {
     }
 
     /// The same repository with an index of its own at `path`, which has `blobs` on top of the commit `base`.
-    pub fn with_scratch_index(
+    pub fn with_temporary_index(
         &self,
         path: &Path,
         base: Option<&str>,

@@ -5,7 +5,7 @@ use std::time::UNIX_EPOCH;
 use super::authored::Noted;
 use super::{MeansNo, RealFacts};
 use crate::agent::declaration::email_without_secrets;
-use crate::classify::{Commit, Facts, Reset};
+use crate::classify::{Commit, ConfigFacts, Reset, WorkTreeFacts};
 use crate::failure::Result;
 use crate::model::Location;
 

@@ -8,16 +8,17 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::authored::Noted;
-use super::contents::resolved;
-use super::regenerable::has_regenerable_name;
 use super::{Hints, MeansNo, Repo, Repository};
 use crate::agent::declaration::{Declaration, email_without_secrets};
 use crate::agent::{Agent, shims, variables};
-use crate::classify::{Commit, Contents, Extent, Facts, Hook, Ref, Reset};
+use crate::classify::{
+    Commit, ConfigFacts, HistoryFacts, Hook, Ref, Reset, Surroundings, ToolFacts, WorkTreeFacts,
+};
 use crate::context::{self, Context};
 use crate::failure::{AtPath, Failure, Result};
 use crate::launch::{Input, Inputs, Launch, StdinOwner};
-use crate::model::{Config, Direction, GitHubHost, Location, Tool};
+use crate::model::{Config, Direction, GitHubHost, KnownDirectories, Location, Tool};
+use crate::paths::resolved;
 use crate::text;
 
 /// The largest body that is read in order to be judged.
@@ -25,13 +26,14 @@ const MAX_BODY: u64 = 16 * 1024 * 1024;
 const TWO_WEEKS: u64 = 14 * 24 * 3600;
 
 pub struct RealFacts<'a> {
-    pub(super) context: &'a Context,
-    pub(super) agent: &'a Agent,
-    pub(super) scratch: RefCell<Vec<(Location, bool)>>,
+    pub context: &'a Context,
+    pub agent: &'a Agent,
+    /// What `places` has found out: whether each location is scratch, and the directories that it goes by.
+    pub scratch: RefCell<Vec<(Location, bool)>>,
+    pub known_directories: OnceCell<KnownDirectories>,
     /// Each host that ssh was asked about, with GitHub's name if it is an alias for that.
     pub(super) ssh_hosts: RefCell<BTreeMap<String, Option<String>>>,
     pub(super) noted_commits: OnceCell<Noted>,
-    pub(super) plain_start: OnceCell<Option<PathBuf>>,
     host: GitHubHost,
     git: OnceCell<Result<Launch>>,
     configs: RefCell<Vec<(Location, Result<Rc<Config>>)>>,
@@ -54,7 +56,7 @@ impl<'a> RealFacts<'a> {
             scratch: RefCell::default(),
             ssh_hosts: RefCell::default(),
             noted_commits: OnceCell::new(),
-            plain_start: OnceCell::new(),
+            known_directories: OnceCell::new(),
             shimmed: Default::default(),
             inputs,
         }
@@ -81,7 +83,7 @@ impl<'a> RealFacts<'a> {
     /// What a command at `location` reads for the operand `path`. Of a pipe, at most `limit` bytes are taken.
     pub fn open_input(&self, location: &Location, path: &str, limit: u64) -> Input {
         // Behind a prefix the tool sees other files than we do, and shares only stdin with us.
-        let is_behind_prefix = !self.agent.command_prefix().is_empty();
+        let is_behind_prefix = !self.agent.tool_site().is_here();
 
         match Inputs::descriptor(path) {
             Some(0) => self.inputs.open_descriptor(0, limit),
@@ -101,8 +103,47 @@ impl<'a> RealFacts<'a> {
         (length as u64 <= limit).then_some(bytes)
     }
 
-    pub(super) fn repository(&self, location: &Location) -> Result<Option<Repository>> {
+    pub fn repository(&self, location: &Location) -> Result<Option<Repository>> {
         Repository::find(self.context, self.git()?, location)
+    }
+
+    /// A file system that keeps no time of birth has nothing new.
+    pub fn is_new(&self, path: &Path) -> bool {
+        let born = path.metadata().and_then(|metadata| metadata.created());
+        matches!((born, self.session_start()), (Ok(born), Some(start)) if born >= start)
+    }
+
+    pub fn session_start(&self) -> Option<std::time::SystemTime> {
+        self.agent.session.as_ref()?.started
+    }
+
+    /// The work tree that this one is a submodule of.
+    pub fn superproject(&self, location: &Location) -> Result<Option<PathBuf>> {
+        self.repo(location)?
+            .path(&["--show-superproject-working-tree"])
+    }
+
+    /// The paths that `git status` lists. An untracked directory stands for all that is in it.
+    pub fn status_paths(&self, location: &Location, with_ignored: bool) -> Result<Vec<String>> {
+        let ignored = if with_ignored {
+            "--ignored=matching"
+        } else {
+            "--ignored=no"
+        };
+        let question = [
+            "-c",
+            "core.quotePath=false",
+            "status",
+            "--porcelain",
+            "--untracked-files=normal",
+            ignored,
+        ];
+        let lines = self.lines(location, &question)?;
+        Ok(lines
+            .iter()
+            .filter_map(|line| line.get(3..))
+            .map(str::to_owned)
+            .collect())
     }
 
     /// Where git keeps `name`, which a variable such as `GIT_INDEX_FILE` can move.
@@ -128,7 +169,7 @@ fn holds_only_git(directory: &Path) -> bool {
     fs::read_dir(directory).is_ok_and(|mut entries| entries.all(is_git))
 }
 
-impl Facts for RealFacts<'_> {
+impl Surroundings for RealFacts<'_> {
     fn github_host(&self) -> &GitHubHost {
         &self.host
     }
@@ -139,6 +180,11 @@ impl Facts for RealFacts<'_> {
 
     fn is_secret_variable(&self, name: &str) -> bool {
         variables::is_secret(self.agent, self.context, name)
+    }
+
+    fn is_shimmed(&self, tool: &str) -> bool {
+        *self.shimmed[usize::from(tool == "git")]
+            .get_or_init(|| shims::is_first_on(&self.context.search_path(), tool))
     }
 
     fn content(&self, location: &Location, path: &str) -> Option<Rc<[u8]>> {
@@ -153,56 +199,12 @@ impl Facts for RealFacts<'_> {
         Some(self.context.absolute(&location.effective_folder())).filter(|it| it.is_absolute())
     }
 
-    fn is_shimmed(&self, tool: &str) -> bool {
-        *self.shimmed[usize::from(tool == "git")]
-            .get_or_init(|| shims::is_first_on(&self.context.search_path(), tool))
+    fn matching_paths(&self, location: &Location, pattern: &str, limit: usize) -> Vec<String> {
+        self.expand(location, pattern, limit)
     }
+}
 
-    fn has_scratch_globals(&self, location: &Location) -> bool {
-        let Some(operators) = self
-            .agent
-            .session
-            .as_ref()
-            .and_then(|session| session.git_globals.as_ref())
-        else {
-            return false;
-        };
-        let mut context = self.context.clone();
-        context.variables.extend(location.variables.iter().cloned());
-
-        let operators: Vec<_> = operators
-            .iter()
-            .map(|file| resolved(&text::to_path(file)))
-            .collect();
-        let is_scratch =
-            |file: PathBuf| file.is_absolute() && !operators.contains(&resolved(&file));
-        super::global_files(&context).into_iter().all(is_scratch)
-    }
-
-    fn repository_key(&self, location: &Location) -> PathBuf {
-        let folder = self.context.absolute(&location.effective_folder());
-        folder
-            .canonicalize()
-            .ok()
-            .and_then(|folder| Repository::top_around(&folder))
-            .unwrap_or(folder)
-    }
-
-    fn config(&self, location: &Location) -> Result<Rc<Config>> {
-        let configs = self.configs.borrow();
-        let mut recent = configs.iter().rev().take(16);
-        if let Some((_, config)) = recent.find(|(known, _)| known == location) {
-            return config.clone();
-        }
-        drop(configs);
-
-        let config = self.repo(location)?.read_config().map(Rc::new);
-        self.configs
-            .borrow_mut()
-            .push((location.clone(), config.clone()));
-        config
-    }
-
+impl ToolFacts for RealFacts<'_> {
     fn has_command(&self, location: &Location, name: &str) -> Result<bool> {
         let commands = self.lines(location, &["--list-cmds=main,others"])?;
         Ok(commands.iter().any(|command| command == name))
@@ -225,39 +227,14 @@ impl Facts for RealFacts<'_> {
         Ok(suggestion.map(|(_, command)| command.trim().to_owned()))
     }
 
-    fn object(&self, location: &Location, revision: &str) -> Result<Option<String>> {
-        self.repo(location)?.resolve(revision)
-    }
-
-    fn full_name(&self, location: &Location, revision: &str) -> Result<Option<String>> {
-        let revision = match (&location.earlier.branch, revision) {
-            (Some(earlier), "HEAD" | "@") if earlier.starts_with('@') => earlier,
-            (Some(earlier), "HEAD" | "@") => return Ok(Some(format!("refs/heads/{earlier}"))),
-            _ => revision,
+    fn rejects(&self, tool: Tool, location: &Location, command: &str, word: &str) -> bool {
+        let answer = match tool {
+            _ if word.contains(crate::argv::DYNAMIC) => return false,
+            Tool::Git => self.git_rejects(location, command, word),
+            Tool::Gh => self.gh_rejects(command, word),
         };
-        self.repo(location)?.full_name(revision)
-    }
-
-    fn refs(&self, location: &Location, patterns: &[&str]) -> Result<Vec<Ref>> {
-        let question = ["for-each-ref", "--format=%(refname) %(symref)", "--"];
-        let lines = self.lines(location, &[&question, patterns].concat())?;
-
-        let fields = lines.iter().filter_map(|line| line.split_once(' '));
-        let refs = fields.map(|(name, points_to)| Ref {
-            name: name.to_owned(),
-            points_to: (!points_to.is_empty()).then(|| points_to.to_owned()),
-        });
-        Ok(refs.collect())
-    }
-
-    fn is_ancestor(&self, location: &Location, old: &str, new: &str) -> Result<bool> {
-        self.repo(location)?.leads_to(old, new)
-    }
-
-    fn files(&self, location: &Location, options: &[&str], paths: &[&str]) -> Result<Vec<String>> {
-        let question = [&["ls-files", "-z"], options, &["--"], paths].concat();
-        let matches_nothing = MeansNo::message(&["outside repository", "pathspec"]);
-        self.repo(location)?.list(&question, matches_nothing, '\0')
+        // The finding is unknown already, and stays so if the tool cannot be asked.
+        matches!(answer, Ok(true))
     }
 
     fn is_recent(&self, expiry: &str) -> Result<bool> {
@@ -278,6 +255,44 @@ impl Facts for RealFacts<'_> {
         let default = context::now().saturating_sub(TWO_WEEKS) + 7200;
         let date = answer.and_then(|date| date.parse::<u64>().ok());
         Ok(date.is_none_or(|date| date > default))
+    }
+}
+
+impl ConfigFacts for RealFacts<'_> {
+    fn config(&self, location: &Location) -> Result<Rc<Config>> {
+        let configs = self.configs.borrow();
+        let mut recent = configs.iter().rev().take(16);
+        if let Some((_, config)) = recent.find(|(known, _)| known == location) {
+            return config.clone();
+        }
+        drop(configs);
+
+        let config = self.repo(location)?.read_config().map(Rc::new);
+        self.configs
+            .borrow_mut()
+            .push((location.clone(), config.clone()));
+        config
+    }
+
+    fn has_scratch_globals(&self, location: &Location) -> bool {
+        let Some(operators) = self
+            .agent
+            .session
+            .as_ref()
+            .and_then(|session| session.git_globals.as_ref())
+        else {
+            return false;
+        };
+        let mut context = self.context.clone();
+        context.variables.extend(location.variables.iter().cloned());
+
+        let operators: Vec<_> = operators
+            .iter()
+            .map(|file| resolved(&text::to_path(file)))
+            .collect();
+        let is_scratch =
+            |file: PathBuf| file.is_absolute() && !operators.contains(&resolved(&file));
+        super::global_files(&context).into_iter().all(is_scratch)
     }
 
     fn urls(&self, location: &Location, remote: &str, way: Direction) -> Result<Vec<String>> {
@@ -310,12 +325,40 @@ impl Facts for RealFacts<'_> {
         Ok(refspecs)
     }
 
+    fn hooks(&self, location: &Location, names: &[&str]) -> Result<Vec<Hook>> {
+        self.usual_hooks(location, names)
+    }
+
+    fn may_run_hooks(&self, location: &Location) -> bool {
+        self.has_any_hook(
+            &Hints::of(Repository::near(self.context, location)),
+            location,
+        )
+    }
+}
+
+impl WorkTreeFacts for RealFacts<'_> {
+    fn repository_key(&self, location: &Location) -> PathBuf {
+        let folder = self.context.absolute(&location.effective_folder());
+        folder
+            .canonicalize()
+            .ok()
+            .and_then(|folder| Repository::top_around(&folder))
+            .unwrap_or(folder)
+    }
+
     fn top_level(&self, location: &Location) -> Result<Option<PathBuf>> {
         // Behind a prefix, git sees other files than we do.
-        if !self.agent.command_prefix().is_empty() {
+        if !self.agent.tool_site().is_here() {
             return self.repo(location)?.path(&["--show-toplevel"]);
         }
         Ok(self.repository(location)?.and_then(|it| it.top_path()))
+    }
+
+    fn files(&self, location: &Location, options: &[&str], paths: &[&str]) -> Result<Vec<String>> {
+        let question = [&["ls-files", "-z"], options, &["--"], paths].concat();
+        let matches_nothing = MeansNo::message(&["outside repository", "pathspec"]);
+        self.repo(location)?.list(&question, matches_nothing, '\0')
     }
 
     fn worktree(&self, location: &Location, name: &str) -> Result<Option<PathBuf>> {
@@ -385,6 +428,43 @@ impl Facts for RealFacts<'_> {
         self.repo(location)?
             .list(&["sparse-checkout", "list"], is_not_sparse, '\n')
     }
+}
+
+impl HistoryFacts for RealFacts<'_> {
+    fn object(&self, location: &Location, revision: &str) -> Result<Option<String>> {
+        self.repo(location)?.resolve(revision)
+    }
+
+    fn full_name(&self, location: &Location, revision: &str) -> Result<Option<String>> {
+        let revision = match (&location.earlier.branch, revision) {
+            (Some(earlier), "HEAD" | "@") if earlier.starts_with('@') => earlier,
+            (Some(earlier), "HEAD" | "@") => return Ok(Some(format!("refs/heads/{earlier}"))),
+            _ => revision,
+        };
+        self.repo(location)?.full_name(revision)
+    }
+
+    fn refs(&self, location: &Location, patterns: &[&str]) -> Result<Vec<Ref>> {
+        let question = ["for-each-ref", "--format=%(refname) %(symref)", "--"];
+        let lines = self.lines(location, &[&question, patterns].concat())?;
+
+        let fields = lines.iter().filter_map(|line| line.split_once(' '));
+        let refs = fields.map(|(name, points_to)| Ref {
+            name: name.to_owned(),
+            points_to: (!points_to.is_empty()).then(|| points_to.to_owned()),
+        });
+        Ok(refs.collect())
+    }
+
+    fn is_ancestor(&self, location: &Location, old: &str, new: &str) -> Result<bool> {
+        self.repo(location)?.leads_to(old, new)
+    }
+
+    fn is_checked_out(&self, location: &Location, branch: &str) -> bool {
+        let head =
+            Repository::near(self.context, location).map(|it| super::RefFiles::of(&it).head());
+        head.and_then(|head| head.branch) == Some(format!("refs/heads/{branch}"))
+    }
 
     fn commits(&self, location: &Location, revisions: &[&str]) -> Result<Vec<Commit>> {
         self.list_commits(location, revisions)
@@ -400,9 +480,8 @@ impl Facts for RealFacts<'_> {
         }
 
         let config = self.config(location)?;
-        let email = location
-            .variable("GIT_AUTHOR_EMAIL")
-            .or(self.variable("GIT_AUTHOR_EMAIL"))
+        let email = self
+            .variable_at(location, "GIT_AUTHOR_EMAIL")
             .or(config.get("author.email"))
             .or(config.get("user.email"));
         Ok(email.map(str::to_owned))
@@ -426,64 +505,5 @@ impl Facts for RealFacts<'_> {
 
     fn resets(&self, location: &Location) -> Result<Vec<Reset>> {
         self.list_resets(location)
-    }
-
-    fn hooks(&self, location: &Location, names: &[&str]) -> Result<Vec<Hook>> {
-        self.usual_hooks(location, names)
-    }
-
-    fn may_run_hooks(&self, location: &Location) -> bool {
-        self.has_any_hook(
-            &Hints::of(Repository::near(self.context, location)),
-            location,
-        )
-    }
-
-    fn rejects(&self, tool: Tool, location: &Location, command: &str, word: &str) -> bool {
-        let answer = match tool {
-            _ if word.contains(crate::argv::DYNAMIC) => return false,
-            Tool::Git => self.git_rejects(location, command, word),
-            Tool::Gh => self.gh_rejects(command, word),
-        };
-        // The finding is unknown already, and stays so if the tool cannot be asked.
-        matches!(answer, Ok(true))
-    }
-
-    fn is_scratch(&self, location: &Location) -> bool {
-        self.is_scratch_at(location)
-    }
-
-    fn is_scratch_remote(&self, path: &Path) -> bool {
-        self.is_scratch_url(path)
-    }
-
-    fn may_be_scratch(&self, location: &Location, directory: &str) -> bool {
-        let directory = resolved(&self.absolute(location, directory));
-        if Repository::at(&directory).is_some() {
-            return self.is_scratch_directory(&directory);
-        }
-        self.may_become_scratch(&directory)
-    }
-
-    fn contents(&self, location: &Location, path: &str, extent: Extent) -> Result<Contents> {
-        self.contents_of(location, path, extent)
-    }
-
-    fn matching_paths(&self, location: &Location, pattern: &str, limit: usize) -> Vec<String> {
-        self.expand(location, pattern, limit)
-    }
-
-    fn is_temporary(&self, path: &str) -> bool {
-        self.is_temporary_path(&resolved(&self.absolute(&Location::default(), path)))
-    }
-
-    fn is_checked_out(&self, location: &Location, branch: &str) -> bool {
-        let head =
-            Repository::near(self.context, location).map(|it| super::RefFiles::of(&it).head());
-        head.and_then(|head| head.branch) == Some(format!("refs/heads/{branch}"))
-    }
-
-    fn is_build_output(&self, name: &str) -> bool {
-        has_regenerable_name(&text::to_path(name), &self.agent.manifest.git.snapshots)
     }
 }

@@ -3,11 +3,11 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::contents::resolved;
 use super::{Hints, RealFacts};
-use crate::classify::{Facts, Hook};
+use crate::classify::{ConfigFacts, Hook};
 use crate::failure::Result;
 use crate::model::{Config, ConfigEntry, Location};
+use crate::paths::resolved;
 use crate::state::{Links, read_user_file};
 use crate::text;
 

@@ -3,7 +3,6 @@
 pub mod authored;
 mod changes;
 mod commits;
-mod contents;
 mod facts;
 mod hints;
 mod history;
@@ -16,12 +15,11 @@ pub mod mirror;
 mod objects;
 mod origins;
 mod patches;
+mod patterns;
 mod questions;
 mod refs;
-mod regenerable;
 pub mod remotes;
 mod repository;
-mod scratch;
 pub mod ssh;
 mod status;
 mod usage;
@@ -41,7 +39,6 @@ pub use origins::{have_one_origin, origin_here, origins, origins_at};
 pub use patches::{LARGEST_COMPARED, Patch};
 pub use questions::MeansNo;
 pub use refs::{Head, RefFiles, Refs, STASH, StashEntry, is_per_worktree};
-pub use regenerable::{is_build_output, is_regenerable};
 pub use repository::{Repository, neutral};
 
 use crate::agent::{Agent, AgentKind, variables};
@@ -60,7 +57,7 @@ pub struct Repo {
 
 /// The real `tool` as this agent runs it: behind its prefix, and without the credentials of others.
 pub fn real_tool(context: &Context, agent: &Agent, tool: Tool) -> Result<Launch> {
-    let mut launch = Launch::real(context, tool, agent.command_prefix())?;
+    let mut launch = Launch::real(context, tool, agent.tool_site())?;
     variables::withheld(agent, context)
         .iter()
         .for_each(|name| launch.unset(name));
@@ -81,7 +78,7 @@ pub fn mapped_arguments(context: &Context, agent: &Agent, args: &[String]) -> Ve
     let Some(mapped) = account
         .entry
         .mapped(&context.absolute(&folder))
-        .filter(|_| !agent.command_prefix().is_empty())
+        .filter(|_| !agent.tool_site().is_here())
     else {
         return args.to_vec();
     };

@@ -7,10 +7,10 @@ use std::path::Path;
 
 use super::RealFacts;
 use crate::agent::Agent;
-use crate::classify::Facts;
+use crate::classify::{ConfigFacts, Surroundings};
 use crate::context::Context;
 use crate::failure::{AtPath, Result};
-use crate::model::{Direction, Location, Repository};
+use crate::model::{Direction, Location, RepositoryAddress};
 
 /// `owner/name` of `origin` in the working directory. It is only a hint, so a git that fails gives none.
 pub fn origin_here(context: &Context, agent: &Agent) -> Option<String> {
@@ -22,7 +22,9 @@ pub fn origin_here(context: &Context, agent: &Agent) -> Option<String> {
 fn origin_at(facts: &RealFacts, location: &Location) -> Result<Vec<String>> {
     let mut names = Vec::new();
     for url in facts.urls(location, "origin", Direction::Fetch)? {
-        if let Repository::GitHub(name) = Repository::at_url(facts.github_host(), &url) {
+        if let RepositoryAddress::GitHub(name) =
+            RepositoryAddress::at_url(facts.github_host(), &url)
+        {
             names.push(name);
         }
     }
@@ -43,10 +45,12 @@ pub fn have_one_origin(context: &Context, agent: &Agent, directories: [&Path; 2]
             .urls(&location, "origin", Direction::Fetch)
             .ok()?
             .pop()?;
-        has_origin.then(|| match Repository::at_url(facts.github_host(), &url) {
-            Repository::GitHub(name) => name,
-            _ => url,
-        })
+        has_origin.then(
+            || match RepositoryAddress::at_url(facts.github_host(), &url) {
+                RepositoryAddress::GitHub(name) => name,
+                _ => url,
+            },
+        )
     });
     one.is_some() && one == other
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::RealFacts;
 use crate::argv::DYNAMIC;
-use crate::classify::Facts;
+use crate::classify::{ConfigFacts, Surroundings};
 use crate::context::Context;
 use crate::failure::Result;
 use crate::launch::Launch;
@@ -72,7 +72,7 @@ impl RealFacts<'_> {
         let can_be_alias = github.destination(&text) == Destination::OtherHost
             && !url.host.starts_with('-')
             && !url.host.contains(DYNAMIC)
-            && self.agent.command_prefix().is_empty();
+            && self.agent.tool_site().is_here();
         if !can_be_alias {
             return text;
         }

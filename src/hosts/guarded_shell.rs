@@ -28,14 +28,12 @@ pub fn run(context: &Context, shell: &str, args: &[String]) -> Result<()> {
 
     let (choice, session) = (Choice::ImplicitOrEmbedded, HostSession::default());
     let id = context::random_hex(8)?;
-    let request = pipeline::Request {
-        choice: &choice,
-        input: pipeline::Input::Line {
-            directory: context.absolute(Path::new("")),
-            text: line,
-        },
+    let agents = pipeline::Agents::new();
+    let input = pipeline::Input::Line {
+        directory: context.absolute(Path::new("")),
+        text: line,
     };
-    let mut evaluation = pipeline::evaluate(context, &request)?;
+    let mut evaluation = pipeline::evaluate(context, &agents, &choice, input)?;
     let outcome = evaluation.authorize_line(Prompting::ByRequest, &session, &id)?;
     if let LineOutcome::Stopped(mut refusals) = outcome
         && let Some(last) = refusals.pop()

@@ -18,7 +18,7 @@ use crate::agent::Choice;
 use crate::approvals::tickets;
 use crate::context::Context;
 use crate::failure::{self, Failure, FailureKind, Result, displayable};
-use crate::pipeline::{self, HostSession, HostSteps, Input, LineOutcome, Prompting, Request};
+use crate::pipeline::{self, Agents, HostSession, HostSteps, Input, LineOutcome, Prompting};
 use crate::snapshots::Ending;
 
 const MAX_INPUT: u64 = 32 * 1024 * 1024;
@@ -222,7 +222,8 @@ fn decide(
         Input::Line { .. } => call.prompting,
         _ => Prompting::ByRequest,
     };
-    let mut evaluation = pipeline::evaluate(&visit.context, &Request { choice, input })?;
+    let agents = Agents::new();
+    let mut evaluation = pipeline::evaluate(&visit.context, &agents, choice, input)?;
     let outcome = evaluation.authorize_line(prompting, &session, &call.id)?;
 
     let line = match &call.action {

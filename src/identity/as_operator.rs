@@ -2,7 +2,7 @@
 
 use std::process::ExitStatus;
 
-use super::Setting;
+use super::CallContext;
 use crate::classify::Authorship;
 use crate::failure::{Failure, Result};
 use crate::git::Repo;
@@ -12,7 +12,7 @@ use crate::launch::PreparedCommand;
 /// git's exit code when it cannot write a commit, among other fatal errors.
 const FATAL: i32 = 128;
 
-impl Setting<'_> {
+impl CallContext<'_> {
     /// Notes the commits that `git` makes, since nothing else tells them from the operator's.
     pub(super) fn follow_up_as_operator(&self, git: &mut PreparedCommand) -> Result<()> {
         let needs = &self.assessment.needs;

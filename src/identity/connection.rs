@@ -7,9 +7,9 @@ use manifest_schema::Transfers;
 use super::netrc::{self, Outbid};
 use super::rewrites::{Rewrites, SshUrls};
 use super::transport::Transport;
-use super::{Setting, Variables, callbacks, git_settings};
+use super::{CallContext, Variables, callbacks, git_settings};
 use crate::agent::AgentKind;
-use crate::classify::{Canonical, Facts};
+use crate::classify::{Canonical, ConfigFacts};
 use crate::credentials::Credentials;
 use crate::failure::Result;
 use crate::git::{self, Hints};
@@ -25,7 +25,7 @@ const TRACING: [(&str, Option<&str>); 4] = [
     ("LFS_DEBUG_HTTP", None),
 ];
 
-impl Setting<'_> {
+impl CallContext<'_> {
     /// `None` for a command that cannot connect.
     pub(super) fn transport(
         &self,
@@ -58,7 +58,7 @@ impl Setting<'_> {
 
         let token = self.load_for_transfers(credentials, git, &mut transport.variables)?;
         let host = &transport.rewrites.host;
-        if self.agent.command_prefix().is_empty() && netrc::answers_for(self.context, host) {
+        if self.agent.tool_site().is_here() && netrc::answers_for(self.context, host) {
             // A hook can print git's configuration, and so can a plain read. LFS cannot do without the header.
             let may_be_listed = needs.inert || (runs_programs && !hints.uses_lfs());
             // A call that cannot have the token fails only if it turns out to need it.
@@ -78,7 +78,7 @@ impl Setting<'_> {
         let rewrites = self.rewrites(&operators);
         let mut transport = match &self.agent.kind {
             // We are not installed behind a prefix, so there the account's gh answers.
-            AgentKind::Account(account) if !account.entry.command_prefix.is_empty() => {
+            AgentKind::Account(account) if !self.agent.tool_site().is_here() => {
                 let key = format!("http.https://{}/.proactiveAuth", rewrites.host.name());
                 let mut transport = Transport::plain(rewrites, "!gh auth git-credential".into());
                 transport.further.push((key, "basic".to_owned()));

@@ -7,7 +7,7 @@ use super::plan::Plan;
 use super::{GitSettings, transport};
 use crate::context::Context;
 use crate::failure::{AtPath, Result};
-use crate::launch::{Launch, Scratch, overlay};
+use crate::launch::{Launch, TemporaryFiles, overlay};
 use crate::state::State;
 use crate::{argv, git, model, text};
 
@@ -28,13 +28,13 @@ impl<'a> Delivery<'a> {
     }
 
     /// For the git that the shim starts. It leaves in `plan` what may be handed on to the programs that git runs.
-    pub fn for_git(&mut self, plan: &mut Plan, scratch: &mut Scratch) -> Result<()> {
+    pub fn for_git(&mut self, plan: &mut Plan, temporary: &mut TemporaryFiles) -> Result<()> {
         // LFS sends every header of its most specific key, so such a key must come by one route only.
         let mut for_lfs = transport::take_lfs_headers(&mut plan.transport);
         let lfs_token = transport::take_lfs_headers(&mut plan.with_token);
-        for_lfs.extend(in_private_file(&lfs_token, scratch)?);
+        for_lfs.extend(in_private_file(&lfs_token, temporary)?);
         let token = std::mem::take(&mut plan.with_token);
-        plan.transport.extend(in_private_file(&token, scratch)?);
+        plan.transport.extend(in_private_file(&token, temporary)?);
 
         self.set_variables(plan);
         for settings in [&plan.author, &plan.transport, &for_lfs] {
@@ -141,11 +141,11 @@ impl<'a> Delivery<'a> {
 }
 
 /// The setting that includes `settings` from a file which goes when the call ends. None if they are empty.
-fn in_private_file(settings: &GitSettings, scratch: &mut Scratch) -> Result<GitSettings> {
+fn in_private_file(settings: &GitSettings, temporary: &mut TemporaryFiles) -> Result<GitSettings> {
     if settings.is_empty() {
         return Ok(GitSettings::new());
     }
-    let file = scratch.file(&config_file::render(settings))?;
+    let file = temporary.file(&config_file::render(settings))?;
     Ok(vec![include(&file)])
 }
 

@@ -89,9 +89,8 @@ pub fn lift(context: &mut Context) {
         context.replace_variable("GIT_CONFIG_SYSTEM", usual);
     }
 
-    let Some(entries) = counted_entries(context) else {
-        return;
-    };
+    let counted = crate::model::counted_settings(|name| context.variable(name));
+    let entries = git_settings(&counted.unwrap_or_default());
     let (ours, others): (GitSettings, GitSettings) = entries
         .iter()
         .cloned()
@@ -113,20 +112,6 @@ pub fn lift(context: &mut Context) {
     }
     let count = (!others.is_empty()).then(|| others.len().to_string());
     context.replace_variable("GIT_CONFIG_COUNT", count);
-}
-
-/// `None` if there are none, or if git will reject them anyway.
-fn counted_entries(context: &Context) -> Option<GitSettings> {
-    let count: usize = context.variable("GIT_CONFIG_COUNT")?.parse().ok()?;
-    let entry = |index: usize| {
-        let key = context.variables.get(&format!("GIT_CONFIG_KEY_{index}"))?;
-        let value = context
-            .variables
-            .get(&format!("GIT_CONFIG_VALUE_{index}"))?;
-        Some((key.clone(), value.clone()))
-    };
-
-    (0..count).map(entry).collect()
 }
 
 fn gh_directory(state: &State, agent: &Agent) -> Result<PathBuf> {

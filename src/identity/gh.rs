@@ -6,7 +6,7 @@ use manifest_schema::{GitProtocol, Switch, Transfers};
 use secrecy::ExposeSecret;
 use shim::{InheritedStderr, ProcessId};
 
-use super::Setting;
+use super::CallContext;
 use crate::agent::declaration::Declaration;
 use crate::agent::delegation::{self, Delegation};
 use crate::agent::operators_gh::Alias;
@@ -58,7 +58,7 @@ fn anonymous(context: &Context, agent: &Agent, state: &State) -> Result<Launch> 
     let mut gh = git::real_tool(context, agent, Tool::Gh)?;
 
     match &agent.kind {
-        AgentKind::Account(account) if !agent.command_prefix().is_empty() => {
+        AgentKind::Account(account) if !agent.tool_site().is_here() => {
             launch::gh::make_unattended(&mut gh);
             gh.set("GH_CONFIG_DIR", &account.entry.gh_config_dir);
         }
@@ -93,7 +93,7 @@ pub struct SignedIn {
 }
 
 pub fn sign_in(credentials: &Credentials, state: &State) -> Result<SignedIn> {
-    if !credentials.agent.command_prefix().is_empty() {
+    if !credentials.agent.tool_site().is_here() {
         return sign_in_with(credentials, state, None);
     }
 
@@ -135,7 +135,7 @@ pub fn with_token(
     Ok(gh)
 }
 
-impl Setting<'_> {
+impl CallContext<'_> {
     pub(super) fn check_gh(&self) -> Result<()> {
         if !self.assessment.needs.account {
             return Ok(());
@@ -198,7 +198,7 @@ impl Setting<'_> {
         if self.gh_repo_is_elsewhere() {
             gh.unset("GH_REPO");
         }
-        if needs.runs_git && self.agent.command_prefix().is_empty() {
+        if needs.runs_git && self.agent.tool_site().is_here() {
             self.route_git_through_shim(&mut gh, state)?;
         }
         if needs.runs_extension || self.assessment.family() == "gh extension list" {
@@ -236,7 +236,7 @@ impl Setting<'_> {
     }
 
     fn offer_extensions(&self, gh: &mut Launch, state: &State) -> Result<()> {
-        if !self.agent.command_prefix().is_empty() {
+        if !self.agent.tool_site().is_here() {
             return Ok(());
         }
 

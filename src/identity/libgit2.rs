@@ -8,14 +8,14 @@ use std::fs::File;
 
 use aho_corasick::AhoCorasick;
 
-use super::Setting;
+use super::CallContext;
 use super::plan::Plan;
-use crate::classify::Facts;
+use crate::classify::ConfigFacts;
 use crate::failure::{AtPath, Failure, Result};
 use crate::git::MeansNo;
 use crate::text;
 
-impl Setting<'_> {
+impl CallContext<'_> {
     /// Whether the call runs such a program, and has an author to give it.
     pub(super) fn runs_libgit2(&self, plan: &Plan) -> Result<bool> {
         let mut findings = self.assessment.findings.iter();

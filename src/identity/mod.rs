@@ -1,7 +1,7 @@
 //! Gives an allowed call the agent's own identity, and keeps the operator's away from it.
 //!
-//! [`Setting::check`] is part of the decision: with no credential loaded, it says whether the call can be made as the
-//! agent at all. [`Setting::prepare`] then builds the real tool's command, and can fail only over a credential. For git
+//! [`CallContext::check`] is part of the decision: with no credential loaded, it says whether the call can be made as the
+//! agent at all. [`CallContext::prepare`] then builds the real tool's command, and can fail only over a credential. For git
 //! that takes three steps:
 //!
 //! 1. `survey` looks at the call, the repository and the operator's configuration, and loads what is needed.
@@ -71,7 +71,7 @@ fn git_settings(pairs: &[(&str, &str)]) -> GitSettings {
 }
 
 /// One call, and everything around it that its identity depends on.
-pub struct Setting<'a> {
+pub struct CallContext<'a> {
     pub context: &'a Context,
     pub agent: &'a Agent,
     pub facts: &'a RealFacts<'a>,
@@ -80,7 +80,7 @@ pub struct Setting<'a> {
     pub parent_gh: Option<&'a Delegation>,
 }
 
-impl Setting<'_> {
+impl CallContext<'_> {
     /// Fails if the call cannot be made as the agent. It loads no credential.
     pub fn check(&self, tool: Tool) -> Result<()> {
         match tool {
@@ -127,7 +127,7 @@ impl Setting<'_> {
         let mut plan = Plan::of(&survey);
 
         let mut delivery = Delivery::new(self.context, &mut git.launch);
-        delivery.for_git(&mut plan, &mut git.scratch)?;
+        delivery.for_git(&mut plan, &mut git.temporary)?;
         if survey.runs_programs
             && let Some(state) = self.state_for_programs()
         {

@@ -4,16 +4,16 @@
 //! never signs. A key has too many names to be sure which is theirs, so where the agent works, a command cannot name
 //! one at all. Elsewhere it can, as test suites do, unless that is the key of the operator's own configuration.
 
-use super::Setting;
+use super::CallContext;
 use super::author::PartialPerson;
 use super::commit::{Authors, Own};
 use super::signing::{Key, SWITCHES, Signer};
 use crate::agent::declaration::Declaration;
 use crate::agent::workspaces;
-use crate::classify::{Authorship, Facts};
+use crate::classify::{Authorship, ConfigFacts};
 use crate::credentials::Credentials;
 use crate::failure::{Failure, Result};
-use crate::launch::Scratch;
+use crate::launch::TemporaryFiles;
 use crate::model::is_true;
 use crate::{argv, text};
 
@@ -26,7 +26,7 @@ struct Options {
     switches_on: bool,
 }
 
-impl Setting<'_> {
+impl CallContext<'_> {
     pub(super) fn check_signing(&self) -> Result<()> {
         let needs = &self.assessment.needs;
         let may_sign = needs.authorship >= Authorship::Possible || needs.network;
@@ -61,7 +61,7 @@ impl Setting<'_> {
         &self,
         credentials: &Credentials,
         authors: Option<&Authors>,
-        scratch: &mut Scratch,
+        temporary: &mut TemporaryFiles,
     ) -> Result<Option<Signer>> {
         let commits = self.assessment.needs.authorship >= Authorship::Possible;
         if let Some(declared) = &self.agent.manifest.git.signing
@@ -71,7 +71,7 @@ impl Setting<'_> {
             return Ok(Some(Signer::Agent(Key::load(
                 credentials,
                 declared,
-                scratch,
+                temporary,
             )?)));
         }
         if self.is_as_me() {

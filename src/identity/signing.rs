@@ -7,7 +7,7 @@ use super::{GitSettings, git_settings, ssh};
 use crate::classify::Needs;
 use crate::credentials::Credentials;
 use crate::failure::{Failure, Result};
-use crate::launch::Scratch;
+use crate::launch::TemporaryFiles;
 use crate::text;
 
 /// The settings that make git sign. Each is off unless the repository turns it on, since the operator's setting would
@@ -82,7 +82,7 @@ impl Key {
     pub fn load(
         credentials: &Credentials,
         declared: &Signing,
-        scratch: &mut Scratch,
+        temporary: &mut TemporaryFiles,
     ) -> Result<Self> {
         let format = declared.format.unwrap_or(SigningFormat::Ssh);
 
@@ -102,7 +102,7 @@ impl Key {
             .environment()?
             .require(variable, "git.signing.key")?;
         if format == SigningFormat::Ssh {
-            let name = text::from_os(ssh::key_file(scratch, &value)?);
+            let name = text::from_os(ssh::key_file(temporary, &value)?);
             return Ok(Self { format, name });
         }
 

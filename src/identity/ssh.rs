@@ -14,12 +14,12 @@ use secrecy::{ExposeSecret, SecretString};
 use super::callbacks::{CLONE_VARIABLE, KEYS_VARIABLE};
 use crate::agent::Agent;
 use crate::argv::git::{Order, parse_with};
-use crate::classify::Facts;
+use crate::classify::ConfigFacts;
 use crate::context::Context;
 use crate::credentials::Credentials;
 use crate::failure::{Failure, Result};
 use crate::git::{self, RealFacts};
-use crate::launch::{Launch, PreparedCommand, Scratch};
+use crate::launch::{Launch, PreparedCommand, TemporaryFiles};
 use crate::model::{GitHubHost, Location};
 use crate::text;
 
@@ -85,7 +85,7 @@ impl<'a> Route<'a> {
 
     pub fn into_agents_command(self, credentials: &Credentials) -> Result<PreparedCommand> {
         let mut ssh = PreparedCommand::from(Launch::program("ssh"));
-        let keys = keys_for_git(credentials, &mut ssh.scratch)?;
+        let keys = keys_for_git(credentials, &mut ssh.temporary)?;
         if keys.is_empty() {
             let host = credentials.agent.github_host();
             let instead = format!("use an https://{0} or git@{0}: URL", host.name());
@@ -136,14 +136,14 @@ fn usual_ssh(context: &Context, agent: &Agent) -> Launch {
 }
 
 /// The files that the transfer has loaded, or else those of the manifest.
-fn keys_for_git(credentials: &Credentials, scratch: &mut Scratch) -> Result<Vec<String>> {
+fn keys_for_git(credentials: &Credentials, temporary: &mut TemporaryFiles) -> Result<Vec<String>> {
     if let Some(loaded) = credentials.context.variable(KEYS_VARIABLE)
         && let Ok(files) = serde_json::from_str(loaded)
     {
         return Ok(files);
     }
 
-    let files = private_keys(credentials, scratch)?;
+    let files = private_keys(credentials, temporary)?;
     Ok(files.iter().map(text::from_os).collect())
 }
 
@@ -167,8 +167,11 @@ fn jump_command(hops: &str) -> String {
     format!("ProxyCommand=ssh {through}-W '[%h]:%p' {last}")
 }
 
-/// The files of `git.ssh.private-keys`. A key from an environment variable is written to `scratch`.
-pub fn private_keys(credentials: &Credentials, scratch: &mut Scratch) -> Result<Vec<PathBuf>> {
+/// The files of `git.ssh.private-keys`. A key from an environment variable is written to `temporary`.
+pub fn private_keys(
+    credentials: &Credentials,
+    temporary: &mut TemporaryFiles,
+) -> Result<Vec<PathBuf>> {
     const SETTING: &str = "git.ssh.private-keys";
     let manifest = credentials.agent.manifest_for_credentials()?;
 
@@ -176,7 +179,7 @@ pub fn private_keys(credentials: &Credentials, scratch: &mut Scratch) -> Result<
     for key in manifest.git.ssh.private_keys.iter() {
         if let Some(variable) = &key.from_environment {
             let material = credentials.environment()?.require(variable, SETTING)?;
-            files.push(key_file(scratch, &material)?);
+            files.push(key_file(temporary, &material)?);
         } else if let Some(path) = &key.path {
             files.push(existing_key(credentials, path, SETTING)?);
         }
@@ -184,10 +187,10 @@ pub fn private_keys(credentials: &Credentials, scratch: &mut Scratch) -> Result<
     Ok(files)
 }
 
-pub(super) fn key_file(scratch: &mut Scratch, material: &SecretString) -> Result<PathBuf> {
+pub(super) fn key_file(temporary: &mut TemporaryFiles, material: &SecretString) -> Result<PathBuf> {
     // ssh rejects a key with CRLF, or without a final newline.
     let key = material.expose_secret().replace("\r\n", "\n");
-    scratch.file(&format!("{}\n", key.trim()))
+    temporary.file(&format!("{}\n", key.trim()))
 }
 
 pub(super) fn existing_key(
@@ -198,7 +201,7 @@ pub(super) fn existing_key(
     let agent = credentials.agent;
     let file = agent.resolve_path(credentials.context, path);
     // Behind a prefix, the path is not on this machine.
-    if file.is_file() || !agent.command_prefix().is_empty() {
+    if file.is_file() || !agent.tool_site().is_here() {
         return Ok(file);
     }
 

@@ -7,12 +7,12 @@ use std::path::PathBuf;
 
 use manifest_schema::Class;
 
-use super::Setting;
+use super::CallContext;
 use super::author::{PartialPerson, declared_author};
 use super::commit::{self, AUTHOR, Authors, COMMITTER, Own, Role};
 use super::plan::Survey;
 use crate::agent::declaration::Declaration;
-use crate::classify::{Authorship, Facts};
+use crate::classify::{Authorship, ConfigFacts, PlaceFacts};
 use crate::credentials::Credentials;
 use crate::failure::Result;
 use crate::git::{self, Hints};
@@ -39,7 +39,7 @@ const CONFIGURING: [&str; 4] = [
     "git maintenance",
 ];
 
-impl Setting<'_> {
+impl CallContext<'_> {
     /// What it loads for the call, such as a key's file, goes into `git`.
     pub(super) fn survey(
         &self,
@@ -54,7 +54,7 @@ impl Setting<'_> {
         let authors = self.authors(credentials, runs_programs)?;
         let may_sign = runs_programs || !is_read || needs.authorship > Authorship::Shown;
         let signer = match may_sign {
-            true => self.signer(credentials, authors.as_ref(), &mut git.scratch)?,
+            true => self.signer(credentials, authors.as_ref(), &mut git.temporary)?,
             false => None,
         };
 
@@ -80,7 +80,7 @@ impl Setting<'_> {
 
         // Behind a prefix, our files are out of git's reach. With broken state, only reads run.
         let state = self.agent.state().ok();
-        state.filter(|_| !configures && self.agent.command_prefix().is_empty())
+        state.filter(|_| !configures && self.agent.tool_site().is_here())
     }
 
     pub(super) fn check_author(&self) -> Result<()> {

@@ -2,7 +2,7 @@
 //! them is told in our words.
 
 use super::callbacks::KEYS_VARIABLE;
-use super::{Setting, Variables, gh, ssh, transport};
+use super::{CallContext, Variables, gh, ssh, transport};
 use crate::agent::AgentKind;
 use crate::agent::variables::HANDED_TO_GIT;
 use crate::credentials::{Credentials, Token, operator};
@@ -25,7 +25,7 @@ impl Routes {
     }
 }
 
-impl Setting<'_> {
+impl CallContext<'_> {
     pub(super) fn check_transfers(&self) -> Result<()> {
         let routes = self.routes()?;
 
@@ -122,7 +122,7 @@ impl Setting<'_> {
         }
 
         if routes.reach(Destination::GitHubSsh) {
-            let files = ssh::private_keys(credentials, &mut git.scratch)?;
+            let files = ssh::private_keys(credentials, &mut git.temporary)?;
             let files: Vec<String> = files.iter().map(text::from_os).collect();
             variables.push((KEYS_VARIABLE, Some(serde_json::json!(files).to_string())));
         }

@@ -7,7 +7,8 @@ mod inputs;
 pub mod overlay;
 pub mod parent;
 mod prepared;
-mod scratch;
+mod site;
+mod temporary;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -17,9 +18,10 @@ use std::time::Duration;
 
 pub use inputs::{Input, Inputs, StdinOwner};
 pub use prepared::{PreparedCommand, Printed};
-pub use scratch::{Scratch, private_temporary_folder};
 use secrecy::{ExposeSecret, SecretString};
 use shim::{FindError, HOPS_VARIABLE, Search};
+pub use site::ToolSite;
+pub use temporary::{TemporaryFiles, private_temporary_folder};
 
 use crate::context::Context;
 use crate::failure::{Failure, FailureKind, Result};
@@ -49,15 +51,15 @@ impl Launch {
         }
     }
 
-    pub fn real(context: &Context, tool: Tool, prefix: &[String]) -> Result<Self> {
+    pub fn real(context: &Context, tool: Tool, site: ToolSite) -> Result<Self> {
         let search = Search {
             tool: tool.name(),
             path: &context.search_path(),
             hops: context.variable(HOPS_VARIABLE),
         };
-        if let Some((program, rest)) = prefix.split_first() {
+        if let ToolSite::Behind { program, args } = site {
             let mut launch = Self {
-                prefixed: Some((rest.to_vec(), tool)),
+                prefixed: Some((args.to_vec(), tool)),
                 ..Self::program(text::to_path(program))
             };
             // A prefix that stays on this machine must not lead back to the shim.

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::process::{Command, ExitStatus};
 
-use super::{Launch, Scratch};
+use super::{Launch, TemporaryFiles};
 use crate::failure::{Failure, Result};
 use crate::secrets::Masker;
 use crate::text;
@@ -11,7 +11,7 @@ use crate::text;
 /// A launch with all that has to last as long as it runs.
 pub struct PreparedCommand {
     pub launch: Launch,
-    pub scratch: Scratch,
+    pub temporary: TemporaryFiles,
     pub masker: Option<Masker>,
     /// What to do once the tool has ended.
     pub afterwards: Option<Box<dyn FnOnce(ExitStatus)>>,
@@ -21,7 +21,7 @@ impl From<Launch> for PreparedCommand {
     fn from(launch: Launch) -> Self {
         Self {
             launch,
-            scratch: Scratch::default(),
+            temporary: TemporaryFiles::default(),
             masker: None,
             afterwards: None,
         }
@@ -31,7 +31,7 @@ impl From<Launch> for PreparedCommand {
 impl PreparedCommand {
     /// Becomes the tool. Only when something is left to do afterwards does it run as a child, and we end as it ends.
     pub fn hand_over(self) -> Failure {
-        if self.masker.is_none() && !self.scratch.is_used() && self.afterwards.is_none() {
+        if self.masker.is_none() && !self.temporary.is_used() && self.afterwards.is_none() {
             let error = shim::exec(&mut self.launch.command());
             return self.launch.cannot_run(&error);
         }

@@ -50,3 +50,20 @@ pub fn is_true(value: &str) -> bool {
     !["", "false", "no", "off"].contains(&value.to_ascii_lowercase().as_str())
         && value.parse::<i64>() != Ok(0)
 }
+
+/// The settings that `GIT_CONFIG_COUNT` and its entries give. `None` if git will reject them.
+pub fn counted_settings<'a>(
+    variable: impl Fn(&str) -> Option<&'a str>,
+) -> Option<Vec<(&'a str, &'a str)>> {
+    let count: usize = variable("GIT_CONFIG_COUNT").unwrap_or("0").parse().ok()?;
+
+    let mut settings = Vec::new();
+    for index in 0..count {
+        let value = variable(&format!("GIT_CONFIG_VALUE_{index}"));
+        settings.push((
+            variable(&format!("GIT_CONFIG_KEY_{index}"))?,
+            value.unwrap_or(""),
+        ));
+    }
+    Some(settings)
+}

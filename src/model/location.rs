@@ -88,3 +88,13 @@ impl Location {
         self.effective_folder().join(text::to_path(path))
     }
 }
+
+/// The directories that `places` tells all others by, without links.
+pub struct KnownDirectories {
+    pub home: Option<PathBuf>,
+    /// The agent's, and the repository or directory that the session started in. With no session, the one that we are in.
+    pub workspaces: Vec<PathBuf>,
+    /// Where the session began, if that is in no work tree and so has checkpoints of its own.
+    pub plain_start: Option<PathBuf>,
+    pub temporary: Vec<PathBuf>,
+}

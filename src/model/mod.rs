@@ -10,14 +10,14 @@ mod stakes;
 mod target;
 mod tool;
 
-pub use config::{Config, ConfigEntry, is_true};
+pub use config::{Config, ConfigEntry, counted_settings, is_true};
 pub use footprint::{Fate, Footprint};
 pub use github_host::{Destination, GitHubHost};
 pub use item::{Item, ItemKind};
-pub use location::{EarlierChanges, Location};
+pub use location::{EarlierChanges, KnownDirectories, Location};
 pub use person::Person;
 pub use stakes::Stakes;
-pub use target::{Repository, Target, ref_in_words};
+pub use target::{RepositoryAddress, Target, ref_in_words};
 pub use tool::Tool;
 
 /// Which way a transfer goes.

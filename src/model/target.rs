@@ -10,14 +10,14 @@ use crate::url::{self, Url};
 /// The repository, refs and paths that a command acts on. Whatever is not known is left empty.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Target {
-    pub repository: Option<Repository>,
+    pub repository: Option<RepositoryAddress>,
     /// Full names, such as `refs/heads/main`, or patterns of them.
     pub refs: Vec<String>,
     pub paths: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Repository {
+pub enum RepositoryAddress {
     /// On this machine.
     Local(PathBuf),
     /// `owner/name` in lowercase, on the agent's own GitHub.
@@ -30,7 +30,7 @@ impl Target {
     /// A command can name any number of refs and paths; a report needs only the first of them.
     const MAX_NAMES: usize = 100;
 
-    pub fn repository(repository: Option<Repository>) -> Self {
+    pub fn repository(repository: Option<RepositoryAddress>) -> Self {
         Self {
             repository,
             ..Self::default()
@@ -54,10 +54,10 @@ impl Target {
     }
 
     /// The repository, if it is not on this machine.
-    pub fn hosted_repository(&self) -> Option<&Repository> {
+    pub fn hosted_repository(&self) -> Option<&RepositoryAddress> {
         self.repository
             .as_ref()
-            .filter(|repository| !matches!(repository, Repository::Local(_)))
+            .filter(|repository| !matches!(repository, RepositoryAddress::Local(_)))
     }
 }
 
@@ -69,7 +69,7 @@ fn add_names(list: &mut Vec<String>, names: impl IntoIterator<Item = impl Into<S
     }
 }
 
-impl Repository {
+impl RepositoryAddress {
     /// The repository that a git URL leads to. A relative path stays relative.
     pub fn at_url(ours: &GitHubHost, text: &str) -> Self {
         let Some(url) = Url::parse(text).filter(|_| !url::is_local(text)) else {
@@ -91,7 +91,7 @@ impl Repository {
     }
 }
 
-impl fmt::Display for Repository {
+impl fmt::Display for RepositoryAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Local(path) => f.write_str(&text::from_os(path)),

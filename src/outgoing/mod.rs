@@ -269,10 +269,7 @@ impl<'a> Inspector<'a> {
             tops.dedup();
 
             let mut known = self.of_machine().clone();
-            for top in tops
-                .iter()
-                .filter(|_| self.agent.command_prefix().is_empty())
-            {
+            for top in tops.iter().filter(|_| self.agent.tool_site().is_here()) {
                 known.add_work_tree(facts, top)?;
             }
             Scanner::new(known.secrets).map(Rc::new)

@@ -122,7 +122,7 @@ impl<'a> HiddenTokens<'a> {
     fn read_keyring(&self) -> Vec<SecretString> {
         let mut tokens = Vec::new();
         // Behind a prefix, gh is not the operator's.
-        if self.agent.command_prefix().is_empty() {
+        if self.agent.tool_site().is_here() {
             for directory in gh_directories(self.context, self.agent) {
                 tokens.extend(self.agent.tokens_in_keyring(self.context, &directory));
             }

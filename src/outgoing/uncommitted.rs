@@ -4,7 +4,7 @@
 //! not there yet. So the files that will go into it are searched as they lie in the work tree.
 
 use super::leak::Leak;
-use crate::classify::Facts;
+use crate::classify::WorkTreeFacts;
 use crate::classify::outgoing::{CREDENTIAL, Uncommitted};
 use crate::failure::Result;
 use crate::git::{MeansNo, RealFacts};

@@ -1,7 +1,7 @@
 //! The dotenv files and keys of a manifest that `git add` would take.
 
 use crate::agent::Agent;
-use crate::classify::Facts;
+use crate::classify::WorkTreeFacts;
 use crate::context::Context;
 use crate::failure::Result;
 use crate::git::RealFacts;

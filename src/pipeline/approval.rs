@@ -8,7 +8,7 @@ use crate::agent::session::Approvals;
 use crate::approvals::standing::{self, AskedRule};
 use crate::approvals::{self, Fingerprint, Request, Rerun, TICKET_VARIABLE, UsedBy, tickets};
 use crate::classify::outgoing::Outgoing;
-use crate::classify::{Facts, narrower};
+use crate::classify::{ConfigFacts, narrower};
 use crate::failure::{Failure, FailureKind, Result};
 use crate::launch::Inputs;
 use crate::policy::Ruling;
@@ -288,7 +288,7 @@ impl Call<'_> {
             json!(github.token_source),
         ];
 
-        // Only where they are set, so that the grants of release 0.1.0 still fit.
+        // Only where they are set, since standing approvals are stored under a digest of this.
         principal.extend(github.app.as_ref().map(|app| json!(app.id)));
         principal.extend(self.agent().operator_login().map(|login| json!(login)));
         let host = self.agent().github_host();

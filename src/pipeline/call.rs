@@ -16,7 +16,7 @@ use crate::context::Context;
 use crate::credentials::broker;
 use crate::failure::{Failure, Result};
 use crate::git::RealFacts;
-use crate::identity::Setting;
+use crate::identity::CallContext;
 use crate::identity::gh::SignedIn;
 use crate::launch::{Inputs, StdinOwner};
 use crate::model::{Footprint, Location, Tool};
@@ -31,7 +31,7 @@ use crate::trace::trace;
 pub(super) struct Caller<'a> {
     pub context: &'a Context,
     pub agent: &'a Agent,
-    pub origin: Origin,
+    pub asker: Asker,
     pub facts: RealFacts<'a>,
     pub inspector: Inspector<'a>,
     pub organisations: Result<Vec<Organisation>>,
@@ -42,7 +42,7 @@ pub(super) struct Caller<'a> {
 }
 
 /// Who asks for a call. The manifest has its say only on what the agent asks for itself.
-pub(super) enum Origin {
+pub(super) enum Asker {
     Agent,
     /// The gh command was judged as a whole. Refusing its git halfway would leave it half done.
     ChildOfGh(Delegation),
@@ -50,7 +50,7 @@ pub(super) enum Origin {
     OwnWrite,
 }
 
-impl Origin {
+impl Asker {
     pub fn is_bound_by(&self, ruling: &Ruling) -> bool {
         match self {
             Self::Agent => true,
@@ -67,13 +67,13 @@ impl<'a> Caller<'a> {
     pub fn new(
         context: &'a Context,
         agent: &'a Agent,
-        origin: Origin,
+        asker: Asker,
         stdin: StdinOwner,
     ) -> Rc<Self> {
         Rc::new(Self {
             context,
             agent,
-            origin,
+            asker,
             facts: RealFacts::with_inputs(context, agent, Inputs::new(stdin)),
             inspector: Inspector::new(context, agent),
             organisations: organisations(agent),
@@ -94,9 +94,9 @@ impl<'a> Caller<'a> {
     }
 
     pub fn parent_gh(&self) -> Option<&Delegation> {
-        match &self.origin {
-            Origin::ChildOfGh(gh) => Some(gh),
-            Origin::Agent | Origin::OwnWrite => None,
+        match &self.asker {
+            Asker::ChildOfGh(gh) => Some(gh),
+            Asker::Agent | Asker::OwnWrite => None,
         }
     }
 }
@@ -250,8 +250,8 @@ impl<'a> Call<'a> {
     }
 
     /// What `identity` needs to know about it.
-    pub(super) fn setting(&self) -> Setting<'_> {
-        Setting {
+    pub(super) fn setting(&self) -> CallContext<'_> {
+        CallContext {
             context: self.caller.context,
             agent: self.caller.agent,
             facts: &self.caller.facts,

@@ -5,24 +5,23 @@ use std::rc::Rc;
 
 use manifest_schema::{Class, Decision};
 
-use super::call::{Call, Caller, Line, Origin};
+use super::call::{Asker, Call, Caller, Line};
 use super::wire::{Gate, Wire};
 use crate::agent::delegation::Delegation;
 use crate::agent::session::Lookup;
 use crate::agent::{Agent, Choice, Search, variables};
-use crate::argv::{self, DYNAMIC};
+use crate::argv;
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::launch::StdinOwner;
 use crate::model::{Location, Tool};
 use crate::trace::{self, trace};
-use crate::{classify, git, text};
+use crate::{classify, git};
 
-pub struct Request<'a> {
-    pub choice: &'a Choice,
-    pub input: Input<'a>,
-}
+/// Holds the agents that an evaluation finds, for as long as its calls refer to them.
+pub type Agents = typed_arena::Arena<Agent>;
 
+/// What is to be judged.
 pub enum Input<'a> {
     Command {
         tool: Tool,
@@ -33,8 +32,8 @@ pub enum Input<'a> {
     Line { directory: PathBuf, text: &'a str },
     /// `undo` or `snapshots --delete`.
     OwnWrite(&'a str),
-    /// What the gateway has received. A gateway lives long, so it finds the agent itself, and does not keep it.
-    Wire(&'a Gate, &'a Agent, &'a Wire<'a>),
+    /// What the gateway has received.
+    Wire(&'a Gate, &'a Wire<'a>),
     /// A host's tool that shows the content of these files or directories.
     Opening { tool: &'a str, paths: &'a [String] },
     /// A tool of GitHub's MCP server, which a host is about to call.
@@ -54,6 +53,14 @@ pub struct Evaluation<'a> {
 }
 
 impl<'a> Evaluation<'a> {
+    fn of(agent: &'a Agent, calls: impl IntoIterator<Item = Call<'a>>) -> Self {
+        Self {
+            agent,
+            calls: Vec::from_iter(calls),
+            line: None,
+        }
+    }
+
     pub fn class(&self) -> Class {
         let classes = self.calls.iter().map(|call| call.assessment.class());
         classes.max().unwrap_or(Class::Read)
@@ -80,23 +87,36 @@ impl<'a> Evaluation<'a> {
 }
 
 /// Changes nothing, and loads no credential. Fails only over a choice of agent that cannot be honoured.
-pub fn evaluate<'a>(context: &'a Context, request: &Request<'a>) -> Result<Evaluation<'a>> {
-    let choice = request.choice;
-    let evaluation = match &request.input {
-        Input::Command { tool, args, stdin } => command(context, choice, *tool, args, *stdin)?,
-        Input::Line { directory, text } => line(context, choice, directory, text)?,
-        Input::OwnWrite(words) => own_write(context, choice, words)?,
-        Input::Wire(gate, agent, wire) => Evaluation {
-            agent,
-            calls: vec![gate.judge(agent, wire)],
-            line: None,
-        },
-        Input::Opening { tool, paths } => {
-            host_tool(context, choice, |caller| caller.judge_opening(tool, paths))?
+pub fn evaluate<'a>(
+    context: &'a Context,
+    agents: &'a Agents,
+    choice: &Choice,
+    input: Input<'a>,
+) -> Result<Evaluation<'a>> {
+    let evaluator = Evaluator {
+        context,
+        agents,
+        choice,
+    };
+    let evaluation = match input {
+        Input::Command { tool, args, stdin } => evaluator.command(tool, args, stdin)?,
+        Input::Line { directory, text } => evaluator.line(&directory, text)?,
+        Input::OwnWrite(words) => {
+            let caller = evaluator.caller_here(Asker::OwnWrite)?;
+            Evaluation::of(caller.agent, [caller.judge_own_write(words)])
         }
-        Input::GitHubTool { tool, arguments } => host_tool(context, choice, |caller| {
-            Some(caller.judge_github_tool(tool, arguments))
-        })?,
+        Input::Wire(gate, wire) => {
+            let agent = agents.alloc(gate.agent()?);
+            Evaluation::of(agent, [gate.judge(agent, wire)])
+        }
+        Input::Opening { tool, paths } => {
+            let caller = evaluator.caller_here(Asker::Agent)?;
+            Evaluation::of(caller.agent, caller.judge_opening(tool, paths))
+        }
+        Input::GitHubTool { tool, arguments } => {
+            let caller = evaluator.caller_here(Asker::Agent)?;
+            Evaluation::of(caller.agent, [caller.judge_github_tool(tool, arguments)])
+        }
     };
 
     if trace::is_on() {
@@ -105,114 +125,106 @@ pub fn evaluate<'a>(context: &'a Context, request: &Request<'a>) -> Result<Evalu
     Ok(evaluation)
 }
 
-fn command<'a>(
+struct Evaluator<'a, 'c> {
     context: &'a Context,
-    choice: &Choice,
-    tool: Tool,
-    args: &[String],
-    stdin: StdinOwner,
-) -> Result<Evaluation<'a>> {
-    let parent_gh = match tool {
-        Tool::Git => Delegation::current(context),
-        Tool::Gh => None,
-    };
-    let (choice, origin) = match parent_gh {
-        Some(gh) => (Choice::Exactly(gh.agent.clone()), Origin::ChildOfGh(gh)),
-        None => (choice.clone(), Origin::Agent),
-    };
-
-    let target = git_target(context, tool, args);
-    let is_inert = tool == Tool::Git && classify::git::is_plainly_inert(args);
-    let search = Search {
-        lookup: if is_inert {
-            Lookup::Quick
-        } else {
-            Lookup::Thorough
-        },
-        elsewhere: target.as_deref(),
-    };
-    let agent = keep(context, Agent::find(context, &choice, &search)?);
-
-    let caller = Caller::new(context, agent, origin, stdin);
-    let calls = vec![caller.judge_command(tool, args)];
-    Ok(Evaluation {
-        agent,
-        calls,
-        line: None,
-    })
+    agents: &'a Agents,
+    choice: &'c Choice,
 }
 
-fn own_write<'a>(context: &'a Context, choice: &Choice, words: &str) -> Result<Evaluation<'a>> {
-    let agent = keep(context, Agent::find(context, choice, &Search::default())?);
-
-    let caller = Caller::new(context, agent, Origin::OwnWrite, StdinOwner::SomeoneElse);
-    let calls = vec![caller.judge_own_write(words)];
-    Ok(Evaluation {
-        agent,
-        calls,
-        line: None,
-    })
-}
-
-fn host_tool<'a>(
-    context: &'a Context,
-    choice: &Choice,
-    judge: impl FnOnce(Rc<Caller<'a>>) -> Option<Call<'a>>,
-) -> Result<Evaluation<'a>> {
-    let agent = keep(context, Agent::find(context, choice, &Search::default())?);
-
-    let caller = Caller::new(context, agent, Origin::Agent, StdinOwner::SomeoneElse);
-    Ok(Evaluation {
-        agent,
-        calls: Vec::from_iter(judge(caller)),
-        line: None,
-    })
-}
-
-/// Outside a session, a line can walk from one workspace into another. It is then judged once for each agent that it
-/// meets, and each command keeps the verdict of its own.
-fn line<'a>(
-    context: &'a Context,
-    choice: &Choice,
-    directory: &Path,
-    text: &str,
-) -> Result<Evaluation<'a>> {
-    let caller_for = |agent| Caller::new(context, agent, Origin::Agent, StdinOwner::SomeoneElse);
-
-    let agent = keep(context, Agent::find(context, choice, &Search::default())?);
-    let caller = caller_for(agent);
-    let (mut calls, line) = caller.clone().judge_line(directory, text);
-    let line = Some((line, caller));
-    if agent.session.is_some() || !choice.follows_directory() {
-        return Ok(Evaluation { agent, calls, line });
+impl<'a> Evaluator<'a, '_> {
+    fn adopt(&self, agent: Agent) -> &'a Agent {
+        if trace::is_on() {
+            trace::hide(variables::masker(&agent, self.context));
+        }
+        trace!(
+            "agent: {}, with the policy of {}",
+            agent.id().unwrap_or("none"),
+            agent.policy_source()
+        );
+        self.agents.alloc(agent)
     }
 
-    let mut others: Vec<(&Agent, Vec<Option<Call>>)> = Vec::new();
-    for (index, call) in calls.iter_mut().enumerate() {
-        let Some(own) = agent_elsewhere(context, choice, call)? else {
-            continue;
+    fn caller_for(&self, agent: Agent, asker: Asker) -> Rc<Caller<'a>> {
+        Caller::new(
+            self.context,
+            self.adopt(agent),
+            asker,
+            StdinOwner::SomeoneElse,
+        )
+    }
+
+    /// With the agent of the working directory.
+    fn caller_here(&self, asker: Asker) -> Result<Rc<Caller<'a>>> {
+        let agent = Agent::find(self.context, self.choice, &Search::default())?;
+        Ok(self.caller_for(agent, asker))
+    }
+
+    fn command(&self, tool: Tool, args: &[String], stdin: StdinOwner) -> Result<Evaluation<'a>> {
+        let context = self.context;
+        let parent_gh = match tool {
+            Tool::Git => Delegation::current(context),
+            Tool::Gh => None,
         };
-        if own.is_same_as(agent) {
-            continue;
+        let (choice, asker) = match parent_gh {
+            Some(gh) => (Choice::Exactly(gh.agent.clone()), Asker::ChildOfGh(gh)),
+            None => (self.choice.clone(), Asker::Agent),
+        };
+
+        let target = git_target(context, tool, args);
+        let is_inert = tool == Tool::Git && classify::git::is_plainly_inert(args);
+        let search = Search {
+            lookup: if is_inert {
+                Lookup::Quick
+            } else {
+                Lookup::Thorough
+            },
+            elsewhere: target.as_deref(),
+        };
+        let agent = self.adopt(Agent::find(context, &choice, &search)?);
+
+        let caller = Caller::new(context, agent, asker, stdin);
+        Ok(Evaluation::of(agent, [caller.judge_command(tool, args)]))
+    }
+
+    /// Outside a session, a line can walk from one workspace into another. It is then judged once for each agent that
+    /// it meets, and each command keeps the verdict of its own.
+    fn line(&self, directory: &Path, text: &str) -> Result<Evaluation<'a>> {
+        let caller = self.caller_here(Asker::Agent)?;
+        let agent = caller.agent;
+        let (mut calls, line) = caller.clone().judge_line(directory, text);
+        let line = Some((line, caller));
+        if agent.session.is_some() || !self.choice.follows_directory() {
+            return Ok(Evaluation { agent, calls, line });
         }
 
-        let known = others.iter().position(|(other, _)| other.is_same_as(&own));
-        let position = known.unwrap_or_else(|| {
-            let own = keep(context, own);
-            let (calls, _) = caller_for(own).judge_line(directory, text);
-            others.push((own, calls.into_iter().map(Some).collect()));
-            others.len() - 1
-        });
-        if let Some(own_call) = others[position].1.get_mut(index).and_then(Option::take) {
-            *call = own_call;
+        let mut others: Vec<(&Agent, Vec<Option<Call>>)> = Vec::new();
+        for (index, call) in calls.iter_mut().enumerate() {
+            let Some(own) = agent_elsewhere(self.context, self.choice, call)? else {
+                continue;
+            };
+            if own.is_same_as(agent) {
+                continue;
+            }
+
+            let known = others.iter().position(|(other, _)| other.is_same_as(&own));
+            let position = known.unwrap_or_else(|| {
+                let caller = self.caller_for(own, Asker::Agent);
+                let own = caller.agent;
+                let (calls, _) = caller.judge_line(directory, text);
+                others.push((own, calls.into_iter().map(Some).collect()));
+                others.len() - 1
+            });
+            if let Some(own_call) = others[position].1.get_mut(index).and_then(Option::take) {
+                *call = own_call;
+            }
         }
+        Ok(Evaluation { agent, calls, line })
     }
-    Ok(Evaluation { agent, calls, line })
 }
 
 /// The agent that the shim would find for a command, if that runs somewhere other than where its line starts.
 fn agent_elsewhere(context: &Context, choice: &Choice, call: &Call) -> Result<Option<Agent>> {
-    if text::from_os(&call.location.folder).contains(DYNAMIC) {
+    if call.location.has_computed_folder() {
         return Ok(None);
     }
 
@@ -255,18 +267,4 @@ fn git_target(context: &Context, tool: Tool, args: &[String]) -> Option<PathBuf>
         ..Location::default()
     };
     Some(git::repository_folder(context, &location))
-}
-
-/// A process evaluates a handful of requests and then ends, so the agents that its calls refer to are simply kept.
-fn keep(context: &Context, agent: Agent) -> &'static Agent {
-    if trace::is_on() {
-        trace::hide(variables::masker(&agent, context));
-    }
-    trace!(
-        "agent: {}, with the policy of {}",
-        agent.id().unwrap_or("none"),
-        agent.policy_source()
-    );
-
-    Box::leak(Box::new(agent))
 }

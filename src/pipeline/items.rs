@@ -12,7 +12,7 @@ use crate::audit::{self, Entry};
 use crate::classify::narrower::{BULK, OTHERS_ITEM, PUSH_TAG};
 use crate::classify::{Act, Edit, Finding, ItemName, ItemWrite, NewTip, RefName, RefWrite};
 use crate::github::{Found, RESTORABLE, comparable, is_text};
-use crate::model::{Item, ItemKind, Repository, Target};
+use crate::model::{Item, ItemKind, RepositoryAddress, Target};
 use crate::receipts::{ChangedItem, Deed, FieldChange, MovedRef, Receipt, Tip};
 use crate::text;
 
@@ -135,7 +135,11 @@ impl Call<'_> {
         let title = title.map_or(String::new(), |it| {
             format!(" \"{}\"", text::shortened(it, 60))
         });
-        let repository = changed.item.repository.clone().map(Repository::GitHub);
+        let repository = changed
+            .item
+            .repository
+            .clone()
+            .map(RepositoryAddress::GitHub);
         let finding = Finding::new(&OTHERS_ITEM)
             .because(format!("it would {verb} {}{title}, {why}", changed.item));
         Some(finding.on(Target::repository(repository)))

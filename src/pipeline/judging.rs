@@ -33,7 +33,7 @@ impl<'a> Caller<'a> {
 
     pub(super) fn decide(&self, assessment: &mut Assessment) -> Verdict {
         // Behind a prefix the files are out of a snapshot's reach.
-        if !self.agent.command_prefix().is_empty() {
+        if !self.agent.tool_site().is_here() {
             assessment.goes_unsaved();
         }
 
@@ -45,7 +45,7 @@ impl<'a> Caller<'a> {
 
         verdict
             .rulings
-            .retain(|ruling| self.origin.is_bound_by(ruling));
+            .retain(|ruling| self.asker.is_bound_by(ruling));
         verdict
     }
 

@@ -102,7 +102,7 @@ impl Call<'_> {
             would: self.only_observed().map(|decision| decision.to_string()),
             reason: None,
             work_tree: work_tree.map(text::from_os),
-            target: Some(audit::Target {
+            target: Some(audit::LoggedTarget {
                 repository: target.repository.map(|it| safe(&it.to_string())),
                 refs: safe_list(&target.refs),
                 paths: safe_list(&target.paths),

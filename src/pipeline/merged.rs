@@ -5,9 +5,10 @@
 
 use std::time::Duration;
 
-use super::call::{Call, Origin};
+use super::call::{Asker, Call};
+use crate::launch::ToolSite;
 use crate::classify::narrower::PUSH_MERGED;
-use crate::classify::{Classifier, Facts, Finding, PlannedPush, PushedRef, gh};
+use crate::classify::{Classifier, ConfigFacts, Finding, HistoryFacts, PlannedPush, PushedRef, gh};
 use crate::failure::Result;
 use crate::github::{Found, GitHub};
 use crate::identity::gh::{sign_in, with_token};
@@ -31,7 +32,7 @@ struct Question<'a> {
 
 impl Call<'_> {
     pub(super) fn look_for_merged_pull_requests(&mut self) {
-        if !matches!(self.caller.origin, Origin::Agent) || !self.caller.stops(&PUSH_MERGED) {
+        if !matches!(self.caller.asker, Asker::Agent) || !self.caller.stops(&PUSH_MERGED) {
             return;
         }
         let questions = self.questions();
@@ -97,9 +98,9 @@ impl Call<'_> {
 
     fn ask_beside_login_check(&self, questions: &[Question]) -> Result<Vec<Option<Found>>> {
         let (credentials, state) = (self.credentials(), self.agent().state()?);
-        let token = match self.agent().command_prefix() {
-            [] => Some(credentials.token()?),
-            _ => None,
+        let token = match self.agent().tool_site() {
+            ToolSite::Here => Some(credentials.token()?),
+            ToolSite::Behind { .. } => None,
         };
         let github = GitHub::new(with_token(&credentials, state, token.as_ref())?);
         let github = &github

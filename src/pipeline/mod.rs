@@ -38,7 +38,7 @@ pub mod wire;
 
 pub use crate::launch::StdinOwner;
 pub use call::Call;
-pub use evaluate::{Evaluation, Input, Request, evaluate};
+pub use evaluate::{Agents, Evaluation, Input, evaluate};
 pub use host_tools::may_show_credential;
 pub use line::{LineOutcome, Prompting};
 pub use organisation::organisations;
@@ -55,16 +55,14 @@ use crate::model::Tool;
 
 /// Makes one call, as the shims, `tool` and the MCP server do. Returns only if the real tool was not started.
 pub fn run(context: &Context, choice: &Choice, tool: Tool, args: &[String]) -> Result<()> {
-    let request = Request {
-        choice,
-        input: Input::Command {
-            tool,
-            args,
-            stdin: StdinOwner::Command,
-        },
+    let agents = Agents::new();
+    let input = Input::Command {
+        tool,
+        args,
+        stdin: StdinOwner::Command,
     };
 
-    let mut call = evaluate(context, &request)?.into_only_call()?;
+    let mut call = evaluate(context, &agents, choice, input)?.into_only_call()?;
     call.look_up();
     Err(call.authorize().map_err(with_advice_for_lfs)?.run())
 }
@@ -84,11 +82,7 @@ fn with_advice_for_lfs(refusal: Failure) -> Failure {
 
 /// Fails if the organisation does not let this command of ours, such as `undo`, write in this working directory.
 pub fn allow_own_write(context: &Context, choice: &Choice, command: &str) -> Result<()> {
-    let request = Request {
-        choice,
-        input: Input::OwnWrite(command),
-    };
-
-    let call = evaluate(context, &request)?.into_only_call()?;
+    let (agents, input) = (Agents::new(), Input::OwnWrite(command));
+    let call = evaluate(context, &agents, choice, input)?.into_only_call()?;
     call.authorize().map(drop)
 }

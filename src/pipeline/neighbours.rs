@@ -13,6 +13,7 @@ use crate::classify::narrower::OTHERS_WORK;
 use crate::classify::{Assessment, Finding, Sweep, Taking};
 use crate::failure::Result;
 use crate::git::{RefFiles, Repository};
+use crate::launch::ToolSite;
 use crate::model::Target;
 use crate::snapshots::holders::{self, Holder, Holders};
 use crate::state::State;
@@ -24,7 +25,7 @@ const MAX_CLAIMED: usize = 200;
 impl Caller<'_> {
     pub(super) fn mind_neighbours(&self, assessment: &mut Assessment) {
         // Behind a prefix, no step sees the files.
-        let (Ok(state), []) = (self.agent.state(), self.agent.command_prefix()) else {
+        let (Ok(state), ToolSite::Here) = (self.agent.state(), self.agent.tool_site()) else {
             return;
         };
         for sweep in assessment.sweeps.clone() {

@@ -126,7 +126,7 @@ impl Witness {
 
         // Behind a prefix the file is out of git's reach. A trace that the caller has asked for stays theirs.
         let callers = tool.variable(call.caller.context, PACKET_TRACE_VARIABLE);
-        if call.agent().command_prefix().is_empty() && callers.is_none_or(is_off_or_ours) {
+        if call.agent().tool_site().is_here() && callers.is_none_or(is_off_or_ours) {
             let state = call.agent().state()?;
             let is_the_push = call
                 .args

@@ -9,15 +9,15 @@ use std::time::Duration;
 use manifest_schema::Decision;
 
 use super::StdinOwner;
-use super::call::{Call, Caller, Line, Origin, Route};
+use super::call::{Asker, Call, Caller, Line, Route};
 use crate::classify::git::rules::PUSH;
 use crate::classify::narrower::PUSH_TAG;
 use crate::classify::outgoing::{CREDENTIAL, Outgoing, is_about_secrets};
-use crate::classify::{Facts, PlannedPush, PushedRef};
+use crate::classify::{ConfigFacts, HistoryFacts, PlannedPush, PushedRef, Surroundings};
 use crate::failure::{Failure, FailureKind, Result};
 use crate::git::remotes;
 use crate::launch::last_error_line;
-use crate::model::{Direction, Location, Repository, Tool};
+use crate::model::{Direction, Location, RepositoryAddress, Tool};
 use crate::receipts::Tip;
 
 pub(super) const LISTING_LIMIT: Duration = Duration::from_secs(30);
@@ -124,7 +124,7 @@ impl Call<'_> {
         let config = facts.config(location).ok()?;
         for (name, _) in config.each("remote", "url") {
             let urls = facts.urls(location, name, Direction::Fetch).ok()?;
-            if Repository::at_url(facts.github_host(), urls.first()?).on_github()
+            if RepositoryAddress::at_url(facts.github_host(), urls.first()?).on_github()
                 == Some(repository)
             {
                 return Some(name.to_owned());
@@ -252,7 +252,7 @@ impl Call<'_> {
         let reader = Caller::new(
             &context,
             self.agent(),
-            Origin::OwnWrite,
+            Asker::OwnWrite,
             StdinOwner::SomeoneElse,
         );
         let call = reader.judge_command(Tool::Git, &args);

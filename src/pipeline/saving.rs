@@ -12,7 +12,7 @@ use crate::failure::{Failure, Result, displayable};
 use crate::model::{Footprint, Location, Tool};
 use crate::receipts::Receipt;
 use crate::secrets::Masker;
-use crate::snapshots::{Begun, Caller, Ending, Keeper, Kept, Reach};
+use crate::snapshots::{Begun, CalledFrom, Ending, Keeper, Kept, Reach};
 use crate::{argv, text};
 
 /// The step around a call that is about to run. It is cancelled if the call does not start after all.
@@ -185,7 +185,7 @@ fn reach<'a>(call: &'a Call<'a>) -> Result<Option<(Keeper<'a>, Reach)>> {
         .iter()
         .all(|(_, footprint)| *footprint == Footprint::Staging);
     // Behind a prefix the files are out of our reach.
-    if only_stages || !call.agent().command_prefix().is_empty() {
+    if only_stages || !call.agent().tool_site().is_here() {
         return Ok(None);
     }
 
@@ -280,8 +280,8 @@ impl Voice {
         }
 
         let is_terminal = io::IsTerminal::is_terminal(&io::stderr());
-        match Caller::current(call.caller.context) {
-            Caller::Library if !is_terminal => Self::Silent,
+        match CalledFrom::current(call.caller.context) {
+            CalledFrom::Library if !is_terminal => Self::Silent,
             _ => Self::Stderr,
         }
     }

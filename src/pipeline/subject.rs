@@ -8,7 +8,7 @@ use crate::argv;
 use crate::audit::Subjects;
 use crate::classify::{Act, Classifier, ItemName, gh, git};
 use crate::credentials::Access;
-use crate::model::{Direction, ItemKind, Repository, Target, Tool};
+use crate::model::{Direction, ItemKind, RepositoryAddress, Target, Tool};
 
 impl Call<'_> {
     /// The targets of all its findings, as one. A repository elsewhere says more than the one that it runs in.
@@ -32,10 +32,10 @@ impl Call<'_> {
             .transfers
             .iter()
             .flat_map(|it| &it.urls);
-        let transferred = urls.map(|url| Repository::at_url(&host, url));
+        let transferred = urls.map(|url| RepositoryAddress::at_url(&host, url));
 
         let on_github = |repository| match repository {
-            Repository::GitHub(name) => Some(name),
+            RepositoryAddress::GitHub(name) => Some(name),
             _ => None,
         };
         let mut named = self.target().repository.into_iter().chain(transferred);

@@ -10,6 +10,7 @@ use crate::audit::Pending;
 use crate::context::Context;
 use crate::failure::Result;
 use crate::launch::Launch;
+use crate::launch::ToolSite;
 use crate::model::{Footprint, Location, Tool};
 use crate::snapshots::{Ending, Keeper, Reach, ToolCall};
 use crate::text;
@@ -67,7 +68,7 @@ impl<'a> HostSteps<'a> {
             context,
             session,
             agent: Agent::find(context, choice, &Search::default())?,
-            git: Launch::real(context, Tool::Git, &[])?,
+            git: Launch::real(context, Tool::Git, ToolSite::Here)?,
         })
     }
 

@@ -11,14 +11,15 @@ use manifest_schema::{Class, Decision};
 use serde::{Deserialize, Serialize};
 
 use super::StdinOwner;
-use super::call::{Call, Caller, Origin, Route};
+use super::call::{Asker, Call, Caller, Route};
 use crate::agent::{Agent, Choice, Reference, Search};
 use crate::classify::git::rules::PUSH_FORCE;
 use crate::classify::outgoing::{Outgoing, PushedCommits};
-use crate::classify::{Canonical, Facts, PlannedPush};
+use crate::classify::{Canonical, PlaceFacts, PlannedPush};
 use crate::context::{self, Context};
 use crate::failure::{Failure, Result};
 use crate::git::Hints;
+use crate::launch::ToolSite;
 use crate::launch::{Launch, PreparedCommand, exec_path, parent};
 use crate::model::{Location, Tool};
 use crate::outgoing::Searched;
@@ -63,7 +64,7 @@ impl TransferCheck {
         }
 
         // Behind a prefix, git cannot start us. With no state, only reads run.
-        let (Ok(state), []) = (agent.state(), agent.command_prefix()) else {
+        let (Ok(state), ToolSite::Here) = (agent.state(), agent.tool_site()) else {
             return Ok(None);
         };
         if call.tool() != Some(Tool::Git) || !(pushes || may_start_programs(call)) {
@@ -220,7 +221,7 @@ fn authorize_pack(context: &Context, agent: &Agent, check: &TransferCheck) -> Re
     super::receipt::refuse_if_overtaken(context, &check.forced)?;
 
     let here = Location::default();
-    let caller = Caller::new(context, agent, Origin::Agent, StdinOwner::Command);
+    let caller = Caller::new(context, agent, Asker::Agent, StdinOwner::Command);
     let revisions = caller.facts.read_input(&here, "-", MAX_REVISION_BYTES);
     let revisions = revisions.ok_or_else(|| {
         let cause =

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::StdinOwner;
-use super::call::{Call, Caller, Origin};
+use super::call::{Asker, Call, Caller};
 use super::execute::Authorized;
 use super::logging::PartOfUndo;
 use super::remote::LISTING_LIMIT;
@@ -26,8 +26,8 @@ pub struct Undoer<'a> {
 impl<'a> Undoer<'a> {
     fn judge(&self, tool: Tool, args: &[String]) -> Call<'a> {
         let origin = match self.is_operator {
-            true => Origin::OwnWrite,
-            false => Origin::Agent,
+            true => Asker::OwnWrite,
+            false => Asker::Agent,
         };
         Caller::new(self.context, self.agent, origin, StdinOwner::SomeoneElse)
             .judge_command(tool, args)

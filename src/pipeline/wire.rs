@@ -13,8 +13,8 @@ pub use commands::{ApiCall, BODY, Body, Measured, PushCall, TransferStep, Wire};
 use manifest_schema::Decision;
 use secrecy::ExposeSecret;
 
-use super::call::{Call, Caller, Origin, Route};
-use super::{Input, Request, StdinOwner, evaluate};
+use super::call::{Asker, Call, Caller, Route};
+use super::{Agents, Input, StdinOwner, evaluate};
 use crate::agent::variables::HANDED_TO_GIT;
 use crate::agent::{Agent, Choice, Search};
 use crate::classify::{Classifier, Rule};
@@ -78,8 +78,8 @@ impl Gate {
         wire: &Wire,
         send: impl FnOnce(&Token, Option<&mut Receipt>) -> Result<T>,
     ) -> Result<T> {
-        let agent = self.agent()?;
-        let mut call = self.judged(&agent, wire)?;
+        let agents = Agents::new();
+        let mut call = self.judged(&agents, wire)?;
         if call.gets_receipt() {
             self.look_up(&mut call, wire)
                 .inspect_err(|failure| call.log_not_run(failure))?;
@@ -119,14 +119,14 @@ impl Gate {
 
     /// For a request that is sent with no token.
     pub fn pass_anonymously(&self, wire: &Wire) -> Result<()> {
-        let agent = self.agent()?;
-        self.judged(&agent, wire)?.authorize()?.let_through()
+        let agents = Agents::new();
+        self.judged(&agents, wire)?.authorize()?.let_through()
     }
 
     /// Fails if `wire` is denied. A question is left for later, when all of the request is known.
     pub fn refuse_if_denied(&self, wire: &Wire) -> Result<()> {
-        let agent = self.agent()?;
-        let call = self.judged(&agent, wire)?;
+        let agents = Agents::new();
+        let call = self.judged(&agents, wire)?;
         match call.decision() {
             Decision::Deny => Err(call.stop()),
             Decision::Allow | Decision::Ask => Ok(()),
@@ -135,25 +135,20 @@ impl Gate {
 
     /// Whether a finding of this rule would stop a request.
     pub fn stops(&self, agent: &Agent, rule: &'static Rule) -> bool {
-        Caller::new(&self.context, agent, Origin::Agent, StdinOwner::SomeoneElse).stops(rule)
+        Caller::new(&self.context, agent, Asker::Agent, StdinOwner::SomeoneElse).stops(rule)
     }
 
     /// Logs the refusal of a request that could not be judged.
     pub fn log_unreadable(&self, method: &str, url: &str) {
         let wire = Wire::Unreadable { method, url };
-        if let Ok(agent) = self.agent()
-            && let Ok(call) = self.judged(&agent, &wire)
-        {
+        if let Ok(call) = self.judged(&Agents::new(), &wire) {
             call.log_stopped(Decision::Deny, None);
         }
     }
 
-    fn judged<'a>(&'a self, agent: &'a Agent, wire: &'a Wire) -> Result<Call<'a>> {
-        let request = Request {
-            choice: &Choice::Implicit,
-            input: Input::Wire(self, agent, wire),
-        };
-        evaluate(&self.context, &request)?.into_only_call()
+    fn judged<'a>(&'a self, agents: &'a Agents, wire: &'a Wire) -> Result<Call<'a>> {
+        let input = Input::Wire(self, wire);
+        evaluate(&self.context, agents, &Choice::Implicit, input)?.into_only_call()
     }
 
     /// The look-up of any write, and what only the wire has to ask.
@@ -214,7 +209,7 @@ impl Gate {
 
     /// For [`evaluate`].
     pub(super) fn judge<'a>(&'a self, agent: &'a Agent, wire: &Wire) -> Call<'a> {
-        let caller = Caller::new(&self.context, agent, Origin::Agent, StdinOwner::SomeoneElse);
+        let caller = Caller::new(&self.context, agent, Asker::Agent, StdinOwner::SomeoneElse);
         caller
             .inspector
             .remembered

@@ -5,17 +5,17 @@ use wildmatch::WildMatch;
 use super::Policy;
 use crate::classify::git::rules::PUSH;
 use crate::classify::{Assessment, Finding, gh, scope};
-use crate::model::{Repository, Target};
+use crate::model::{RepositoryAddress, Target};
 
 /// Each hosted repository that a command writes to. `None` is a write with no repository, or with one that is not known.
-fn written(assessment: &Assessment) -> Vec<Option<&Repository>> {
+fn written(assessment: &Assessment) -> Vec<Option<&RepositoryAddress>> {
     let writes = |it: &&Finding| gh::changes_github(it.rule) || it.rule == &PUSH;
     let findings = assessment.findings.iter().filter(writes);
 
     let mut written: Vec<_> = findings.map(|it| it.target.repository.as_ref()).collect();
     written.extend(assessment.also_writes_to.iter().map(Option::as_ref));
     written.retain(|repository| match repository {
-        Some(Repository::Local(_)) => false,
+        Some(RepositoryAddress::Local(_)) => false,
         Some(_) => true,
         None => !assessment.is_judged_again_with_more_known,
     });
@@ -26,11 +26,11 @@ fn written(assessment: &Assessment) -> Vec<Option<&Repository>> {
 pub(super) fn first_outside<'a>(
     assessment: &'a Assessment,
     patterns: &[String],
-) -> Option<Option<&'a Repository>> {
+) -> Option<Option<&'a RepositoryAddress>> {
     written(assessment)
         .into_iter()
         .find(|repository| match repository {
-            Some(Repository::GitHub(name)) => {
+            Some(RepositoryAddress::GitHub(name)) => {
                 !patterns.iter().any(|it| WildMatch::new(it).matches(name))
             }
             _ => true,

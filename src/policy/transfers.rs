@@ -141,23 +141,12 @@ impl Policy<'_> {
 
     /// Hosts and containers set `safe.directory` and the like through `GIT_CONFIG_COUNT`, so its keys are judged one by one.
     fn is_steered_by_variables(&self, location: &Location) -> bool {
-        let variable = |name: &str| location.variable(name).or(self.facts.variable(name));
-        if variable("GIT_CONFIG_PARAMETERS").is_some_and(|settings| !settings.is_empty()) {
-            return true;
-        }
+        let variable = |name: &str| self.facts.variable_at(location, name);
+        let counted = crate::model::counted_settings(variable);
 
-        let count = match variable("GIT_CONFIG_COUNT").map(str::parse::<usize>) {
-            None => 0,
-            Some(Ok(count)) => count,
-            Some(Err(_)) => return true,
-        };
-        (0..count).any(|index| match variable(&format!("GIT_CONFIG_KEY_{index}")) {
-            Some(key) => can_steer(
-                key,
-                variable(&format!("GIT_CONFIG_VALUE_{index}")).unwrap_or(""),
-            ),
-            None => true,
-        })
+        variable("GIT_CONFIG_PARAMETERS").is_some()
+            || counted
+                .is_none_or(|settings| settings.iter().any(|(key, value)| can_steer(key, value)))
     }
 
     fn problem_with_urls(&self, transfer: &Transfer) -> Result<Option<String>> {

@@ -6,11 +6,11 @@ use serde_json::json;
 
 use super::{Move, Plan, Stage, Standing, Way, Write, compare};
 use crate::audit::Entry;
-use crate::classify::Facts;
+use crate::classify::{ConfigFacts, Surroundings};
 use crate::failure::{Failure, Result};
 use crate::git::{RealFacts, remotes};
 use crate::github::encoded;
-use crate::model::{Direction, Location, Repository};
+use crate::model::{Direction, Location, RepositoryAddress};
 use crate::pipeline::Undoer;
 use crate::receipts::{Confirmation, MovedRef, Receipt, Tip};
 use crate::text;
@@ -141,12 +141,13 @@ fn reach<'a>(undoer: &Undoer, entry: &'a Entry, moved: &'a MovedRef) -> Result<R
     let judged = facts.urls(&location, remote, Direction::Push)?;
     let leads_to = judged
         .first()
-        .map(|url| Repository::at_url(facts.github_host(), url));
+        .map(|url| RepositoryAddress::at_url(facts.github_host(), url));
     let urls = facts.repo(&location)?.urls(remote, Direction::Push)?;
 
     match &urls[..] {
         [url]
-            if leads_to.as_ref().and_then(Repository::on_github) == moved.repository.as_deref() =>
+            if leads_to.as_ref().and_then(RepositoryAddress::on_github)
+                == moved.repository.as_deref() =>
         {
             Ok(Reached {
                 directory,

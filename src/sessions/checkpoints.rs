@@ -6,6 +6,7 @@ use crate::agent::{Agent, variables};
 use crate::context::Context;
 use crate::failure::{Failure, Result, say};
 use crate::launch::Launch;
+use crate::launch::ToolSite;
 use crate::model::Tool;
 use crate::snapshots::{Ending, Keeper};
 
@@ -54,7 +55,7 @@ impl Checkpoints<'_> {
     }
 
     fn with_keeper<T>(&self, work: impl FnOnce(&Keeper) -> Result<T>) -> Result<T> {
-        let git = Launch::real(self.context, Tool::Git, &[])?;
+        let git = Launch::real(self.context, Tool::Git, ToolSite::Here)?;
         let keeper = Keeper::new(self.context, self.agent, &git)?;
         work(&match self.hidden.clone() {
             Some(paths) => keeper.hiding(paths),

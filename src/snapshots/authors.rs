@@ -9,6 +9,7 @@ use super::checkpoint::Lock;
 use super::holders::Holders;
 use super::step::{FileChange, Part};
 use crate::failure::Result;
+use crate::places;
 use crate::secrets;
 use crate::state::State;
 
@@ -114,6 +115,6 @@ impl Authors {
     /// Whether it keeps changing by itself, as a log does. Once may have been a person's edit, except in build output.
     pub fn is_restless(&self, path: &str) -> bool {
         let count = self.unexplained.get(path).copied().unwrap_or(0);
-        count >= 2 || (count == 1 && crate::git::is_build_output(path))
+        count >= 2 || (count == 1 && places::is_build_output(path))
     }
 }

@@ -18,14 +18,14 @@ const INTERPRETERS: &[&str] = &[
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Caller {
+pub enum CalledFrom {
     /// A person, an agent's shell or a shell script.
     #[default]
     Shell,
     Library,
 }
 
-impl Caller {
+impl CalledFrom {
     pub fn current(context: &Context) -> Self {
         // bash and zsh leave the path of the command that they start in `_`, also when they become it.
         let started = context.variable("_");

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::caller::Caller;
+use super::caller::CalledFrom;
 use super::keeper::Keeper;
 use super::open::{self, OpenStep};
 use super::scope::real_path;
@@ -304,7 +304,7 @@ impl<'a> Catalog<'a> {
     fn preferred(&self, is_wanted: impl Fn(&Step) -> bool) -> Option<Step> {
         let (session, caller) = (
             self.keeper.bound_session(),
-            Caller::current(self.keeper.context),
+            CalledFrom::current(self.keeper.context),
         );
         // The operator, who is in no session, may undo anyone's.
         let is_ours = |origin: &Origin| {
@@ -315,7 +315,7 @@ impl<'a> Catalog<'a> {
             session.is_none() || of_origin.is_none() || of_origin == session
         };
         let is_typed =
-            |origin: &Origin| origin.caller == Caller::Shell || caller == Caller::Library;
+            |origin: &Origin| origin.caller == CalledFrom::Shell || caller == CalledFrom::Library;
         let has_ended = |origin: &Origin| {
             let id = origin.session.as_deref();
             id.is_some_and(|id| session::has_ended(self.keeper.state, id))

@@ -47,7 +47,7 @@ impl Keeper<'_> {
                 keeper: self,
                 repo: &preview.repo,
                 directory: &step.directory,
-                scratch: preview.scratch.path(),
+                temporary: preview.temporary.path(),
                 part,
                 lightest,
                 sink,
@@ -65,7 +65,7 @@ struct Printer<'a> {
     repo: &'a Repo,
     /// The step's.
     directory: &'a Path,
-    scratch: &'a Path,
+    temporary: &'a Path,
     part: &'a Part,
     /// Of a snapshot, only the losses are shown.
     lightest: Weight,
@@ -110,8 +110,8 @@ impl Printer<'_> {
             .objects(self.part.old_commit().as_slice())?
             .pop()
             .flatten();
-        let repo = self.repo.with_scratch_index(
-            &self.scratch.join("staged-index"),
+        let repo = self.repo.with_temporary_index(
+            &self.temporary.join("staged-index"),
             commit.as_deref(),
             &blobs,
         )?;
@@ -147,9 +147,9 @@ impl Printer<'_> {
     }
 
     fn files(&mut self) -> Result<()> {
-        let [staged, saved] = ["staged", "saved"].map(|name| self.scratch.join(name));
+        let [staged, saved] = ["staged", "saved"].map(|name| self.temporary.join(name));
         for directory in [&staged, &saved] {
-            fs::create_dir(directory).at("write to", self.scratch)?;
+            fs::create_dir(directory).at("write to", self.temporary)?;
         }
 
         let (mut bases, mut named_last) = (Vec::new(), None);
@@ -194,9 +194,12 @@ impl Printer<'_> {
 
         // A file whose blob has gone is shown as a new one.
         self.repo
-            .with_scratch_index(&self.scratch.join("base-index"), None, &bases)?
+            .with_temporary_index(&self.temporary.join("base-index"), None, &bases)?
             .check_out_into(&staged)?;
-        let outside = Repo::new(&git::neutral(self.keeper.git), &Location::at(self.scratch));
+        let outside = Repo::new(
+            &git::neutral(self.keeper.git),
+            &Location::at(self.temporary),
+        );
         self.patch(
             "not staged",
             &outside,
@@ -207,7 +210,7 @@ impl Printer<'_> {
     fn whole(&mut self, path: &str, file: &FileContent) -> Result<()> {
         let mut start = Vec::new();
         let mut read = || -> io::Result<File> {
-            let mut copy = tempfile::tempfile_in(self.scratch)?;
+            let mut copy = tempfile::tempfile_in(self.temporary)?;
             self.keeper
                 .store
                 .copy_file(file, self.directory, &mut copy)?;

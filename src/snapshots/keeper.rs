@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use manifest_schema::Snapshots;
 
-use super::caller::Caller;
+use super::caller::CalledFrom;
 use super::hidden::Hidden;
 use super::limits::Limits;
 use super::scope::{Reach, Root, Surroundings, real_path};
@@ -137,7 +137,7 @@ impl<'a> Keeper<'a> {
             time: context::now(),
             agent: self.agent.id().map(str::to_owned),
             session: self.bound_session().map(str::to_owned),
-            caller: Caller::current(self.context),
+            caller: CalledFrom::current(self.context),
             command: text::shortened(command, audit::MAX_COMMAND_CHARS),
             undoes: None,
             is_partial: false,

@@ -18,8 +18,9 @@ use super::stamp::Stamp;
 use super::step::{FileChange, Part};
 use super::store::{Lasting, Writer};
 use crate::failure::Result;
-use crate::git::{self, Hash, Ignores, Repository};
+use crate::git::{Hash, Ignores, Repository};
 use crate::model::Fate;
+use crate::places;
 use crate::text;
 
 /// This much of what one step deletes is copied, which protects it from a program that still has it open. The rest is
@@ -97,7 +98,7 @@ impl<'a> Keeping<'a> {
         self.look(
             path,
             fate,
-            is_ignored && git::is_build_output(&format!("{inside}/")),
+            is_ignored && places::is_build_output(&format!("{inside}/")),
             &mut found,
         )?;
 
@@ -151,7 +152,7 @@ impl<'a> Keeping<'a> {
 
             if path == state || self.hidden.covers(&path) {
                 continue;
-            } else if metadata.is_dir() && git::is_regenerable(&path, self.keeper.settings) {
+            } else if metadata.is_dir() && places::is_regenerable(&path, self.keeper.settings) {
                 pending.extend(repositories_below(&path));
             } else if metadata.is_dir() {
                 pending.extend(

@@ -50,7 +50,7 @@ pub mod undo;
 mod weigh;
 
 pub use self::brief::Brief;
-pub use self::caller::Caller;
+pub use self::caller::CalledFrom;
 pub use self::catalog::{Catalog, Chosen};
 pub use self::commands::Kept;
 pub use self::keeper::Keeper;

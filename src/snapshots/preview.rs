@@ -23,7 +23,7 @@ pub struct Recorded<'a> {
 pub struct Preview {
     /// It sees the repository's own objects too, if the repository is still there.
     pub repo: Repo,
-    pub scratch: TempDir,
+    pub temporary: TempDir,
     pub git: Launch,
 }
 
@@ -66,28 +66,28 @@ impl Recorded<'_> {
 impl Preview {
     /// `parts` are of one work tree. A pack that is damaged is left out, so its history is found missing.
     pub fn of(git: &Launch, parts: &[Recorded]) -> Result<Self> {
-        let scratch = private_temporary_folder()?;
+        let temporary = private_temporary_folder()?;
         let saved = parts.iter().find_map(Recorded::saved_repository);
         let repository = saved
             .or_else(|| parts.iter().find_map(|it| it.part.repository.clone()))
             .filter(Repository::has_objects);
 
-        let objects: PathBuf = scratch.path().join("git/objects");
-        fs::create_dir_all(&objects).at("write to", scratch.path())?;
+        let objects: PathBuf = temporary.path().join("git/objects");
+        fs::create_dir_all(&objects).at("write to", temporary.path())?;
         let repo = match repository {
             Some(repository) => {
                 let mut repo = repository.git(git).borrowing(&[repository.objects_path()]);
                 repo.launch.set_path("GIT_OBJECT_DIRECTORY", &objects);
                 repo
             }
-            None => stand_in(git, &scratch.path().join("git"), parts)?,
+            None => stand_in(git, &temporary.path().join("git"), parts)?,
         };
         for recorded in parts {
             let _ = recorded.unpack(&repo, &objects);
         }
         Ok(Self {
             repo,
-            scratch,
+            temporary,
             git: git.clone(),
         })
     }

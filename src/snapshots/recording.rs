@@ -18,6 +18,7 @@ use super::weigh::Scales;
 use crate::context;
 use crate::failure::{AtPath, Result};
 use crate::git::{RefFiles, Repository};
+use crate::places;
 use crate::text;
 
 /// A step, as far as its record goes.
@@ -315,7 +316,7 @@ fn leave_out_what_was_not_kept(checkpoint: &Checkpoint, step: &OpenStep, part: &
         let was_kept_by_itself = step.kept.iter().any(|kept| is_within(&whole, kept));
         let only_grew = file.is_ignored && file.after().is_file_or_link() && !file.is_committed;
         let is_hidden = checkpoint.hidden().covers(&text::to_path(&whole));
-        let is_output = file.is_ignored && crate::git::is_build_output(&format!("{path}/"));
+        let is_output = file.is_ignored && places::is_build_output(&format!("{path}/"));
         if !(was_kept_by_itself || is_output || moved.is_some() || only_grew || is_hidden) {
             part.left_out.push(path);
         }

@@ -1,6 +1,6 @@
 //! The steps of a session: its host's tool calls, or else whatever it does between its commands.
 
-use super::caller::Caller;
+use super::caller::CalledFrom;
 use super::keeper::Keeper;
 use super::notice::{notice, with_evicted};
 use super::open::{self, OpenStep, Role};
@@ -171,7 +171,7 @@ impl Keeper<'_> {
     fn origin_of_tool(&self, shown: &str, host_session: &str) -> Result<Origin> {
         Ok(Origin {
             session: self.session_of(host_session),
-            caller: Caller::Shell,
+            caller: CalledFrom::Shell,
             ..self.new_origin(shown)?
         })
     }

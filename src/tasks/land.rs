@@ -15,12 +15,12 @@ use crate::failure::{AtPath, Failure, Result};
 use crate::git::{self, Repo};
 use crate::launch::PreparedCommand;
 use crate::model::Tool;
-use crate::pipeline::{self, Input, Request, StdinOwner};
+use crate::pipeline::{self, Agents, Input, StdinOwner};
 use crate::text;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Outcome {
+pub enum Landed {
     /// The base has it.
     Pushed,
     /// Only the task's branch reached the repository.
@@ -89,7 +89,7 @@ impl Tasks<'_> {
             lock,
         };
         let (outcome, message) = landing.run()?;
-        task.state = if outcome == Outcome::Pushed {
+        task.state = if outcome == Landed::Pushed {
             Stage::Complete
         } else {
             Stage::Iterating
@@ -127,7 +127,7 @@ impl Tasks<'_> {
 }
 
 impl Landing<'_> {
-    fn run(&self) -> Result<(Outcome, String)> {
+    fn run(&self) -> Result<(Landed, String)> {
         let Task {
             branch,
             base,
@@ -140,10 +140,10 @@ impl Landing<'_> {
             let message = format!(
                 "{branch} has changed since it was approved; the operator approves it again with `agent-system task advance {slug}`"
             );
-            return Ok((Outcome::Failed, message));
+            return Ok((Landed::Failed, message));
         }
         let landed = (
-            Outcome::Pushed,
+            Landed::Pushed,
             format!("{branch} has landed on {base} in {repo}"),
         );
 
@@ -160,18 +160,18 @@ impl Landing<'_> {
                     "{base} has lost commits since the approval, and landing would bring them back; the operator sees \
                      them with `agent-system task advance {slug}`, or the agent first rebases {branch} off them"
                 );
-                return Ok((Outcome::Failed, message));
+                return Ok((Landed::Failed, message));
             }
 
             let merge = match self.merge(&old, &tip)? {
                 Merge::Commit(merge) => merge,
                 Merge::Conflict(files) => {
-                    return Ok((Outcome::Failed, self.conflict_message(&files)));
+                    return Ok((Landed::Failed, self.conflict_message(&files)));
                 }
             };
             if let Some(rejection) = self.push(&tip, branch)? {
                 return Ok((
-                    Outcome::Failed,
+                    Landed::Failed,
                     format!("{branch} could not be pushed: {rejection}"),
                 ));
             }
@@ -183,7 +183,7 @@ impl Landing<'_> {
             match rejection {
                 None => return Ok(landed),
                 Some(Rejection::NotFastForward(_)) if attempts < ATTEMPTS => {}
-                Some(rejection) => return Ok((Outcome::Partial, self.partial_message(&rejection))),
+                Some(rejection) => return Ok((Landed::Partial, self.partial_message(&rejection))),
             }
         }
     }
@@ -234,16 +234,14 @@ impl Landing<'_> {
             .into_iter()
             .map(str::to_owned)
             .collect();
-        let request = Request {
-            choice: &Choice::Exactly(self.task.agent.clone()),
-            input: Input::Command {
-                tool: Tool::Git,
-                args: &args,
-                stdin: StdinOwner::SomeoneElse,
-            },
+        let (agents, choice) = (Agents::new(), Choice::Exactly(self.task.agent.clone()));
+        let input = Input::Command {
+            tool: Tool::Git,
+            args: &args,
+            stdin: StdinOwner::SomeoneElse,
         };
 
-        let call = pipeline::evaluate(self.context, &request)?.into_only_call()?;
+        let call = pipeline::evaluate(self.context, &agents, &choice, input)?.into_only_call()?;
         let mut prepared = call.authorize_landing(&self.task.slug)?.into_command()?;
         prepared.launch = git::unlocated(&prepared.launch);
         prepared.launch.set("LC_ALL", "C");

@@ -8,7 +8,7 @@ mod land;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-pub use land::Outcome;
+pub use land::Landed;
 use manifest_schema::Id;
 use serde::{Deserialize, Serialize};
 
@@ -54,7 +54,7 @@ pub struct Task {
     #[serde(default)]
     pub approved_base: Option<String>,
     /// How the latest landing ended, and why.
-    pub outcome: Option<Outcome>,
+    pub outcome: Option<Landed>,
     pub message: Option<String>,
 }
 

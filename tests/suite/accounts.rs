@@ -181,12 +181,12 @@ fn an_account_works_as_itself_and_leaves_its_gh_directory_alone() {
     let before = stored();
 
     world
-        .shim(&work, "gh --session review api meta")
+        .shim(&work, "gh --account review api meta")
         .finish()
         .ok();
     let script = "git commit --allow-empty -m x; git push origin main; env";
     world
-        .session(&work, "--session review", script)
+        .session(&work, "--account review", script)
         .finish()
         .ok()
         .hides(OPERATOR_TOKEN);
@@ -203,12 +203,12 @@ fn an_account_has_the_default_policy_and_strict_transfers() {
     let (world, _github, work) = fleet_with_author();
 
     world
-        .cli(&work, "tool git --session review -- fetch --all")
+        .cli(&work, "tool git --account review -- fetch --all")
         .finish()
         .code(77)
         .says("strict");
     world
-        .cli(&work, "tool gh --session review -- repo delete o/r")
+        .cli(&work, "tool gh --account review -- repo delete o/r")
         .finish()
         .code(77);
 }
@@ -219,7 +219,7 @@ fn an_account_can_have_a_task() {
     let (world, _github, work) = fleet_with_author();
 
     let started = world
-        .cli(&work, "task start t --session review --repo . --json")
+        .cli(&work, "task start t --account review --repo . --json")
         .finish();
 
     assert_eq!(started.json()["agent"], "worker");
@@ -229,7 +229,7 @@ fn an_account_can_have_a_task() {
 #[ignore = "needs gh"]
 fn an_accounts_login_is_checked_on_every_call() {
     let (world, _github, work) = fleet_with_author();
-    let call = || world.shim(&work, "gh --session review api meta").finish();
+    let call = || world.shim(&work, "gh --account review api meta").finish();
     call().ok();
 
     let hosts = format!("github.com:\n    oauth_token: {OPERATOR_TOKEN}\n");
@@ -244,7 +244,7 @@ fn an_account_with_no_author_cannot_push() {
     let (world, github, work) = fleet(|_| json!({}));
 
     world
-        .shim(&work, "git --session review push origin main")
+        .shim(&work, "git --account review push origin main")
         .finish()
         .code(78)
         .says("cannot push");
@@ -257,7 +257,7 @@ fn an_account_is_chosen_only_by_a_name_that_is_bound_to_it() {
     let (world, github, work) = fleet(|_| json!({}));
 
     world
-        .shim(&work, "gh --session worker api meta")
+        .shim(&work, "gh --account worker api meta")
         .finish()
         .code(78)
         .says("no account");
@@ -279,7 +279,7 @@ fn a_faulty_accounts_file_gives_no_account() {
     ] {
         write(&file, content);
         world
-            .shim(&work, "gh --session review api meta")
+            .shim(&work, "gh --account review api meta")
             .finish()
             .code(78)
             .says(cause);
@@ -294,7 +294,7 @@ fn a_missing_accounts_file_gives_no_account() {
     std::fs::remove_file(world.root.join("fleet/github-accounts.json")).unwrap();
 
     world
-        .shim(&work, "gh --session review api meta")
+        .shim(&work, "gh --account review api meta")
         .finish()
         .code(78)
         .says("no account");
@@ -317,7 +317,7 @@ fn behind_a_prefix_the_longest_root_maps_the_folder() {
     world
         .session(
             &world.home,
-            "--session review",
+            "--account review",
             "git -C /srv/data/work commit --allow-empty -m x; git -C /srv/data/work push origin main; gh api meta",
         )
         .finish()

@@ -217,6 +217,22 @@ fn an_agents_id_is_no_path() {
 }
 
 #[test]
+fn validate_names_an_overlay_that_it_does_not_read() {
+    let world = World::new();
+    let work = world.workspace("");
+    write(
+        work.join(".agent-system/agent.local.yaml"),
+        "preset: reviewer",
+    );
+
+    world
+        .cli(&work, "validate")
+        .finish()
+        .ok()
+        .says("agent.local.yaml is not read");
+}
+
+#[test]
 fn an_id_belongs_to_one_project() {
     let (world, foreign) = foreign_repository();
     write(

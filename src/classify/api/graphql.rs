@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use apollo_parser::{Parser, cst};
 use serde_json::Value;
 
+use super::rules::*;
 use super::{is_unseen, member, mutations};
 use crate::classify::Assessment;
-use crate::classify::gh::rules::*;
 use crate::model::GitHubHost;
 
 const MAX_BYTES: usize = 1024 * 1024;

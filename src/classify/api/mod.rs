@@ -8,18 +8,21 @@
 mod effects;
 mod graphql;
 mod mutations;
+mod named;
 pub mod nodes;
 mod rest;
 mod route;
+pub mod rules;
 mod writes;
 
+pub(super) use named::named_repository;
 pub use route::Route;
 use serde_json::Value;
 
 use super::Assessment;
-use super::gh::rules::UNSEEN_BODY;
 use crate::argv::DYNAMIC;
 use crate::model::GitHubHost;
+use rules::UNSEEN_BODY;
 
 pub struct ApiRequest<'a> {
     /// In uppercase.

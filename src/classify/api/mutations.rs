@@ -4,10 +4,10 @@ use serde_json::Value;
 use wildmatch::WildMatch;
 
 use super::nodes::{self, Mutation};
+use super::rules::*;
 use super::{effects, is_on, is_unseen, member, writes};
-use crate::classify::gh::rules::*;
-use crate::classify::{Assessment, BranchChange, Finding, Rule, gh};
-use crate::model::{GitHubHost, Repository, Target};
+use crate::classify::{Assessment, BranchChange, Finding, Rule};
+use crate::model::{GitHubHost, RepositoryAddress, Target};
 
 /// The first line with a pattern that matches decides. A mutation that none matches is unknown.
 static MUTATIONS: &[(&str, &Rule)] = &[
@@ -157,7 +157,7 @@ pub(super) fn classify(
             if let Some(url) = member(&input, "subIssueUrl").as_str() {
                 assessment
                     .also_writes_to
-                    .push(gh::repository::named(host, url));
+                    .push(super::named_repository(host, url));
             }
         }
         "updatePullRequestBranch" => match member(&input, "updateMethod") {
@@ -226,7 +226,9 @@ fn commit_on_branch(branch: &Value, assessment: &mut Assessment) -> Target {
             effects::advances(member(branch, "branchName"), assessment);
             let named = &branch["repositoryNameWithOwner"];
             let name = named.as_str().filter(|_| !is_unseen(named));
-            Target::repository(name.map(|name| Repository::GitHub(name.to_ascii_lowercase())))
+            Target::repository(
+                name.map(|name| RepositoryAddress::GitHub(name.to_ascii_lowercase())),
+            )
         }
     }
 }

@@ -11,8 +11,8 @@ use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use serde_json::Value;
 
 use super::is_unseen;
-use crate::classify::{Assessment, BranchChange, Finding, RemoteBranch, gh, git};
-use crate::model::{Location, Repository};
+use crate::classify::{Assessment, BranchChange, Finding, RemoteBranch, git};
+use crate::model::{Location, RepositoryAddress};
 
 /// GitHub looks up no more than this many at once.
 pub const MAX_IDS: usize = 100;
@@ -198,7 +198,7 @@ impl Assessment {
                     let reason = "GitHub did not say which ref it would replace";
                     self.push(Finding::new(&git::rules::UNANSWERED).because(reason));
                 }
-                written.push(name.map(|name| Repository::GitHub(name.to_ascii_lowercase())));
+                written.push(name.map(|name| RepositoryAddress::GitHub(name.to_ascii_lowercase())));
                 self.remote_branches.extend(mutation.branches_in(node));
             }
         }
@@ -207,7 +207,7 @@ impl Assessment {
         for finding in self
             .findings
             .iter_mut()
-            .filter(|it| gh::changes_github(it.rule))
+            .filter(|it| super::rules::changes_github(it.rule))
         {
             finding.target.repository = finding.target.repository.take().or(first.cloned());
         }

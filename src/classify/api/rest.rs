@@ -3,8 +3,8 @@
 use manifest_schema::Class;
 use serde_json::Value;
 
+use super::rules::*;
 use super::{ApiRequest, effects, is_on, is_unseen, member, writes};
-use crate::classify::gh::rules::*;
 use crate::classify::{Assessment, Finding, Rule};
 use crate::model::Target;
 

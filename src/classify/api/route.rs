@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::rest;
 use crate::argv::DYNAMIC;
-use crate::model::Repository;
+use crate::model::RepositoryAddress;
 
 /// Stands for an owner that the path does not spell out. No account can have this name.
 const SOME_OWNER: &str = "?";
@@ -66,7 +66,7 @@ impl Route {
         self.query.iter().cloned().collect()
     }
 
-    pub fn repository(&self) -> Option<Repository> {
+    pub fn repository(&self) -> Option<RepositoryAddress> {
         let name = self
             .segments
             .get(1..3)
@@ -75,7 +75,7 @@ impl Route {
         let is_plain = name
             .chars()
             .all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
-        is_plain.then(|| Repository::GitHub(name.to_ascii_lowercase()))
+        is_plain.then(|| RepositoryAddress::GitHub(name.to_ascii_lowercase()))
     }
 
     pub fn has_placeholder(&self, name: &str) -> bool {

@@ -9,7 +9,7 @@ use super::{Gh, repository};
 use crate::argv::{DYNAMIC, Use};
 use crate::classify::Body;
 use crate::classify::api::{ApiRequest, Parameters, Route, unseen};
-use crate::model::Repository;
+use crate::model::RepositoryAddress;
 use crate::text;
 use crate::url::Url;
 
@@ -70,7 +70,7 @@ pub(super) fn classify(gh: &mut Gh) {
     }
 }
 
-pub(super) fn repository(gh: &Gh) -> Option<Repository> {
+pub(super) fn repository(gh: &Gh) -> Option<RepositoryAddress> {
     let mut route = Route::parse(path_of(gh, gh.parsed.operand(0)?)?);
     fill_placeholders(gh, &mut route);
     route.repository()
@@ -114,7 +114,7 @@ fn methods(gh: &mut Gh, route: &Route) -> Vec<String> {
 /// gh writes `{owner}`, `{repo}` and `{branch}` out from the repository that it runs in.
 fn fill_placeholders(gh: &Gh, route: &mut Route) {
     if (route.has_placeholder("owner") || route.has_placeholder("repo"))
-        && let Some(Repository::GitHub(implied)) = repository::implied(gh)
+        && let Some(RepositoryAddress::GitHub(implied)) = repository::implied(gh)
         && let Some((owner, name)) = implied.split_once('/')
     {
         route.fill("owner", owner);

@@ -5,21 +5,21 @@ mod commands;
 mod footprints;
 mod host;
 pub mod jq;
-pub(super) mod repository;
-pub mod rules;
+mod repository;
 mod sent;
 mod writes;
 
+pub use super::api::rules::{self, changes_github};
 pub use host::names_other_host;
 use manifest_schema::Class;
 pub use repository::repository_of_remotes;
 use rules::*;
 
 use super::{
-    Assessment, BranchChange, Canonical, Classifier, Finding, RemoteBranch, Rule, option_name,
+    Assessment, BranchChange, Canonical, Classifier, Finding, RemoteBranch, option_name,
 };
 use crate::argv::{self, DYNAMIC, Parsed};
-use crate::model::{Footprint, Location, Repository, Stakes, Tool};
+use crate::model::{Footprint, Location, RepositoryAddress, Stakes, Tool};
 use crate::url;
 
 /// One gh command on its way through a classifier.
@@ -96,7 +96,7 @@ pub(super) fn assess(
 }
 
 /// The repository that a command addresses, whether it writes there or only reads.
-pub fn repository_of(classifier: &Classifier, args: &[String]) -> Option<Repository> {
+pub fn repository_of(classifier: &Classifier, args: &[String]) -> Option<RepositoryAddress> {
     let found = argv::gh::find(args);
     let parsed = found.parse();
     let gh = Gh {
@@ -247,13 +247,4 @@ impl Gh<'_> {
 fn is_process_environment(word: &str) -> bool {
     let path = word.rsplit(['@', '=']).next().unwrap_or(word);
     path.contains("proc/") && path.ends_with("/environ") && !path.contains(' ')
-}
-
-/// Whether a rule is about a change on GitHub, as opposed to a read or a change on this machine.
-pub fn changes_github(rule: &Rule) -> bool {
-    let changes = matches!(rule.class, Class::Write | Class::Destructive | Class::Admin);
-    (changes || rule == &UNKNOWN_API)
-        && rule.tool() == Some(Tool::Gh)
-        && rule != &LOCAL_WRITE
-        && rule != &LOCAL_FORCE
 }

@@ -8,9 +8,9 @@
 use super::Gh;
 use crate::argv::DYNAMIC;
 use crate::classify::Classifier;
+use crate::classify::api::named_repository;
 use crate::classify::api::nodes::Mutation;
-use crate::model::{Direction, GitHubHost, Location, Repository};
-use crate::url::Url;
+use crate::model::{Direction, Location, RepositoryAddress};
 
 const PREFERRED_REMOTES: [&str; 3] = ["upstream", "github", "origin"];
 
@@ -30,32 +30,18 @@ const TAKE_REPOSITORY: &[&str] = &[
     "view",
 ];
 
-/// `[HOST/]OWNER/NAME`, or a URL at or below a repository.
-pub(in crate::classify) fn named(ours: &GitHubHost, text: &str) -> Option<Repository> {
-    let (host, path) = match (Url::parse(text), text.split_once('/')) {
-        (Some(url), _) => (url.host, url.path),
-        (None, Some((host, path))) if path.contains('/') => (host, path),
-        (None, _) => (ours.name(), text),
-    };
-
-    let owner_and_name: Vec<&str> = path.split(['/', '#', '?']).take(2).collect();
-    if owner_and_name.len() < 2 || owner_and_name.concat().contains(DYNAMIC) {
-        return None;
-    }
-    let url = format!("https://{host}/{}", owner_and_name.join("/"));
-    Some(Repository::at_url(ours, &url))
-}
-
 /// `None` for a command that addresses no repository, and where it cannot be known.
-pub(super) fn addressed(gh: &Gh) -> Option<Repository> {
+pub(super) fn addressed(gh: &Gh) -> Option<RepositoryAddress> {
     let ours = gh.classifier.host();
     let (group, verb) = gh.command.split_once(' ').unwrap_or((gh.command, ""));
 
     match (group, gh.parsed.operand(0)) {
-        ("repo", Some(operand)) if TAKE_REPOSITORY.contains(&verb) => return named(ours, operand),
+        ("repo", Some(operand)) if TAKE_REPOSITORY.contains(&verb) => {
+            return named_repository(ours, operand);
+        }
         ("repo", None) if verb == "sync" => {
             let here = gh.classifier.facts.repository_key(gh.location);
-            return Some(Repository::Local(here));
+            return Some(RepositoryAddress::Local(here));
         }
         ("repo", None) if TAKE_REPOSITORY.contains(&verb) && verb != "create" => {
             return of_remotes(gh, gh.location);
@@ -72,7 +58,7 @@ pub(super) fn addressed(gh: &Gh) -> Option<Repository> {
         ("pr" | "issue" | "discussion", Some(url))
             if url.contains("://") || url.starts_with(DYNAMIC) =>
         {
-            return named(ours, url);
+            return named_repository(ours, url);
         }
         ("repo", _) if matches!(verb, "create" | "fork") => return None,
         ("secret" | "variable", _) if gh.any_flags.any(&["org", "user"]) => return None,
@@ -82,7 +68,7 @@ pub(super) fn addressed(gh: &Gh) -> Option<Repository> {
 
     let flags = gh.any_flags;
     match flags.value("issue-repo").or(flags.value("repo")) {
-        Some(flag) => named(ours, flag),
+        Some(flag) => named_repository(ours, flag),
         None => implied(gh),
     }
 }
@@ -96,7 +82,7 @@ pub(super) fn by_node_id(gh: &Gh) -> Option<Mutation> {
 }
 
 /// The repositories that a command writes to besides the one that it addresses.
-pub(super) fn further(gh: &Gh) -> Vec<Option<Repository>> {
+pub(super) fn further(gh: &Gh) -> Vec<Option<RepositoryAddress>> {
     let later_operands = gh.parsed.operands_from(1).iter().copied();
     let is_url = |word: &&str| word.contains("://");
 
@@ -124,30 +110,37 @@ pub(super) fn further(gh: &Gh) -> Vec<Option<Repository>> {
     };
     names
         .into_iter()
-        .map(|name| named(gh.classifier.host(), name))
+        .map(|name| named_repository(gh.classifier.host(), name))
         .collect()
 }
 
 /// The repository that gh takes when the command names none.
-pub(super) fn implied(gh: &Gh) -> Option<Repository> {
+pub(super) fn implied(gh: &Gh) -> Option<RepositoryAddress> {
     match gh.classifier.variable(gh.location, "GH_REPO") {
-        Some(variable) => named(gh.classifier.host(), variable),
+        Some(variable) => named_repository(gh.classifier.host(), variable),
         None => of_remotes(gh, gh.location),
     }
 }
 
 /// The repository that gh picks from the remotes at `location`.
-fn of_remotes(gh: &Gh, location: &Location) -> Option<Repository> {
+fn of_remotes(gh: &Gh, location: &Location) -> Option<RepositoryAddress> {
     let group = gh.command.split(' ').next().unwrap_or("");
     picked_by(group, gh.classifier, location)
 }
 
 /// The repository that `gh pr` picks from the remotes at `location`.
-pub fn repository_of_remotes(classifier: &Classifier, location: &Location) -> Option<Repository> {
+pub fn repository_of_remotes(
+    classifier: &Classifier,
+    location: &Location,
+) -> Option<RepositoryAddress> {
     picked_by("pr", classifier, location)
 }
 
-fn picked_by(group: &str, classifier: &Classifier, location: &Location) -> Option<Repository> {
+fn picked_by(
+    group: &str,
+    classifier: &Classifier,
+    location: &Location,
+) -> Option<RepositoryAddress> {
     let ours = classifier.host();
 
     // A target that git cannot give stays unknown. That is no reason to stop a gh command.
@@ -176,13 +169,13 @@ fn picked_by(group: &str, classifier: &Classifier, location: &Location) -> Optio
             .facts
             .urls(location, remote, Direction::Fetch)
             .ok()?;
-        let repository = Repository::at_url(ours, urls.first()?);
-        if !matches!(repository, Repository::GitHub(_)) {
+        let repository = RepositoryAddress::at_url(ours, urls.first()?);
+        if !matches!(repository, RepositoryAddress::GitHub(_)) {
             continue;
         }
         return match default(remote) {
             None | Some("base") => Some(repository),
-            Some(other) => named(ours, other),
+            Some(other) => named_repository(ours, other),
         };
     }
     None

@@ -1,9 +1,10 @@
 //! The items and refs that gh's own commands write.
 
-use super::{Gh, changes_github, repository};
+use super::{Gh, changes_github, };
 use crate::argv::DYNAMIC;
+use crate::classify::api::named_repository;
 use crate::classify::{Act, Edit, Edits, ItemName, ItemWrite, NewTip, RefName, RefWrite};
-use crate::model::{Direction, Item, ItemKind, Repository};
+use crate::model::{Direction, Item, ItemKind, RepositoryAddress};
 use crate::text;
 
 /// The flags of `edit` that only say where to find the item, or that `edits` reads by name.
@@ -49,7 +50,7 @@ pub(super) fn record(gh: &mut Gh) {
     gh.assessment.item_writes.extend(items);
 }
 
-fn name_of(repository: Option<&Repository>) -> Option<String> {
+fn name_of(repository: Option<&RepositoryAddress>) -> Option<String> {
     repository?.on_github().map(str::to_owned)
 }
 
@@ -69,7 +70,7 @@ fn of_discussed(
     let mut writes = Vec::new();
     for operand in operands {
         let repository = match operand.filter(|it| it.contains("://")) {
-            Some(url) => name_of(repository::named(gh.classifier.host(), url).as_ref()),
+            Some(url) => name_of(named_repository(gh.classifier.host(), url).as_ref()),
             None => repository.clone(),
         };
         let name = match verb {
@@ -146,7 +147,7 @@ fn of_current_branch(gh: &Gh) -> Option<ItemName> {
         .or(setting("remote"))
         .unwrap_or("origin");
     let urls = facts.urls(gh.location, remote, Direction::Push).ok()?;
-    let pushed_to = Repository::at_url(gh.classifier.host(), urls.first()?);
+    let pushed_to = RepositoryAddress::at_url(gh.classifier.host(), urls.first()?);
 
     Some(ItemName::Head(
         match pushed_to.on_github().and_then(|name| name.split_once('/')) {

@@ -120,12 +120,8 @@ pub(super) fn judge_moving(git: &mut Git, new_path: Option<&str>) {
 
 /// Spares an ordinary commit the question.
 fn may_configure_hooks(git: &Git) -> bool {
-    let count = git
-        .variable("GIT_CONFIG_COUNT")
-        .and_then(|it| it.parse().ok())
-        .unwrap_or(0);
-    let keys =
-        (0..count).map_while(|index: usize| git.variable(&format!("GIT_CONFIG_KEY_{index}")));
+    let counted = crate::model::counted_settings(|name| git.variable(name));
+    let keys = counted.into_iter().flatten().map(|(key, _)| key);
     let options = git
         .location
         .globals

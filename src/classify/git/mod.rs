@@ -33,7 +33,7 @@ use super::{
     Assessment, Authorship, Canonical, Classifier, Facts, Finding, Rule, option_name, shell,
 };
 use crate::argv::{self, DYNAMIC, Parsed};
-use crate::model::{Location, Repository, Stakes, Target, Tool};
+use crate::model::{Location, RepositoryAddress, Stakes, Target, Tool};
 use crate::text;
 
 /// One git command on its way through a classifier.
@@ -381,7 +381,7 @@ impl<'a> Git<'a> {
     fn report(&mut self, mut finding: Finding) {
         if finding.target.repository.is_none() && finding.rule != &rules::READ {
             let top = self.facts.repository_key(&self.location);
-            finding.target.repository = Some(Repository::Local(top));
+            finding.target.repository = Some(RepositoryAddress::Local(top));
         }
         self.assessment.push(finding);
     }

@@ -11,7 +11,7 @@ use super::rules::*;
 use super::{Git, transfer};
 use crate::argv::Parsed;
 use crate::classify::{BranchChange, Finding, PlannedPush, PushedRef, RemoteBranch, Rule, owned};
-use crate::model::{Direction, Footprint, Repository, Stakes, Target, ref_in_words};
+use crate::model::{Direction, Footprint, RepositoryAddress, Stakes, Target, ref_in_words};
 use crate::text;
 
 /// For more refs than this, what a push replaces is not looked at.
@@ -25,7 +25,7 @@ pub(super) struct Push<'a> {
     /// The repository that it leads to.
     pub target: Target,
     /// The same, for each of its URLs.
-    repositories: &'a [Repository],
+    repositories: &'a [RepositoryAddress],
     /// Each of its URLs leads to a scratch repository.
     is_scratch: bool,
 }
@@ -53,7 +53,7 @@ pub(super) fn push(git: &mut Git) {
         for repository in &repositories {
             git.report(Finding::new(&PUSH).on(Target::repository(Some(repository.clone()))));
         }
-        let is_scratch = |it: &Repository| matches!(it, Repository::Local(path) if git.facts.is_scratch_remote(path));
+        let is_scratch = |it: &RepositoryAddress| matches!(it, RepositoryAddress::Local(path) if git.facts.is_scratch_remote(path));
         let is_scratch = repositories.iter().all(is_scratch);
         let Some(first) = repositories.first().cloned() else {
             git.add(&PUSH);

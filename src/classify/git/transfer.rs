@@ -4,7 +4,7 @@ use super::rules::*;
 use super::{Git, config, programs};
 use crate::argv::{self, Parsed, Use};
 use crate::classify::{Authorship, Finding, Transfer, TransferCommand};
-use crate::model::{Destination, Direction, Repository, Target};
+use crate::model::{Destination, Direction, RepositoryAddress, Target};
 use crate::url;
 
 pub(super) fn refuse_credentials(git: &mut Git) {
@@ -40,7 +40,7 @@ pub(super) fn options(git: &mut Git, parsed: &Parsed) {
 }
 
 /// Records a transfer with `remote`, and judges where it leads. Returns the repository behind each of its URLs.
-pub(super) fn to(git: &mut Git, remote: &str, direction: Direction) -> Vec<Repository> {
+pub(super) fn to(git: &mut Git, remote: &str, direction: Direction) -> Vec<RepositoryAddress> {
     git.assessment.needs.network = true;
     // Even a question to git would put the credential in a process list.
     if git.assessment.has(&URL_CREDENTIAL) {

@@ -5,7 +5,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use super::walk::{Scope, Walker};
+use super::walk::{ShellState, Walker};
 use crate::argv::{DYNAMIC, DYNAMIC_WORD};
 use crate::model::Location;
 use crate::text;
@@ -34,7 +34,7 @@ impl Directories {
     }
 }
 
-impl Scope {
+impl ShellState {
     /// After commands that may have been skipped, which would have left the shell as it was `before`.
     pub fn may_still_be_as(&mut self, before: &Self) {
         let ours = &mut self.directories;
@@ -70,7 +70,7 @@ fn entered(from: &Path, target: &Path) -> PathBuf {
 }
 
 impl Walker<'_> {
-    pub fn change_directory(&self, words: &[String], scope: &mut Scope) {
+    pub fn change_directory(&self, words: &[String], scope: &mut ShellState) {
         let before = scope.location.folder.clone();
         let known = &mut scope.directories;
         let is_operand = |word: &&String| *word == "-" || !word.starts_with('-');
@@ -108,7 +108,7 @@ impl Walker<'_> {
         known.previous = Some(before);
     }
 
-    fn enter(&self, target: &Path, scope: &mut Scope) {
+    fn enter(&self, target: &Path, scope: &mut ShellState) {
         let exists = |directory: &Path| self.classifier.facts.exists(&Location::at(directory), ".");
         let after = entered(&scope.location.folder, target);
         let before = std::mem::replace(&mut scope.location.folder, after.clone());

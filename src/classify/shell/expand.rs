@@ -5,7 +5,7 @@
 
 use super::parser;
 use super::syntax::*;
-use super::walk::{Scope, Walker};
+use super::walk::{ShellState, Walker};
 use crate::argv::DYNAMIC;
 use crate::text;
 
@@ -67,11 +67,11 @@ impl Fields {
 }
 
 impl Walker<'_> {
-    pub fn joined(&mut self, word: &Word, scope: &Scope) -> String {
+    pub fn joined(&mut self, word: &Word, scope: &ShellState) -> String {
         self.expand(word, scope, Position::Value).words.join(" ")
     }
 
-    pub fn expand_all(&mut self, words: &[Word], scope: &Scope) -> Expansion {
+    pub fn expand_all(&mut self, words: &[Word], scope: &ShellState) -> Expansion {
         let mut all = Expansion::default();
         for word in words {
             let expansion = self.expand(word, scope, Position::Argument);
@@ -82,7 +82,7 @@ impl Walker<'_> {
     }
 
     /// The word's substitutions are judged on the way.
-    fn expand(&mut self, word: &Word, scope: &Scope, position: Position) -> Expansion {
+    fn expand(&mut self, word: &Word, scope: &ShellState, position: Position) -> Expansion {
         let mut fields = Fields::default();
         let mut may_split = false;
 
@@ -123,7 +123,7 @@ impl Walker<'_> {
         }
     }
 
-    fn expand_part(&mut self, part: &Part, scope: &Scope, position: Position) -> Expanded {
+    fn expand_part(&mut self, part: &Part, scope: &ShellState, position: Position) -> Expanded {
         let is_argument = position == Position::Argument;
 
         let (values, is_split_at_spaces) = match part {
@@ -161,7 +161,7 @@ impl Walker<'_> {
         }
     }
 
-    fn parameter(&self, name: &str, scope: &Scope) -> Option<Vec<String>> {
+    fn parameter(&self, name: &str, scope: &ShellState) -> Option<Vec<String>> {
         if matches!(name, "@" | "*") {
             return scope.parameters.as_deref().map(<[String]>::to_vec);
         }
@@ -183,13 +183,13 @@ impl Walker<'_> {
         value.map(|value| vec![value])
     }
 
-    fn working_directory(&self, scope: &Scope) -> Option<String> {
+    fn working_directory(&self, scope: &ShellState) -> Option<String> {
         let directory = self.classifier.facts.absolute_directory(&scope.location)?;
         Some(text::from_os(directory))
     }
 
     /// What the substitutions print that aliases and scripts use all the time.
-    fn well_known(&self, commands: &[Node], scope: &Scope) -> Option<String> {
+    fn well_known(&self, commands: &[Node], scope: &ShellState) -> Option<String> {
         let [
             Node::Simple(Simple {
                 words, assignments, ..
@@ -209,7 +209,7 @@ impl Walker<'_> {
         }
     }
 
-    fn printed_by_git(&self, question: &[&str], scope: &Scope) -> Option<String> {
+    fn printed_by_git(&self, question: &[&str], scope: &ShellState) -> Option<String> {
         let facts = self.classifier.facts;
         if question == ["rev-parse", "--show-toplevel"] {
             return facts

@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use super::walk::{Scope, Walker};
+use super::walk::{ShellState, Walker};
 use crate::argv::DYNAMIC_WORD;
 use crate::model::Location;
 
@@ -69,7 +69,7 @@ impl Walker<'_> {
         LITTER.contains(&name) || self.classifier.facts.is_build_output(name)
     }
 
-    fn search(&self, args: &[String], scope: &Scope) -> Search {
+    fn search(&self, args: &[String], scope: &ShellState) -> Search {
         let args = after_options(args);
         let is_start = |arg: &&String| !arg.starts_with('-') && *arg != "(" && *arg != "!";
         let (starts, expression) = args.split_at(args.iter().take_while(is_start).count());
@@ -97,7 +97,7 @@ impl Walker<'_> {
         }
     }
 
-    pub fn find(&mut self, words: &[String], scope: &Scope) {
+    pub fn find(&mut self, words: &[String], scope: &ShellState) {
         let search = Rc::new(self.search(&words[1..], scope));
         if words.iter().any(|word| word == "-delete") {
             self.find_delete(words, &search, scope);
@@ -114,7 +114,7 @@ impl Walker<'_> {
             let command = rest.by_ref().take_while(|arg| *arg != ";" && *arg != "+");
             let command: Vec<String> = command.map(|arg| arg.replace("{}", FOUND)).collect();
 
-            let mut scope = Scope {
+            let mut scope = ShellState {
                 repeats: true,
                 search: Some(search.clone()),
                 ..scope.clone()

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::other::is_among;
-use super::walk::{Scope, Walker};
+use super::walk::{ShellState, Walker};
 use crate::argv::DYNAMIC;
 use crate::text::{self, last_name};
 
@@ -33,7 +33,7 @@ pub struct NamedFiles {
 
 impl Walker<'_> {
     /// `inputs` are the files that the shell opens for it.
-    pub fn note_named_files(&mut self, words: &[String], inputs: &[String], scope: &Scope) {
+    pub fn note_named_files(&mut self, words: &[String], inputs: &[String], scope: &ShellState) {
         let args = match words.split_first() {
             Some((program, args)) if !is_among(SHOW_NOTHING, last_name(program)) => args,
             _ => &[],
@@ -88,7 +88,7 @@ impl Walker<'_> {
         }
     }
 
-    fn paths_named_by(&self, name: &str, scope: &Scope) -> Vec<PathBuf> {
+    fn paths_named_by(&self, name: &str, scope: &ShellState) -> Vec<PathBuf> {
         let facts = self.classifier.facts;
         // A script in another language expands this itself.
         let name = match (name.strip_prefix("~/"), facts.variable("HOME")) {

@@ -4,7 +4,7 @@
 //! them. Where the words of any other program hold a git or gh command, or a shell with its script, that is judged as if
 //! it ran. Such a program may well put another git first on PATH, so the command is never sure to reach the shim.
 
-use super::walk::{Scope, Walker};
+use super::walk::{ShellState, Walker};
 use super::wrappers::SHELLS;
 use crate::argv::{DYNAMIC, DYNAMIC_WORD};
 use crate::classify::{Assessment, gh, git};
@@ -48,7 +48,7 @@ fn is_no_command(assessment: &Assessment) -> bool {
 
 impl Walker<'_> {
     /// `name` is the last part of the program's path, and may be computed.
-    pub fn other_program(&mut self, name: &str, args: &[String], scope: &Scope) {
+    pub fn other_program(&mut self, name: &str, args: &[String], scope: &ShellState) {
         let edits_in_place = |arg: &String| arg.starts_with("-i") || arg.starts_with("--in");
         let is_filter = is_among(FILTERS, name);
         self.does_more |= !is_filter || (name == "sed" && args.iter().any(edits_in_place));
@@ -56,7 +56,7 @@ impl Walker<'_> {
             return;
         }
 
-        let mut scope = Scope {
+        let mut scope = ShellState {
             keeps_path: false,
             ..scope.clone()
         };
@@ -74,7 +74,7 @@ impl Walker<'_> {
     }
 
     /// Judges the first command that `words` hold.
-    pub fn command_among(&mut self, words: &[String], scope: &mut Scope) {
+    pub fn command_among(&mut self, words: &[String], scope: &mut ShellState) {
         for (at, pair) in words.windows(2).enumerate() {
             let (word, next) = (pair[0].as_str(), &pair[1]);
             let name = last_name(word);
@@ -105,7 +105,7 @@ impl Walker<'_> {
     }
 
     /// GNU parallel hands its words to a shell, with each input in place of `{}` or at the end.
-    fn parallel(&mut self, args: &[String], scope: &mut Scope) {
+    fn parallel(&mut self, args: &[String], scope: &mut ShellState) {
         let own = args.iter().take_while(|arg| !arg.starts_with(":::"));
         let mut words: Vec<String> = own.map(|word| word.replace("{}", DYNAMIC_WORD)).collect();
         if !words.iter().any(|word| word.contains(DYNAMIC)) {

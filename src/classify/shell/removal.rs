@@ -7,12 +7,12 @@
 use super::expand::FROM_MKTEMP;
 use super::find::{FOUND, Search};
 use super::rules::{REMOVE, REMOVE_TREE};
-use super::walk::{Scope, Walker};
+use super::walk::{ShellState, Walker};
 use super::writes::{MAX_LOOKS, MAX_MATCHES, is_pattern};
 use crate::argv::DYNAMIC;
 use crate::argv::git::{Order, parse_with};
 use crate::classify::stakes::commits_in_words;
-use crate::classify::{Assessment, Contents, Extent, Finding, Swept, Taking};
+use crate::classify::{Assessment, Extent, Finding, Place, Swept, Taking};
 use crate::model::{Fate, Footprint, Location, Stakes, Target};
 use crate::text;
 
@@ -57,24 +57,24 @@ impl Removal {
         self.at_stake.push(description);
     }
 
-    fn add(&mut self, shown: &str, contents: Contents) {
-        match contents {
-            Contents::Absent | Contents::Regenerable | Contents::Temporary => {}
-            Contents::Scratch => self.stakes = self.stakes.max(Stakes::Scratch),
-            Contents::InWorkTree => self.stakes = self.stakes.max(Stakes::Saved),
-            Contents::LooseFile => {
+    fn add(&mut self, shown: &str, place: Place) {
+        match place {
+            Place::Absent | Place::Regenerable | Place::Temporary => {}
+            Place::Scratch => self.stakes = self.stakes.max(Stakes::Scratch),
+            Place::InWorkTree => self.stakes = self.stakes.max(Stakes::Saved),
+            Place::LooseFile => {
                 self.stakes = self.stakes.max(Stakes::Saved);
                 self.reaches_outside = true;
             }
-            Contents::Home => self.loses(format!("{shown}, which holds the home directory")),
-            Contents::Workspace => self.loses(format!("{shown}, which holds the workspace")),
-            Contents::GitDirectory => {
+            Place::Home => self.loses(format!("{shown}, which holds the home directory")),
+            Place::Workspace => self.loses(format!("{shown}, which holds the workspace")),
+            Place::GitDirectory => {
                 self.loses(format!("{shown}, which holds a repository's history"))
             }
-            Contents::Elsewhere => self.loses(format!(
+            Place::Elsewhere => self.loses(format!(
                 "{shown}, which is in no work tree and so cannot be saved"
             )),
-            Contents::Unpushed {
+            Place::Unpushed {
                 top,
                 commits,
                 files,
@@ -106,7 +106,7 @@ impl Removal {
 }
 
 impl Walker<'_> {
-    pub fn rm(&mut self, words: &[String], scope: &Scope) {
+    pub fn rm(&mut self, words: &[String], scope: &ShellState) {
         let parsed = parse_with("r|recursive R| f|force", Order::Anywhere, &words[1..]);
         let is_recursive = parsed.any(&["recursive", "R"]);
 
@@ -125,7 +125,7 @@ impl Walker<'_> {
         self.report_removal(words, &parsed.operands, scope, removal, is_rm_rf);
     }
 
-    pub fn find_delete(&mut self, words: &[String], search: &Search, scope: &Scope) {
+    pub fn find_delete(&mut self, words: &[String], search: &Search, scope: &ShellState) {
         let mut removal = Removal::new(true);
         self.weigh_search(search, false, &mut removal);
 
@@ -137,7 +137,7 @@ impl Walker<'_> {
         &mut self,
         words: &[String],
         operands: &[&str],
-        scope: &Scope,
+        scope: &ShellState,
         mut removal: Removal,
         is_rm_rf: bool,
     ) {
@@ -172,7 +172,7 @@ impl Walker<'_> {
         }
     }
 
-    fn weigh_operand(&mut self, operand: &str, scope: &Scope, removal: &mut Removal) {
+    fn weigh_operand(&mut self, operand: &str, scope: &ShellState, removal: &mut Removal) {
         self.weigh(&scope.location, operand, Extent::Whole, removal);
 
         // In `cd missing; rm -rf *`, it is the directory before the `cd` that is emptied.
@@ -222,8 +222,8 @@ impl Walker<'_> {
             rest.contains("**/") && !self.is_litter(text::last_name(rest.trim_end_matches('/')));
         let empties_home = rest == "*"
             && matches!(
-                facts.contents(location, directory, Extent::Part),
-                Ok(Contents::Home)
+                facts.place(location, directory, Extent::Part),
+                Ok(Place::Home)
             );
         if goes_deeper || empties_home || matches.len() > MAX_MATCHES {
             return self.look_at(location, directory, Extent::Part, removal);
@@ -241,8 +241,8 @@ impl Walker<'_> {
         if !removal.is_recursive && extent == Extent::Whole && self.is_directory(location, path) {
             return self.may_change_anything_in(&location.folder);
         }
-        let contents = match facts.contents(location, path, extent) {
-            Ok(contents) => contents,
+        let place = match facts.place(location, path, extent) {
+            Ok(place) => place,
             Err(failure) => {
                 let cause = failure.cause;
                 return removal.loses(format!("{path}, which could not be looked at: {cause}"));
@@ -250,16 +250,13 @@ impl Walker<'_> {
         };
 
         // A repository is kept too, for the case that a person approves.
-        let is_kept = match contents {
-            Contents::InWorkTree
-            | Contents::LooseFile
-            | Contents::Scratch
-            | Contents::GitDirectory => true,
-            Contents::Workspace | Contents::Unpushed { .. } => {
+        let is_kept = match place {
+            Place::InWorkTree | Place::LooseFile | Place::Scratch | Place::GitDirectory => true,
+            Place::Workspace | Place::Unpushed { .. } => {
                 facts.exists(location, &format!("{path}/.git"))
             }
             // A link or an empty directory holds nothing, and is put back all the same.
-            Contents::Absent => {
+            Place::Absent => {
                 facts.exists(location, path)
                     && !facts.is_temporary(&text::from_os(location.resolve(path)))
             }
@@ -271,10 +268,10 @@ impl Walker<'_> {
                 .footprints
                 .push((Location::at(&location.folder), footprint));
         }
-        if matches!(contents, Contents::InWorkTree) && extent == Extent::Whole {
+        if matches!(place, Place::InWorkTree) && extent == Extent::Whole {
             removal.in_work_tree.push(format!(":(literal){path}"));
         }
-        removal.add(path, contents);
+        removal.add(path, place);
     }
 
     /// Whether a path that is partly computed is of no value, whatever the rest of it turns out to be.

@@ -8,7 +8,7 @@
 use manifest_schema::Class;
 
 use super::expand::FROM_MKTEMP;
-use super::walk::{Scope, Walker};
+use super::walk::{ShellState, Walker};
 use super::{Command, rules};
 use crate::argv::{self, DYNAMIC};
 use crate::classify::outgoing::Outgoing;
@@ -54,7 +54,7 @@ pub(super) struct Changes {
 }
 
 impl Changes {
-    fn add(&mut self, later: EarlierChanges, scope: &Scope) {
+    fn add(&mut self, later: EarlierChanges, scope: &ShellState) {
         if later.branch.is_some() {
             if !scope.optional {
                 self.other_branches.clear();
@@ -75,7 +75,7 @@ impl Changes {
 
 impl Walker<'_> {
     /// Where a command runs, with what the line has changed there before it.
-    pub fn location(&self, scope: &Scope) -> Location {
+    pub fn location(&self, scope: &ShellState) -> Location {
         self.changes_at(&Location::at(&scope.location.folder))
             .applied_to(&scope.location)
     }
@@ -95,7 +95,7 @@ impl Walker<'_> {
         }
     }
 
-    pub fn tool(&mut self, tool: Tool, words: &[String], scope: &Scope) {
+    pub fn tool(&mut self, tool: Tool, words: &[String], scope: &ShellState) {
         let (program, args) = (&words[0], &words[1..]);
         let shimmed = scope.keeps_path
             && program == tool.name()
@@ -154,7 +154,7 @@ impl Walker<'_> {
 
     /// Drops the findings that only say "not known yet". The shim will know the words, and will see the files and
     /// directories that the line has yet to make.
-    fn leave_to_shim(&self, assessment: &mut Assessment, args: &[String], scope: &Scope) {
+    fn leave_to_shim(&self, assessment: &mut Assessment, args: &[String], scope: &ShellState) {
         assessment.remove(|finding| finding.rule == &gh::rules::UNSEEN_BODY);
         // Only the body says whether a review approves, or which branch gets a commit.
         let may_be_rewritten = assessment.body == Body::Read && self.has_changed_things();
@@ -265,7 +265,7 @@ impl Walker<'_> {
         }
     }
 
-    fn judge_what_is_unclear(&self, assessment: &mut Assessment, tool: Tool, scope: &Scope) {
+    fn judge_what_is_unclear(&self, assessment: &mut Assessment, tool: Tool, scope: &ShellState) {
         let may_differ = scope.may_split || scope.location.has_computed_folder();
         if assessment.rests_on_computed_word || (assessment.can_be_hazardous && may_differ) {
             report_unreadable(assessment);

@@ -5,7 +5,7 @@
 
 use super::expand::FROM_MKTEMP;
 use super::syntax::*;
-use super::walk::{Scope, Walker, mentions_tool};
+use super::walk::{ShellState, Walker, mentions_tool};
 use crate::argv::DYNAMIC;
 use crate::classify::git::is_hook_switch;
 use crate::model::Tool;
@@ -57,7 +57,7 @@ impl Walker<'_> {
         value: String,
         source: &Word,
         exported: bool,
-        scope: &mut Scope,
+        scope: &mut ShellState,
     ) {
         let variable = name.split(['[', '+']).next().unwrap_or(&name).to_owned();
         if self.may_name_tool(source) {
@@ -84,7 +84,7 @@ impl Walker<'_> {
         }
     }
 
-    pub fn export(&self, name: String, value: String, scope: &mut Scope) {
+    pub fn export(&self, name: String, value: String, scope: &mut ShellState) {
         scope.keeps_path &= name != "PATH" || self.leads_to_shims(&value, scope);
         // Only these bear on a verdict. Others, such as LD_PRELOAD, must not reach the git that answers our questions.
         let steers = [
@@ -106,7 +106,7 @@ impl Walker<'_> {
     }
 
     /// Whether `path` is the PATH we know, with neither git nor gh in the folders put before it.
-    fn leads_to_shims(&self, path: &str, scope: &Scope) -> bool {
+    fn leads_to_shims(&self, path: &str, scope: &ShellState) -> bool {
         let Some(known) = self.classifier.facts.variable("PATH") else {
             return false;
         };

@@ -23,7 +23,7 @@ use crate::text::last_name;
 const PASS_LINES_ON: [&str; 6] = ["egrep", "grep", "head", "sort", "tail", "uniq"];
 
 #[derive(Clone)]
-pub(super) struct Scope {
+pub(super) struct ShellState {
     pub location: Location,
     /// `$1` and so on, where they are known.
     pub parameters: Option<Rc<[String]>>,
@@ -165,7 +165,7 @@ impl<'a> Walker<'a> {
             named_paths: 0,
         };
         let parameters = parameters.map(Rc::from);
-        let mut scope = Scope {
+        let mut scope = ShellState {
             location: location.clone(),
             parameters,
             keeps_path,
@@ -190,7 +190,7 @@ impl<'a> Walker<'a> {
         for body in uncalled {
             walker.nodes(
                 &body,
-                &mut Scope {
+                &mut ShellState {
                     parameters: None,
                     conditional: true,
                     optional: true,
@@ -212,7 +212,7 @@ impl<'a> Walker<'a> {
         }
     }
 
-    pub fn script(&mut self, script: &str, scope: &mut Scope) {
+    pub fn script(&mut self, script: &str, scope: &mut ShellState) {
         let (nodes, problem) = parser::parse(script);
         self.nodes(&nodes, scope);
         if problem.is_some() {
@@ -235,12 +235,12 @@ impl<'a> Walker<'a> {
         }
     }
 
-    fn runs_unknown_code(&mut self, scope: &Scope) {
+    fn runs_unknown_code(&mut self, scope: &ShellState) {
         self.does_more = true;
         self.may_change_anything(scope);
     }
 
-    fn past_limit(&mut self, scope: &Scope) {
+    fn past_limit(&mut self, scope: &ShellState) {
         self.runs_unknown_code(scope);
         if self.mentions_tool {
             self.unreadable(
@@ -250,7 +250,7 @@ impl<'a> Walker<'a> {
         }
     }
 
-    pub fn is_sure_of_shim(&self, scope: &Scope) -> bool {
+    pub fn is_sure_of_shim(&self, scope: &ShellState) -> bool {
         scope.keeps_path
             && Tool::BOTH
                 .iter()
@@ -258,7 +258,7 @@ impl<'a> Walker<'a> {
     }
 
     /// A script or a command name that is only known at run time.
-    pub fn computed_code(&mut self, scope: &Scope) {
+    pub fn computed_code(&mut self, scope: &ShellState) {
         self.runs_unknown_code(scope);
         if self.mentions_path || (self.mentions_tool && !self.is_sure_of_shim(scope)) {
             self.unreadable(
@@ -269,7 +269,7 @@ impl<'a> Walker<'a> {
     }
 
     /// A script file is another program, and none of our business, unless this very line supplies its text.
-    pub fn script_file(&mut self, file: &str, scope: &mut Scope) {
+    pub fn script_file(&mut self, file: &str, scope: &mut ShellState) {
         self.runs_unknown_code(scope);
         if matches!(file, "-" | "/dev/stdin" | "/dev/fd/0") {
             scope.parameters = None;
@@ -280,7 +280,7 @@ impl<'a> Walker<'a> {
         }
     }
 
-    fn unreadable(&mut self, scope: &Scope, why: &str) {
+    fn unreadable(&mut self, scope: &ShellState, why: &str) {
         if !self
             .commands
             .iter()
@@ -297,14 +297,19 @@ impl<'a> Walker<'a> {
     }
 
     /// Records a command other than git and gh.
-    pub fn flag(&mut self, scope: &Scope, words: &[String], finding: Finding) -> &mut Assessment {
+    pub fn flag(
+        &mut self,
+        scope: &ShellState,
+        words: &[String],
+        finding: Finding,
+    ) -> &mut Assessment {
         let assessment = self.list(scope, words);
         assessment.push(finding);
         assessment
     }
 
     /// Lists a command that has no finding so far. It is dropped if it gets none.
-    pub fn list(&mut self, scope: &Scope, words: &[String]) -> &mut Assessment {
+    pub fn list(&mut self, scope: &ShellState, words: &[String]) -> &mut Assessment {
         let (program, args) = (words[0].clone(), words[1..].to_vec());
         let mut assessment = Assessment::default();
         assessment
@@ -323,7 +328,7 @@ impl<'a> Walker<'a> {
         &mut self.commands[at].assessment
     }
 
-    pub fn deeper(&mut self, scope: &mut Scope, job: impl FnOnce(&mut Self, &mut Scope)) {
+    pub fn deeper(&mut self, scope: &mut ShellState, job: impl FnOnce(&mut Self, &mut ShellState)) {
         let classifier = self.classifier;
         if self.expanded > MAX_EXPANSION || classifier.nested(|| job(self, scope)).is_none() {
             self.past_limit(scope);
@@ -335,11 +340,11 @@ impl<'a> Walker<'a> {
         self.does_more || self.has_changed_repository
     }
 
-    pub fn subshell(&mut self, nodes: &[Node], scope: &Scope) {
+    pub fn subshell(&mut self, nodes: &[Node], scope: &ShellState) {
         let assignments = self.assigned.len();
         self.nodes(
             nodes,
-            &mut Scope {
+            &mut ShellState {
                 conditional: true,
                 ..scope.clone()
             },
@@ -347,7 +352,7 @@ impl<'a> Walker<'a> {
         self.forget_assignments_after(assignments);
     }
 
-    fn pipeline(&mut self, stages: &[Vec<Node>], scope: &Scope) {
+    fn pipeline(&mut self, stages: &[Vec<Node>], scope: &ShellState) {
         let mut piped_search = None;
         for stage in stages {
             // In a longer stage, other commands may print or read too.
@@ -359,7 +364,7 @@ impl<'a> Walker<'a> {
                 self.subshell(stage, scope);
                 continue;
             }
-            let scope = Scope {
+            let scope = ShellState {
                 piped_search: piped_search.filter(|_| program == Some("xargs")),
                 ..scope.clone()
             };
@@ -371,7 +376,7 @@ impl<'a> Walker<'a> {
         }
     }
 
-    pub fn nodes(&mut self, nodes: &[Node], scope: &mut Scope) {
+    pub fn nodes(&mut self, nodes: &[Node], scope: &mut ShellState) {
         for chain in nodes.chunk_by(|_, next| matches!(next, Node::Conditional(_))) {
             self.node(&chain[0], scope);
 
@@ -388,7 +393,7 @@ impl<'a> Walker<'a> {
         }
     }
 
-    fn node(&mut self, node: &Node, scope: &mut Scope) {
+    fn node(&mut self, node: &Node, scope: &mut ShellState) {
         match node {
             Node::Simple(simple) if simple.program_name() == Some("rm") => {
                 self.rm_for_each_item(simple, scope)
@@ -429,7 +434,7 @@ impl<'a> Walker<'a> {
     }
 
     /// A loop's body is walked once, with its variable unknown.
-    fn walk_loop(&mut self, nodes: &[Node], scope: &mut Scope) {
+    fn walk_loop(&mut self, nodes: &[Node], scope: &mut ShellState) {
         let [Node::Data(Some(variable), list), body @ ..] = nodes else {
             return self.nodes(nodes, scope);
         };
@@ -448,7 +453,7 @@ impl<'a> Walker<'a> {
     }
 
     /// Without the items, `for d in dist /tmp/x; do rm -r "$d"; done` would be stopped for its unknown target.
-    fn rm_for_each_item(&mut self, rm: &Simple, scope: &mut Scope) {
+    fn rm_for_each_item(&mut self, rm: &Simple, scope: &mut ShellState) {
         let is_used = |(variable, _): &(String, _)| rm.words.iter().any(|word| word.uses(variable));
         let Some(at) = self.loop_lists.iter().position(is_used) else {
             return self.simple(rm, scope);
@@ -470,7 +475,7 @@ impl<'a> Walker<'a> {
         self.loop_lists.push((variable, items));
     }
 
-    fn simple(&mut self, simple: &Simple, scope: &mut Scope) {
+    fn simple(&mut self, simple: &Simple, scope: &mut ShellState) {
         let inputs = self.expand_all(&simple.inputs, scope).words;
         let outputs = self.expand_all(&simple.outputs, scope).words;
         for file in &outputs {
@@ -521,13 +526,13 @@ impl<'a> Walker<'a> {
             return self.other_program(
                 first,
                 &words[1..],
-                &Scope {
+                &ShellState {
                     may_split,
                     ..scope.clone()
                 },
             );
         }
-        let mut inner = Scope {
+        let mut inner = ShellState {
             stdin: bodies.last().map(|body| body.as_str().into()),
             may_split,
             ..scope.clone()
@@ -542,7 +547,7 @@ impl<'a> Walker<'a> {
         scope.keeps_path &= inner.keeps_path || !simple.assignments.is_empty();
     }
 
-    fn command(&mut self, words: &[String], scope: &mut Scope) {
+    fn command(&mut self, words: &[String], scope: &mut ShellState) {
         if let Some((body, called)) = self.functions.get_mut(&words[0]) {
             *called = true;
             let body = body.clone();

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::find::FOUND;
 use super::rules;
-use super::walk::{Scope, Walker, is_computed_name};
+use super::walk::{ShellState, Walker, is_computed_name};
 use crate::argv::git::{Order, parse_with};
 use crate::argv::{DYNAMIC, DYNAMIC_WORD, Parsed};
 use crate::classify::{Finding, owned};
@@ -48,7 +48,7 @@ const SHELL_OPTIONS: &str = "c| s| i| l|login o|= O|= rcfile= init-file=";
 pub(super) const SHELLS: [&str; 5] = ["bash", "dash", "ksh", "sh", "zsh"];
 
 impl Walker<'_> {
-    pub fn program(&mut self, words: &[String], scope: &mut Scope) {
+    pub fn program(&mut self, words: &[String], scope: &mut ShellState) {
         let Some((program, args)) = words.split_first() else {
             return;
         };
@@ -93,20 +93,20 @@ impl Walker<'_> {
         self.does_more |= matches!(name, "rm" | "find");
     }
 
-    fn source(&mut self, args: &[String], scope: &mut Scope) {
+    fn source(&mut self, args: &[String], scope: &mut ShellState) {
         if let Some(file) = args.first() {
             self.script_file(file, scope);
         }
     }
 
-    fn trap(&mut self, args: &[String], scope: &mut Scope) {
+    fn trap(&mut self, args: &[String], scope: &mut ShellState) {
         if let Some(script) = args.iter().find(|arg| *arg != "--") {
             self.code(script, scope);
         }
     }
 
     /// It joins its words into a script, which undoes their quoting, unless it is given `--exec`.
-    fn watch(&mut self, args: &[String], scope: &mut Scope) {
+    fn watch(&mut self, args: &[String], scope: &mut ShellState) {
         let words = owned(&parse_with("n|interval=", Order::OptionsFirst, args).operands);
         match words.first() {
             Some(first) if SHELLS.contains(&text::last_name(first)) => self.program(&words, scope),
@@ -114,7 +114,7 @@ impl Walker<'_> {
         }
     }
 
-    fn as_other_user(&mut self, args: &[String], scope: &mut Scope) {
+    fn as_other_user(&mut self, args: &[String], scope: &mut ShellState) {
         let parsed = parse_with(SU_OPTIONS, Order::Anywhere, args);
         scope.keeps_path = false;
 
@@ -127,7 +127,7 @@ impl Walker<'_> {
     }
 
     /// One of [`PREFIXES`].
-    fn prefix(&mut self, name: &str, parsed: &Parsed, own_operands: usize, scope: &mut Scope) {
+    fn prefix(&mut self, name: &str, parsed: &Parsed, own_operands: usize, scope: &mut ShellState) {
         let mut words = owned(parsed.operands_from(own_operands));
         if matches!(name, "env" | "sudo")
             && let Some(directory) = parsed.value("chdir")
@@ -163,7 +163,7 @@ impl Walker<'_> {
     }
 
     /// Takes the `NAME=value` words off the front.
-    fn take_assignments(&mut self, words: &mut Vec<String>, scope: &mut Scope) {
+    fn take_assignments(&mut self, words: &mut Vec<String>, scope: &mut ShellState) {
         let is_setting = |word: &&String| word.contains('=') || *word == "-";
         let count = words.iter().take_while(is_setting).count();
 
@@ -175,7 +175,7 @@ impl Walker<'_> {
     }
 
     /// Text that is run as a script. Whatever was computed into it could be any code at all.
-    pub fn code(&mut self, script: &str, scope: &mut Scope) {
+    pub fn code(&mut self, script: &str, scope: &mut ShellState) {
         if script.trim_start().starts_with(DYNAMIC) {
             self.computed_code(scope);
         }
@@ -185,7 +185,7 @@ impl Walker<'_> {
         self.deeper(scope, |walker, scope| walker.script(script, scope));
     }
 
-    pub fn shell(&mut self, args: &[String], scope: &mut Scope) {
+    pub fn shell(&mut self, args: &[String], scope: &mut ShellState) {
         // `+e` and `+o NAME` are options too.
         let args: Vec<String> = args
             .iter()
@@ -217,7 +217,7 @@ impl Walker<'_> {
 }
 
 /// The word that stands for what xargs reads. `find … | xargs rm` is judged like `find … -exec rm {} +`.
-fn input_of_xargs(parsed: &Parsed, words: &[String], scope: &mut Scope) -> &'static str {
+fn input_of_xargs(parsed: &Parsed, words: &[String], scope: &mut ShellState) -> &'static str {
     let removes = words
         .first()
         .is_some_and(|program| text::last_name(program) == "rm");

@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use super::reads::{SED_OPTIONS, only_reads};
-use super::walk::{Scope, Walker};
+use super::walk::{ShellState, Walker};
 use crate::argv::DYNAMIC;
 use crate::argv::git::{Order, parse_with};
 use crate::model::{Fate, Footprint, Location};
@@ -25,7 +25,7 @@ pub(super) fn is_pattern(word: &str) -> bool {
 }
 
 impl Walker<'_> {
-    pub fn may_change_anything(&mut self, scope: &Scope) {
+    pub fn may_change_anything(&mut self, scope: &ShellState) {
         self.may_change_anything_in(&scope.location.folder);
         let known = &scope.directories;
         for directory in known.if_cd_fails.iter().chain(&known.if_cd_is_skipped) {
@@ -46,7 +46,7 @@ impl Walker<'_> {
     }
 
     /// `program` is as the line spells it.
-    pub fn note_writes(&mut self, program: &str, args: &[String], scope: &Scope) {
+    pub fn note_writes(&mut self, program: &str, args: &[String], scope: &ShellState) {
         let name = match program.rsplit_once('/') {
             Some((directory, name)) if SYSTEM_DIRECTORIES.contains(&directory) => name,
             _ => program,
@@ -74,7 +74,7 @@ impl Walker<'_> {
     }
 
     /// `cp` and its kin put each source at the destination, or in it if that is a directory.
-    fn note_copy(&mut self, name: &str, args: &[String], scope: &Scope) {
+    fn note_copy(&mut self, name: &str, args: &[String], scope: &ShellState) {
         let options = "t|target-directory= S|suffix= m|mode= o|owner= g|group=";
         let parsed = parse_with(options, Order::Anywhere, args);
         let mut sources = parsed.operands.clone();
@@ -105,14 +105,14 @@ impl Walker<'_> {
         }
     }
 
-    fn writes_all(&mut self, operands: &[&str], fate: Fate, scope: &Scope) {
+    fn writes_all(&mut self, operands: &[&str], fate: Fate, scope: &ShellState) {
         for operand in operands {
             self.writes(operand, fate, scope);
         }
     }
 
     /// Notes that the line writes to, or takes away, whatever `operand` expands to.
-    pub fn writes(&mut self, operand: &str, fate: Fate, scope: &Scope) {
+    pub fn writes(&mut self, operand: &str, fate: Fate, scope: &ShellState) {
         let (facts, location) = (self.classifier.facts, &scope.location);
         let whole = text::from_os(location.resolve(operand));
         let is_device = (whole.starts_with("/dev/") && !whole.starts_with("/dev/shm/"))

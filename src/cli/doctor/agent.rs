@@ -12,7 +12,7 @@ use crate::context::Context;
 use crate::credentials::{AllowedStep, Credentials, Step};
 use crate::failure::{Failure, Result};
 use crate::identity::{self, gh, signing, ssh};
-use crate::launch::{self, Launch, Scratch};
+use crate::launch::{self, Launch, TemporaryFiles};
 use crate::state::State;
 use crate::{outgoing, text};
 
@@ -82,7 +82,7 @@ fn variables(credentials: &Credentials) -> Result<String> {
         environment.get(name)?;
     }
     environment.check_required()?;
-    ssh::private_keys(credentials, &mut Scratch::default())?;
+    ssh::private_keys(credentials, &mut TemporaryFiles::default())?;
 
     if let Some(app) = &credentials.agent.manifest.github.app
         && Declaration::of(credentials.agent).app.is_some()
@@ -114,12 +114,12 @@ fn signing(credentials: &Credentials) -> Result<String> {
     let Some(declared) = &agent.manifest.git.signing else {
         return Ok("not declared".into());
     };
-    if !agent.command_prefix().is_empty() {
+    if !agent.tool_site().is_here() {
         return Ok("not checked behind a command prefix".into());
     }
 
-    let mut scratch = Scratch::default();
-    let signing::Key { format, name } = signing::Key::load(credentials, declared, &mut scratch)?;
+    let mut temporary = TemporaryFiles::default();
+    let signing::Key { format, name } = signing::Key::load(credentials, declared, &mut temporary)?;
     let probe = match format {
         SigningFormat::Ssh => {
             Launch::program("ssh-keygen").with_args(&["-y", "-P", "", "-f", &name])
@@ -158,9 +158,9 @@ fn signing(credentials: &Credentials) -> Result<String> {
 
 /// gh gets a scratch configuration, and no remembered login is read or written.
 fn account(credentials: &Credentials) -> [Check; 2] {
-    let signed_in = launch::private_temporary_folder().and_then(|scratch| {
-        let state = State::at(scratch.path().to_owned())?;
-        Ok((gh::sign_in(credentials, &state)?.gh, scratch))
+    let signed_in = launch::private_temporary_folder().and_then(|temporary| {
+        let state = State::at(temporary.path().to_owned())?;
+        Ok((gh::sign_in(credentials, &state)?.gh, temporary))
     });
 
     let keys = missing_keys(credentials, signed_in.as_ref().ok().map(|(gh, _)| gh));

@@ -123,9 +123,9 @@ fn host(context: &Context, agent: &Agent, host: Host, is_named: bool) -> Result<
 fn version(context: &Context, agent: &Agent, tool: Tool, oldest: (u32, u32)) -> Result<String> {
     let mut real = git::real_tool(context, agent, tool)?;
     // Even `gh --version` writes to its state.
-    let scratch = launch::private_temporary_folder()?;
+    let temporary = launch::private_temporary_folder()?;
     if tool == Tool::Gh {
-        launch::gh::isolate(context, &mut real, scratch.path(), scratch.path());
+        launch::gh::isolate(context, &mut real, temporary.path(), temporary.path());
     }
 
     let (major, minor) = real.version()?;
@@ -147,11 +147,6 @@ fn modes(context: &Context, agent: &Agent) -> Result<String> {
         let names = state.names(directory).into_iter();
         private.extend(names.map(|name| state.path(directory).join(name)));
     }
-    // Under release 0.1.0, gh made these, with its own modes, inside our private directory.
-    private.retain(|path| {
-        let mut made_by_gh = launch::gh::DIRECTORIES.iter();
-        !made_by_gh.any(|(_, name)| *path == state.path(&own).join(name))
-    });
     // On macOS the organisation's policy, which is no secret, shares our directory.
     private.retain(|path| *path != state.path("policy.yaml"));
     private.extend(agent.secret_files(context));

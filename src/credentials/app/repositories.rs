@@ -18,11 +18,11 @@ const MAX_NAMES: usize = 500;
 
 #[derive(Deserialize)]
 struct Page {
-    repositories: Vec<Repository>,
+    repositories: Vec<ListedRepository>,
 }
 
 #[derive(Deserialize)]
-struct Repository {
+struct ListedRepository {
     name: String,
     full_name: String,
 }
@@ -132,9 +132,9 @@ impl SignedIn<'_> {
         for entry in present.iter_mut().filter(|it| !it.contains('*')) {
             // One that this installation cannot see keeps its name.
             let route = format!("repos/{entry}");
-            if let Ok(Some(found)) = self
-                .api
-                .call::<Repository>(Method::Get, &route, Some(&token))
+            if let Ok(Some(found)) =
+                self.api
+                    .call::<ListedRepository>(Method::Get, &route, Some(&token))
             {
                 *entry = found.full_name.to_ascii_lowercase();
             }

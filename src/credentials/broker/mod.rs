@@ -23,8 +23,8 @@ use serde::{Deserialize, Serialize};
 pub use server::{serve, serve_in_process};
 use shim::ProcessId;
 
-use super::onepassword::Item;
-use super::{Need, Token, source};
+use super::op::Item;
+use super::{Need, Token, chosen_source};
 use crate::agent::session::{self, Lookup};
 use crate::agent::{Agent, Reference, variables};
 use crate::context::{self, Context};
@@ -178,7 +178,7 @@ fn hand_over(launch: &Launch, assignment: &Assignment) -> io::Result<()> {
 
 /// Whether a broker would keep what a secret store has given for this agent.
 pub fn has_store(agent: &Agent) -> bool {
-    source::of(agent).is_brokered() || !onepassword_items(agent).is_empty()
+    chosen_source::of(agent).is_brokered() || !onepassword_items(agent).is_empty()
 }
 
 /// The secret references and the Environments that the manifest names. A broker reads no others.

@@ -13,8 +13,8 @@ use super::{Assignment, DIRECTORY, Query, Question, Reply, VARIABLE, onepassword
 use crate::agent::session::Session;
 use crate::agent::{Agent, Choice, Search};
 use crate::context::Context;
-use crate::credentials::source::{self, Loaded};
-use crate::credentials::{AllowedStep, Credentials, Step, onepassword};
+use crate::credentials::source::Loaded;
+use crate::credentials::{AllowedStep, Credentials, Step, chosen_source, op};
 use crate::failure::{AtPath, Failure, FailureKind, Result};
 use crate::state::State;
 
@@ -24,8 +24,8 @@ const JOINING_TIME: Duration = Duration::from_secs(30);
 /// A directory with no listener that is older than this was left by a broker that was killed.
 const STARTING_SECONDS: u64 = 60;
 
-struct Broker<'a> {
-    context: &'a Context,
+struct Broker {
+    context: Context,
     agent: Agent,
     held: BTreeMap<String, String>,
     onepassword_items: Vec<String>,
@@ -66,7 +66,7 @@ pub fn serve(context: &Context) -> Result<()> {
     });
 
     let mut broker = Broker {
-        context: &context,
+        context,
         onepassword_items: onepassword_items(&agent),
         agent,
         held,
@@ -81,13 +81,13 @@ pub fn serve(context: &Context) -> Result<()> {
 }
 
 /// A gateway's own. A sandbox could open any pipe that led to it.
-static IN_PROCESS: OnceLock<Mutex<Broker<'static>>> = OnceLock::new();
+static IN_PROCESS: OnceLock<Mutex<Broker>> = OnceLock::new();
 
 /// Has this process answer the questions that it asks with `context`, which holds the secret variables.
 pub fn serve_in_process(context: &mut Context, agent: &Agent) {
     context.variables.insert(VARIABLE.to_owned(), String::new());
     let broker = Broker {
-        context: Box::leak(Box::new(context.clone())),
+        context: context.clone(),
         agent: agent.clone(),
         held: BTreeMap::new(),
         onepassword_items: onepassword_items(agent),
@@ -130,7 +130,7 @@ fn remove_abandoned(state: &State) {
     }
 }
 
-impl Broker<'_> {
+impl Broker {
     fn reply_to(&mut self, question: &[u8]) -> Reply {
         let Ok(question) = serde_json::from_slice::<Question<Query>>(question) else {
             return Reply::Refused;
@@ -153,7 +153,7 @@ impl Broker<'_> {
     }
 
     fn answer(&mut self, query: Query, asked_at: SystemTime) -> Result<Option<String>> {
-        let (context, agent) = (self.context, &self.agent);
+        let (context, agent) = (&self.context, &self.agent);
 
         match query {
             Query::OnePassword(item) => {
@@ -168,14 +168,14 @@ impl Broker<'_> {
                     );
                     return Err(Failure::setup(cause).fix("start a new session"));
                 }
-                let load = || Ok(Some(Loaded::lasting(onepassword::ask_op(context, &item)?)));
+                let load = || Ok(Some(Loaded::lasting(op::ask(context, &item)?)));
                 self.memory
                     .recall_or_load(format!("{item:?}"), asked_at, load)
             }
             Query::Token(mut need) => {
                 // Not the caller's to widen.
                 need.scope = agent.repositories_in_scope();
-                let source = source::of(agent);
+                let source = chosen_source::of(agent);
                 let key = format!("token {}", source.sharing_key(&need));
 
                 let step = AllowedStep::new(Step::Brokering(need.clone()), context, agent);

@@ -17,7 +17,7 @@ use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::agent::Agent;
-use crate::approvals::{self, Extent, Request};
+use crate::approvals::{self, Coverage, Request};
 use crate::argv;
 use crate::failure::{Failure, Result};
 use crate::launch::Launch;
@@ -171,7 +171,7 @@ impl Server {
         };
         match elicitation::ask(&request, call, context).await {
             UserResponse::Approved => {
-                request.approve(state, Extent::Once)?;
+                request.approve(state, Coverage::Once)?;
                 Ok(self.run(tool, &arguments).await?.into())
             }
             UserResponse::Declined => {

@@ -10,7 +10,7 @@ use crate::classify::api::Route;
 use crate::classify::outgoing::Outgoing;
 use crate::classify::{Assessment, Canonical, Classifier, Finding, Transfer, gh, git};
 use crate::git::mirror::{Mirror, REMOTE, RefUpdate};
-use crate::model::{Direction, GitHubHost, Location, Repository, Target, Tool};
+use crate::model::{Direction, GitHubHost, Location, RepositoryAddress, Target, Tool};
 
 /// The name of the file that holds a request's body, in a directory of its own.
 pub const BODY: &str = "body";
@@ -185,7 +185,7 @@ impl TransferStep<'_> {
         let operands = words(&[options, &[remote], refs].concat());
 
         let location = nowhere(Path::new("/"));
-        let repository = Repository::at_url(host, remote);
+        let repository = RepositoryAddress::at_url(host, remote);
         let mut assessment = Assessment::default();
         let target = Target::repository(Some(repository.clone())).with_refs(refs.iter().copied());
         assessment.push(Finding::new(rule).on(target));

@@ -7,7 +7,7 @@ use manifest_schema::Decision;
 use crate::classify::Finding;
 use crate::classify::gh::rules::{MERGE_ADMIN, MERGE_DELETE_BRANCH, REF_DELETE};
 use crate::failure::Result;
-use crate::model::{Item, Repository, Target};
+use crate::model::{Item, RepositoryAddress, Target};
 use crate::pipeline::call::Call;
 use crate::receipts::Deed;
 
@@ -97,7 +97,7 @@ impl Call<'_> {
                     .because("GitHub did not say whether the branch's protection allows this merge")
                     .advising("try again in a moment, or use gh pr merge --auto"),
             };
-            let repository = item.repository.map(Repository::GitHub);
+            let repository = item.repository.map(RepositoryAddress::GitHub);
             self.assessment
                 .push(finding.on(Target::repository(repository)));
             self.decide_again();

@@ -7,7 +7,8 @@ use std::path::Path;
 
 use super::tree::{Kind, Node, joined};
 use crate::failure::Result;
-use crate::git::{self, Hash, Index, Repo, Tracked};
+use crate::git::{Hash, Index, Repo, Tracked};
+use crate::places;
 use crate::secrets;
 use crate::snapshots::content::{Bytes, Content, FileContent};
 use crate::snapshots::digest;
@@ -178,7 +179,7 @@ impl Reader<'_> {
 
         let mut digest = None;
         if !is_left_out && limits.budget(node.is_ignored).spend(node.stamp.size) {
-            let is_output = node.is_ignored && git::is_build_output(&file.path);
+            let is_output = node.is_ignored && places::is_build_output(&file.path);
             let lasting = if is_output {
                 Lasting::Unsynced
             } else {

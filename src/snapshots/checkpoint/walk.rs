@@ -13,7 +13,8 @@ use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags};
 
 use super::children::Children;
 use super::tree::{Kind, Node, joined};
-use crate::git::{self, Ignores, Index, Repository};
+use crate::git::{Ignores, Index, Repository};
+use crate::places;
 use crate::snapshots::limits::Limits;
 use crate::snapshots::stamp::Stamp;
 use crate::text;
@@ -361,7 +362,7 @@ impl Walk<'_> {
             _ if Repository::at(&whole).is_some_and(|it| it.top.is_some()) => {
                 Some(Kind::Repository)
             }
-            _ if git::is_regenerable(&whole, self.settings) => Some(Kind::Regenerable),
+            _ if places::is_regenerable(&whole, self.settings) => Some(Kind::Regenerable),
             _ => self.only_tracked.then_some(Kind::Bulk),
         }
     }
@@ -370,7 +371,7 @@ impl Walk<'_> {
     fn within_budget(&self, here: &Here, stamp: &Stamp, old: Option<&Node>) -> Kind {
         let is_ignored = here.zone == Zone::Ignored;
         let budget = match is_ignored {
-            true if git::is_build_output(&format!("{}/", here.path)) => MAX_BUILT,
+            true if places::is_build_output(&format!("{}/", here.path)) => MAX_BUILT,
             true => self.limits.ignored.files,
             false => self.limits.uncommitted.files,
         };

@@ -5,6 +5,7 @@ use std::ops::Not;
 use serde::{Deserialize, Serialize};
 
 use crate::git::Blob;
+use crate::places;
 use crate::snapshots::content::Content;
 
 /// How much it matters that something has changed, from the least to the most.
@@ -114,7 +115,7 @@ impl FileChange {
     pub fn is_bulk(&self, path: &str) -> bool {
         let is_large = self.before().file().is_some_and(|file| file.size > 1 << 20);
         self.is_ignored
-            && (is_large || crate::git::is_build_output(path))
+            && (is_large || places::is_build_output(path))
             && !crate::secrets::is_private_file(path)
     }
 }

@@ -16,7 +16,7 @@ pub use self::change::{Change, FileChange, Weight};
 pub use self::part::{
     DroppedEntry, LostGitDirectory, Part, RemoteTip, Revival, forget_history_of_replacements,
 };
-use super::caller::Caller;
+use super::caller::CalledFrom;
 use super::content::{Content, FileContent};
 use crate::text;
 
@@ -27,7 +27,7 @@ pub struct Origin {
     pub time: u64,
     pub agent: Option<String>,
     pub session: Option<String>,
-    pub caller: Caller,
+    pub caller: CalledFrom,
     pub command: String,
     /// What this command, an undo, put back.
     pub undoes: Option<String>,

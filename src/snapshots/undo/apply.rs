@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use super::files::{Entry, Source};
 use super::history::TreePlan;
 use super::write::{self, write_content};
-use super::{Outcome, Plan, Tree};
+use super::{Plan, Tree, Undone};
 use crate::failure::{AtPath, Result};
 use crate::git::{self, Blob, Hash, Head, Repo, Repository};
 use crate::launch::Launch;
@@ -29,7 +29,7 @@ pub(super) fn apply(
     keeper: &Keeper,
     plan: &Plan,
     shown: &Step,
-    outcome: &mut Outcome,
+    outcome: &mut Undone,
 ) -> Result<()> {
     let mut repos = Vec::new();
     for (number, (tree, planned)) in plan.trees.iter().enumerate() {
@@ -220,12 +220,12 @@ fn check_out(tree: &Tree, repo: &Repo, entries: &[(&PathBuf, &Entry)]) -> Result
 
     let (checked_out, index) = (
         tree.root.join(CHECKED_OUT),
-        tree.preview.scratch.path().join("index"),
+        tree.preview.temporary.path().join("index"),
     );
     write::remove(&index)
         .and_then(|()| fs::create_dir_all(&checked_out))
         .at("write to", &tree.root)?;
-    repo.with_scratch_index(&index, None, &blobs)?
+    repo.with_temporary_index(&index, None, &blobs)?
         .check_out_into(&checked_out)
 }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::disk::Disk;
 use super::write::{self, write_content};
-use super::{Outcome, Request, Tree};
+use super::{Tree, Manner, Undone};
 use crate::failure::{AtPath, Failure, Result};
 use crate::git::Blob;
 use crate::snapshots::catalog::Chosen;
@@ -31,18 +31,18 @@ enum Source<'a> {
 
 impl Keeper<'_> {
     /// The outcome's paths are those that are written, relative to `target`.
-    pub fn export(&self, chosen: &Chosen, request: Request, target: &Path) -> Result<Outcome> {
+    pub fn export(&self, chosen: &Chosen, manner: Manner, target: &Path) -> Result<Undone> {
         let trees = self.trees(&chosen.steps)?;
         // Of a snapshot, what git had anyway is of no use.
         let with_committed =
-            request.has_paths || chosen.is_session() || !chosen.shown.is_snapshot();
+            manner.has_paths || chosen.is_session() || !chosen.shown.is_snapshot();
         let planned: Vec<_> = (0..trees.len())
             .map(|number| {
                 sources(
                     &trees[number],
                     &prefix(&trees, number),
                     with_committed,
-                    request,
+                    manner,
                 )
             })
             .collect();
@@ -62,8 +62,8 @@ impl Keeper<'_> {
             }
         }
 
-        let mut outcome = Outcome::default();
-        if !request.is_dry_run {
+        let mut outcome = Undone::default();
+        if !manner.is_dry_run {
             fs::create_dir_all(target).at("make", target)?;
             for (tree, sources) in trees.iter().zip(&planned) {
                 outcome
@@ -99,7 +99,7 @@ impl Keeper<'_> {
         if !blobs.is_empty() {
             tree.preview
                 .repo
-                .with_scratch_index(&tree.preview.scratch.path().join("index"), None, &blobs)?
+                .with_temporary_index(&tree.preview.temporary.path().join("index"), None, &blobs)?
                 .check_out_into(target)?;
         }
 
@@ -153,7 +153,7 @@ fn sources<'a>(
     tree: &Tree<'a>,
     prefix: &str,
     with_committed: bool,
-    request: Request,
+    manner: Manner,
 ) -> BTreeMap<String, Source<'a>> {
     let mut sources = BTreeMap::new();
     let mut tips = String::new();
@@ -189,7 +189,7 @@ fn sources<'a>(
             sources.extend(change.before.blob().map(|blob| (name, Source::Blob(blob))));
         }
 
-        if !request.has_paths {
+        if !manner.has_paths {
             sources.extend(
                 own_repository
                     .map(|saved| (format!("{prefix}.git"), Source::Copy(saved.git_path()))),

@@ -8,7 +8,8 @@ use super::disk::{Disk, is_alike};
 use super::history::TreePlan;
 use super::{Force, Terms, Tree};
 use crate::failure::{AtPath, Result};
-use crate::git::{Hash, is_build_output};
+use crate::git::Hash;
+use crate::places::is_build_output;
 use crate::snapshots::content::{Bytes, Content, FileContent};
 use crate::snapshots::digest;
 use crate::snapshots::step::{FileChange, Weight};
@@ -287,7 +288,7 @@ impl<'a> Planner<'a, '_> {
             return Ok(None);
         };
 
-        let names = ["ours", "base", "theirs"].map(|name| preview.scratch.path().join(name));
+        let names = ["ours", "base", "theirs"].map(|name| preview.temporary.path().join(name));
         for (name, bytes) in names.iter().zip([&ours, &base, &theirs]) {
             fs::write(name, bytes).at("write", name)?;
         }

@@ -38,8 +38,9 @@ pub enum Force {
     Yes,
 }
 
+/// How an undo is to be done.
 #[derive(Clone, Copy)]
-pub struct Request {
+pub struct Manner {
     pub force: Force,
     pub is_dry_run: bool,
     /// Only files and their index entries are put back.
@@ -47,7 +48,7 @@ pub struct Request {
 }
 
 #[derive(Default)]
-pub struct Outcome {
+pub struct Undone {
     /// The undo's own step. `None` for a dry run, and if there was nothing to change.
     pub overwritten: Option<Step>,
     /// The paths whose file or index entry changes.
@@ -96,27 +97,27 @@ impl Keeper<'_> {
         self.state.lock("runtime/undo.lock").ok()
     }
 
-    pub fn undo(&self, chosen: &mut Chosen, request: Request) -> Result<Outcome> {
-        if !request.has_paths && !chosen.is_session() {
+    pub fn undo(&self, chosen: &mut Chosen, manner: Manner) -> Result<Undone> {
+        if !manner.has_paths && !chosen.is_session() {
             let steps = std::mem::take(&mut chosen.steps).into_iter();
             chosen.steps = steps
-                .map(|step| step.without_later_work(request.force == Force::Yes))
+                .map(|step| step.without_later_work(manner.force == Force::Yes))
                 .collect();
         }
         step::forget_history_of_replacements(
             chosen.steps.iter_mut().flat_map(|step| &mut step.parts),
         );
-        if !request.is_dry_run {
+        if !manner.is_dry_run {
             chosen
                 .steps
                 .iter_mut()
                 .try_for_each(|step| apply::check_out_again(self.git, step))?;
         }
         let terms = Terms {
-            force: request.force,
-            has_paths: request.has_paths,
+            force: manner.force,
+            has_paths: manner.has_paths,
             is_resumed: chosen.is_resumed,
-            is_about_loss: !chosen.is_session() && !request.has_paths && chosen.shown.is_snapshot(),
+            is_about_loss: !chosen.is_session() && !manner.has_paths && chosen.shown.is_snapshot(),
         };
 
         let trees = self.trees(&chosen.steps)?;
@@ -124,13 +125,13 @@ impl Keeper<'_> {
             failure.fix(format!("{} writes out the saved files", into(chosen)))
         })?;
         let objections = plan.objections(&chosen.shown);
-        if !objections.is_empty() && request.force == Force::No {
+        if !objections.is_empty() && manner.force == Force::No {
             return Err(stopped(chosen, &objections));
         }
 
         let mut outcome = plan.outcome(&chosen.shown);
-        if !request.is_dry_run {
-            self.carry_out(chosen, request, &plan, &mut outcome)?;
+        if !manner.is_dry_run {
+            self.carry_out(chosen, manner, &plan, &mut outcome)?;
         }
         Ok(outcome)
     }
@@ -177,13 +178,13 @@ impl Keeper<'_> {
     fn carry_out(
         &self,
         chosen: &Chosen,
-        request: Request,
+        manner: Manner,
         plan: &Plan,
-        outcome: &mut Outcome,
+        outcome: &mut Undone,
     ) -> Result<()> {
         let origin = Origin {
             undoes: Some(chosen.name.clone()),
-            is_partial: request.has_paths,
+            is_partial: manner.has_paths,
             ..self.new_origin(&format!("agent-system undo {}", chosen.name))?
         };
         let id = origin.id.clone();
@@ -342,14 +343,14 @@ impl<'a> Plan<'a> {
             .collect()
     }
 
-    fn outcome(&self, shown: &Step) -> Outcome {
+    fn outcome(&self, shown: &Step) -> Undone {
         let is_file = |content: &Content| content.is_file_or_link();
         let files = self
             .files
             .changes()
             .filter(|(_, entry)| is_file(&entry.now) || is_file(&entry.wanted.content));
         let mut paths: BTreeSet<String> = files.map(|(path, _)| shown.shown(path)).collect();
-        let mut outcome = Outcome {
+        let mut outcome = Undone {
             merged: self.files.merged().map(|path| shown.shown(path)).collect(),
             left_alone: self
                 .files
@@ -357,7 +358,7 @@ impl<'a> Plan<'a> {
                 .iter()
                 .map(|path| shown.shown(path))
                 .collect(),
-            ..Outcome::default()
+            ..Undone::default()
         };
 
         for (tree, plan) in &self.trees {

@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::Scales;
 use crate::failure::Result;
-use crate::git::{self, Hash};
+use crate::git::Hash;
+use crate::places;
 use crate::snapshots::authors::Authors;
 use crate::snapshots::content::Content;
 use crate::snapshots::digest;
@@ -75,7 +76,7 @@ impl Scales<'_> {
         file: &FileChange,
         authors: &Authors,
     ) -> Option<Weight> {
-        let is_output = file.is_ignored && git::is_build_output(path);
+        let is_output = file.is_ignored && places::is_build_output(path);
         let is_restless = authors.is_restless(path);
         let is_deleted = *file.after() == Content::Absent;
 

@@ -163,7 +163,10 @@ fn each_rule_matches_and_spares_its_examples() {
     let mut examples = Vec::new();
     for rule in rules.as_array().unwrap() {
         // `explain` makes no look-up. The tests in `others/` run such lines.
-        for (list, expected) in [("matches", rule["looked_up"] == false), ("spares", false)] {
+        for (list, expected) in [
+            ("matches", rule["looked_up"] == false),
+            ("does_not_match", false),
+        ] {
             examples.extend(
                 strings(&rule[list])
                     .into_iter()

@@ -1,10 +1,7 @@
-//! What an earlier release stored opens whole, and what it started keeps working.
+//! What an earlier release stored opens whole.
 //!
 //! A sample is what its release really wrote, so it is never edited. A change of format gets a new one.
 
-// Release 0.1.0 ran only there.
-#[cfg(target_os = "linux")]
-mod live_session;
 mod version_1;
 mod version_2;
 

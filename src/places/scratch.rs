@@ -7,27 +7,17 @@
 
 use std::path::Path;
 
-use super::{RealFacts, Repository};
-use crate::classify::Facts;
+use crate::classify::{ConfigFacts, Surroundings};
 use crate::failure::Result;
+use crate::git::{RealFacts, Repository};
 use crate::model::Location;
 use crate::url;
 
 impl RealFacts<'_> {
-    /// A file system that keeps no time of birth has nothing new.
-    pub(super) fn is_new(&self, path: &Path) -> bool {
-        let born = path.metadata().and_then(|metadata| metadata.created());
-        matches!((born, self.session_start()), (Ok(born), Some(start)) if born >= start)
-    }
-
-    pub(super) fn session_start(&self) -> Option<std::time::SystemTime> {
-        self.agent.session.as_ref()?.started
-    }
-
     pub(super) fn is_scratch_at(&self, location: &Location) -> bool {
         if self.session_start().is_none()
             || location.is_computed()
-            || !self.agent.command_prefix().is_empty()
+            || !self.agent.tool_site().is_here()
         {
             return false;
         }
@@ -81,10 +71,7 @@ impl RealFacts<'_> {
         if top.parent().and_then(Repository::top_around).is_none() {
             return Ok(true);
         }
-        match self
-            .repo(location)?
-            .path(&["--show-superproject-working-tree"])?
-        {
+        match self.superproject(location)? {
             Some(superproject) => Ok(self.is_scratch_at(&Location::at(superproject))),
             None => Ok(true),
         }
@@ -93,21 +80,21 @@ impl RealFacts<'_> {
     /// Whether this is the `.git` of a workspace, a task, or the repository that the session started in.
     fn owns_git_directory(&self, directory: &Path) -> bool {
         let top = directory.parent().filter(|_| directory.ends_with(".git"));
-        top.is_some_and(|top| self.holds_workspace(top))
+        top.is_some_and(|top| self.landmarks().holds_workspace(top))
     }
 
     /// Whether a new repository in `directory` would be scratch. `git init` does not make old work scratch.
     pub(super) fn may_become_scratch(&self, directory: &Path) -> bool {
         if self.session_start().is_none()
-            || self.holds_workspace(directory)
-            || self.holds_home(directory)
+            || self.landmarks().holds_workspace(directory)
+            || self.landmarks().holds_home(directory)
         {
             return false;
         }
         !directory.exists()
             || self.is_new(directory)
-            || self.is_temporary_path(directory)
-            || !self.is_lived_in(directory)
+            || self.landmarks().is_temporary(directory)
+            || !self.landmarks().is_lived_in(directory)
     }
 
     /// git tries a local URL as it stands, and with `.git` appended.

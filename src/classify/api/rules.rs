@@ -1,4 +1,9 @@
-//! The rules for gh. A command and the API call behind it share a rule.
+//! The rules for GitHub. A command of gh's and the API call behind it share a rule.
+
+use manifest_schema::Class;
+
+use crate::classify::Rule;
+use crate::model::Tool;
 
 crate::classify::rule::rules! {
     READ: "gh.read" Read "it changes nothing",
@@ -103,4 +108,13 @@ crate::classify::rule::rules! {
     OTHER_HOST: "gh.other-host" Blocked "it would aim gh, and its token, somewhere other than the agent's GitHub host",
         matches ["gh pr list -R acme.ghe.com/o/r", "gh api http://api.github.com/user"],
         does_not_match ["gh issue comment 2 -b https://other.example/o/r"];
+}
+
+/// Whether a rule is about a change on GitHub, as opposed to a read or a change on this machine.
+pub fn changes_github(rule: &Rule) -> bool {
+    let changes = matches!(rule.class, Class::Write | Class::Destructive | Class::Admin);
+    (changes || rule == &UNKNOWN_API)
+        && rule.tool() == Some(Tool::Gh)
+        && rule != &LOCAL_WRITE
+        && rule != &LOCAL_FORCE
 }

@@ -11,12 +11,12 @@ use crate::text;
 
 /// A private folder for what must not outlive the call, such as a key from a variable.
 #[derive(Default)]
-pub struct Scratch {
+pub struct TemporaryFiles {
     /// With the process that removes it if we are killed: that waits for our end of its stdin to close.
     made: Option<(tempfile::TempDir, Child)>,
 }
 
-impl Scratch {
+impl TemporaryFiles {
     pub(super) fn is_used(&self) -> bool {
         self.made.is_some()
     }
