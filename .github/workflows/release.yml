@@ -7,6 +7,9 @@ on:
 permissions:
   contents: read
 
+env:
+  RUSTUP_TOOLCHAIN: 1.95.0
+
 jobs:
   archive:
     strategy:
@@ -24,6 +27,7 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - name: Check that the tag names this version
         run: test "$GITHUB_REF_NAME" = "v$(cargo pkgid --locked agent-system | sed 's/.*[#@]//')"
       - run: rustup target add "$TARGET"

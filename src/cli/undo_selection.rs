@@ -31,7 +31,7 @@ pub(super) fn select(
     catalog: &Catalog,
     options: &UndoOptions,
 ) -> Result<Selection> {
-    let mut selection = match (&options.id, options.session.is_some()) {
+    let mut selection = match (&options.id, options.session) {
         (name, true) => select_session(context, state, catalog, name.as_deref())?,
         (Some(id), false) => select_id(state, catalog, id)?,
         (None, false) if options.paths.is_empty() => select_step(state, catalog.latest()?)?,

@@ -6,12 +6,12 @@
 use std::time::Duration;
 
 use super::call::{Asker, Call};
-use crate::launch::ToolSite;
 use crate::classify::narrower::PUSH_MERGED;
 use crate::classify::{Classifier, ConfigFacts, Finding, HistoryFacts, PlannedPush, PushedRef, gh};
 use crate::failure::Result;
 use crate::github::{Found, GitHub};
 use crate::identity::gh::{sign_in, with_token};
+use crate::launch::ToolSite;
 use crate::model::{Destination, Target};
 use crate::text;
 

@@ -15,9 +15,7 @@ use manifest_schema::Class;
 pub use repository::repository_of_remotes;
 use rules::*;
 
-use super::{
-    Assessment, BranchChange, Canonical, Classifier, Finding, RemoteBranch, option_name,
-};
+use super::{Assessment, BranchChange, Canonical, Classifier, Finding, RemoteBranch, option_name};
 use crate::argv::{self, DYNAMIC, Parsed};
 use crate::model::{Footprint, Location, RepositoryAddress, Stakes, Tool};
 use crate::url;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::disk::Disk;
 use super::write::{self, write_content};
-use super::{Tree, Manner, Undone};
+use super::{Manner, Tree, Undone};
 use crate::failure::{AtPath, Failure, Result};
 use crate::git::Blob;
 use crate::snapshots::catalog::Chosen;
@@ -34,8 +34,7 @@ impl Keeper<'_> {
     pub fn export(&self, chosen: &Chosen, manner: Manner, target: &Path) -> Result<Undone> {
         let trees = self.trees(&chosen.steps)?;
         // Of a snapshot, what git had anyway is of no use.
-        let with_committed =
-            manner.has_paths || chosen.is_session() || !chosen.shown.is_snapshot();
+        let with_committed = manner.has_paths || chosen.is_session() || !chosen.shown.is_snapshot();
         let planned: Vec<_> = (0..trees.len())
             .map(|number| {
                 sources(
