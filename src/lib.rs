@@ -1,5 +1,5 @@
 //! `agent-system` stands first on an agent's PATH as `gh` and `git`. This library only serves the binary and the
-//! fuzz targets, and has no API. `docs/architecture.md` is the map, and `pipeline` the place to start reading.
+//! fuzz targets, and has no API. `docs/development/architecture.md` is the map, and `pipeline` the place to start reading.
 
 mod agent;
 mod approvals;

@@ -191,15 +191,26 @@ fn the_list_of_environment_variables_is_the_codes() {
     sources.extend(files_below(&project_file("shim/src")));
     let code: String = sources.iter().map(read).collect();
 
-    let listed = variables_in(&read(project_file("docs/environment.md")));
-    assert_eq!(listed, variables_in(&code));
+    let mut listed = read(project_file("docs/environment.md"));
+    listed += &read(project_file("docs/development/variables.md"));
+    assert_eq!(variables_in(&listed), variables_in(&code));
 }
 
 #[test]
-fn the_readme_links_every_page() {
+fn a_readme_links_every_page() {
     let readme = read(project_file("README.md"));
+    let development = project_file("docs/development");
+    let development_readme = read(development.join("README.md"));
+
     for page in files_below(&project_file("docs")) {
         let name = page.file_name().unwrap().to_string_lossy();
-        assert!(readme.contains(&format!("(docs/{name})")), "{name}");
+        let is_linked = if !page.starts_with(&development) {
+            readme.contains(&format!("(docs/{name})"))
+        } else if name == "README.md" {
+            readme.contains("(docs/development/README.md)")
+        } else {
+            development_readme.contains(&format!("({name})"))
+        };
+        assert!(is_linked, "{}", page.display());
     }
 }

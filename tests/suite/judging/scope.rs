@@ -162,7 +162,7 @@ fn the_target_is_the_repository_that_real_gh_writes_to() {
         "gh label create x -R github.com/Flag/r",
         "GH_REPO=variable/r gh label create x",
     ];
-    // The oldest gh has no `variable`, and its `api` ignores `set-default`, as docs/policy.md says.
+    // The oldest gh has no `variable`, and its `api` ignores `set-default`, as docs/development/judging.md says.
     if world.sh(&work, "gh --help").contains("  variable:") {
         lines.push("gh variable set N -b v");
         lines.push("gh api repos/{owner}/{repo}/labels -f name=x");
