@@ -13,6 +13,8 @@
 //! | `holders` | knows whose uncommitted changes each file has, so that sessions do not collide |
 //! | `step`, `slot`, `store`, `cache`, `legacy`, `retention` | are the record and the content on disk |
 //! | `catalog`, `brief`, `summary`, `notice`, `diff`, `undo` | find steps, show them and reverse them |
+//!
+//! The terms used throughout:
 
 mod authors;
 mod brief;

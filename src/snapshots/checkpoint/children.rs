@@ -6,15 +6,15 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
 
 use super::tree::Node;
 
-/// In the order of their names. A new tree shares these with the old one wherever nothing has changed.
+/// A directory's nodes, in the order of their names. A new tree shares them with the old one where nothing has changed.
 #[derive(Debug, Clone, Default)]
 pub struct Children(Arc<Listing>);
 
 #[derive(Debug, Clone, Default)]
 struct Listing {
-    /// As it was loaded, until it is changed.
+    /// The bytes that it was loaded from. `None` once it has been changed.
     encoded: Option<Vec<u8>>,
-    /// It is decoded by whichever thread of the walk comes to it.
+    /// The nodes, decoded by whichever thread of the walk first comes to them.
     nodes: OnceLock<Vec<Node>>,
 }
 

@@ -16,18 +16,23 @@ use crate::snapshots::step::Change;
 use crate::snapshots::store::Writer;
 use crate::text;
 
+/// What a checkpoint saves as `files`.
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Files {
     pub top: Node,
+    /// The stamp of git's index. It is the default if it was too fresh to go by.
     pub index: Stamp,
     /// The paths whose index entries were not those of `commit`.
     pub staged: BTreeSet<String>,
+    /// The commit that was checked out.
     pub commit: Option<String>,
-    /// The store that has its content.
+    /// The identity of the store that has its content. With another store, the stored files are read again.
     pub store: Option<stamp::Identity>,
 }
 
 impl Checkpoint<'_> {
+    /// Walks the work tree, stores what is new, and notes in `changes` how the files and the index differ from last
+    /// time.
     pub(super) fn look_at_files(&mut self, writer: &mut Writer) -> Result<()> {
         let repo = self.repo().filter(|_| !self.is_lost);
         // What was committed in no repository, or in another, has to be read again.
@@ -182,7 +187,7 @@ impl Checkpoint<'_> {
             None => return (read_kept(), Stamp::default()),
         };
         let stamp = file.metadata().map(|it| Stamp::of(&it)).unwrap_or_default();
-        // The mirror's hard link changes the other time.
+        // Linking the index into the mirror changes its ctime, so only its mtime counts.
         let stamp = Stamp {
             changed: stamp.modified,
             ..stamp
@@ -232,7 +237,8 @@ impl Checkpoint<'_> {
         });
     }
 
-    /// A linked worktree's index goes with it, but its blobs are in the shared directory, where nothing holds them then.
+    /// Notes what a removed worktree had staged as gone from its index. A linked worktree's index goes with it, but its
+    /// blobs are in the shared directory, where nothing holds them then.
     fn note_staged_content_of_lost_worktree(&mut self, index: &Index, last: Option<&Files>) {
         if self.is_lost && self.repo().is_some() {
             for path in last.iter().flat_map(|last| &last.staged) {

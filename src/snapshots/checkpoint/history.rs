@@ -36,11 +36,12 @@ pub struct Compared {
     pub differences: Differences,
 }
 
+/// Compares a repository with its mirrors.
 pub struct History<'a> {
     pub repository: &'a Repository,
     pub repo: &'a Repo,
     pub own: &'a Compared,
-    /// The same as `own`, except in a linked worktree.
+    /// The git directory that worktrees share. It is `own`, except in a linked worktree.
     pub common: &'a Compared,
 }
 
@@ -151,7 +152,8 @@ impl History<'_> {
         names
     }
 
-    /// A setting that holds a secret is left out, so that it is in no record.
+    /// The keys of the repository's configuration that have changed. A setting that holds a secret is left out, so that
+    /// it is in no record.
     pub fn compare_settings(&self) -> Result<BTreeMap<String, Change<Vec<String>>>> {
         let mut changes = BTreeMap::new();
         if !self.common.has_changed("config") {

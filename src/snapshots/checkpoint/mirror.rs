@@ -29,7 +29,7 @@ const WRITTEN_INTO: [&str; 7] = [
     "rebase-merge",
     "sequencer",
 ];
-/// With those, all that it takes to see what a step has changed.
+/// The directories, besides `refs` and [`WRITTEN_INTO`], that are mirrored even if the mirror is not deep.
 const ALWAYS_MIRRORED: [&str; 1] = ["reftable"];
 
 /// What a checkpoint notes about a mirror.
@@ -47,6 +47,7 @@ pub struct Notes {
     directories: BTreeMap<String, Stamp>,
 }
 
+/// The paths of a git directory and of its mirror.
 pub struct Mirror {
     pub real: PathBuf,
     pub copy: PathBuf,
@@ -65,7 +66,8 @@ fn is_written_into(directory: &str) -> bool {
     directory.is_empty() || WRITTEN_INTO.contains(&directory)
 }
 
-/// Its files by their inodes, and its directories.
+/// The files in `directory`, each with its inode, and the directories in it. Locks, samples and temporary files are
+/// left out.
 fn entries(directory: &Path) -> (BTreeMap<String, u64>, BTreeSet<String>) {
     let (mut files, mut directories) = (BTreeMap::new(), BTreeSet::new());
     for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
@@ -97,7 +99,7 @@ impl Notes {
             || ALWAYS_MIRRORED.contains(&directory)
     }
 
-    /// Has the next look find the directories that were left out.
+    /// Makes the mirror deep: the next look finds the directories that were left out, such as `objects`.
     pub fn deepen(&mut self) {
         if !self.is_deep {
             self.is_deep = true;
@@ -118,7 +120,7 @@ impl Mirror {
         })
     }
 
-    /// `started` is when the checkpoint began.
+    /// How the git directory differs from the mirror now. `started` is when the checkpoint began.
     pub fn differences(&self, notes: &Notes, started: i64) -> Differences {
         let mut found = Differences::default();
         let mut pending: Vec<String> = notes.directories.keys().cloned().collect();
@@ -222,6 +224,7 @@ impl Mirror {
         Ok(())
     }
 
+    /// Links or copies one file into the mirror.
     fn take(&self, path: &str, notes: &mut Notes, limit: u64) -> io::Result<()> {
         let [real, copy] = [&self.real, &self.copy].map(|it| it.join(text::to_path(path)));
         let directory = path.rsplit_once('/').map_or("", |(directory, _)| directory);

@@ -10,6 +10,8 @@
 //! | `git/`, `common/` | the mirror of the git directory; for a linked worktree, that of the shared one too |
 //!
 //! It is only a starting point. If it is missing or cannot be read, the next checkpoint is a first one.
+//!
+//! Its types are saved through `cache`, so a change to any of them needs a new `FORMAT` there.
 
 mod children;
 mod files;
@@ -45,16 +47,19 @@ use crate::text;
 
 pub const DIRECTORY: &str = "runtime/checkpoints";
 
+/// What a checkpoint saves as `notes`.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Notes {
     root: String,
     repository: Option<Repository>,
+    /// The notes on the mirror in `git/`.
     own: mirror::Notes,
+    /// The notes on the mirror in `common/`, for a linked worktree.
     common: Option<mirror::Notes>,
     refs: Refs,
     settings: GitSettings,
     hidden: Hidden,
-    /// That of the last part that it has yielded.
+    /// The order of the last part that it has yielded.
     order: u64,
     /// How long HEAD's reflog was.
     reflog_length: u64,
@@ -71,7 +76,7 @@ pub fn holdings(state: &State, key: &str) -> Option<(PathBuf, Vec<String>)> {
     Some((text::to_path(&notes.root), digests.collect()))
 }
 
-/// As of the last checkpoint of `root`. They are recent only if that is.
+/// git's settings as of the last checkpoint of `root`, however old that is. With none, the defaults.
 pub fn last_settings(state: &State, root: &Root) -> GitSettings {
     let notes: Option<Notes> = load(state, &format!("{DIRECTORY}/{}/notes", root.key()));
     notes.unwrap_or_default().settings
@@ -94,12 +99,14 @@ impl Lock {
     }
 }
 
-/// One that has been taken, and has yet to be [saved](Self::save) in the place of the last.
+/// A checkpoint that has been taken, and has yet to be [saved](Self::save) in the place of the last.
 pub struct Checkpoint<'a> {
     keeper: &'a Keeper<'a>,
     root: &'a Root,
     name: &'a str,
+    /// When it began, in nanoseconds since 1970.
     started: i64,
+    /// The last checkpoint's notes. `None` if this is a first one.
     last: Option<Notes>,
     notes: Notes,
     /// The git directory, and then the shared one if that is another.
@@ -115,7 +122,8 @@ pub struct Checkpoint<'a> {
 }
 
 impl<'a> Checkpoint<'a> {
-    /// `scope` says how far to look. The content of new files is left in `writer`.
+    /// Looks at `root`, as far as `scope` calls for. The content of new files is left in `writer`, which the caller
+    /// must seal before it saves the checkpoint.
     pub fn take(
         keeper: &'a Keeper,
         root: &'a Root,
@@ -173,6 +181,7 @@ impl<'a> Checkpoint<'a> {
         }
     }
 
+    /// Finds the root's repository. It starts the mirrors of a new one, and sets `is_lost` if the last one is gone.
     fn find_repository(&mut self) -> Result<()> {
         let was = self.notes.repository.clone();
         // A submodule's git directory stays when its work tree goes.
@@ -209,6 +218,7 @@ impl<'a> Checkpoint<'a> {
             .is_some_and(|last| last.repository.is_some())
     }
 
+    /// Notes in `changes` what has changed in the git directory. Missing objects can show it to be lost.
     fn look_at_history(&mut self, scope: &Scope, writer: &mut Writer) -> Result<()> {
         let Some(repository) = self.notes.repository.clone().filter(|_| !self.is_lost) else {
             return Ok(());
@@ -287,7 +297,7 @@ impl<'a> Checkpoint<'a> {
         }
     }
 
-    /// `None` if there is no repository to ask.
+    /// Runs git in the root's repository. `None` if there is no repository to ask.
     pub fn repo(&self) -> Option<Repo> {
         let repository = self
             .notes
@@ -297,7 +307,8 @@ impl<'a> Checkpoint<'a> {
         Some(repository.git(self.keeper.git))
     }
 
-    /// The same, with the objects too that have been pruned since the last checkpoint.
+    /// Like [`repo`](Self::repo), but git also sees the mirrors' objects, which include those pruned since the last
+    /// checkpoint.
     pub fn repo_with_old_objects(&self) -> Option<Repo> {
         Some(
             self.repo()?

@@ -17,9 +17,11 @@ use crate::snapshots::limits::Limits;
 use crate::snapshots::store::{Lasting, Writer};
 use crate::text;
 
-/// For a larger file, git's word is taken that it is as committed, even where git itself would look again.
+/// The largest file that is read to check that it is as committed. For a larger one, the stamp in the index is trusted,
+/// even where git itself would look again.
 const LARGEST_DOUBTED: u64 = 32 << 20;
 
+/// Turns the `Unread` nodes of a tree into leaves.
 pub struct Reader<'a> {
     pub top: &'a Path,
     pub repo: Option<&'a Repo>,
@@ -33,7 +35,7 @@ pub struct Reader<'a> {
     pub hash: Hash,
     pub limits: &'a Limits,
     pub hidden: &'a Hidden,
-    /// As in `Walk`.
+    /// Only tracked files are stored, as for a repository in the home directory.
     pub only_tracked: bool,
 }
 
@@ -45,6 +47,7 @@ struct Uncommitted<'a> {
     blob: Option<Likeness>,
 }
 
+/// How a file relates to the blob in its index entry.
 enum Likeness {
     /// git has seen this very file, and made that blob of it.
     Known(String),
@@ -167,6 +170,7 @@ impl Reader<'_> {
             && digest::of_file(self.hash, &whole, stamp.size).is_ok_and(|it| it == tracked.object)
     }
 
+    /// Stores one file if it is not hidden and fits the budget, and makes its node a leaf either way.
     fn store(
         &self,
         file: &mut Uncommitted,
@@ -204,7 +208,8 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// A file with CRLF, or one of git-lfs, is as committed although its bytes are not the blob's.
+    /// Marks as committed the files of which git would make the blob in the index. A file with CRLF, or one of git-lfs,
+    /// is as committed although its bytes are not the blob's.
     fn ask_filters(&self, files: &mut Vec<Uncommitted>) {
         files.retain(|file| {
             matches!(file.blob, Some(Likeness::Possible(_)))
@@ -226,12 +231,14 @@ impl Reader<'_> {
     }
 }
 
-/// The index has a size of 0 for a file that git has yet to look at.
+/// Whether the file may have the size that the index notes, and is small enough to check. The index has a size of 0 for
+/// a file that git has yet to look at.
 fn may_have_size(node: &Node, tracked: &Tracked) -> bool {
     [0, node.stamp.size as u32].contains(&tracked.seen.size) && node.stamp.size <= LARGEST_DOUBTED
 }
 
-/// What a filter strips is in no commit, so such a file is stored whatever git makes of it.
+/// The blob that a tracked file may stand for. What a filter strips is in no commit, so such a file is stored whatever
+/// git makes of it.
 fn likeness(node: &Node, tracked: Tracked, is_filtered: bool) -> Option<Likeness> {
     match is_filtered {
         true => node

@@ -9,7 +9,8 @@ use crate::git::{Hash, Repo, Repository};
 use crate::model::Config;
 use crate::text;
 
-/// A change to the repository's own configuration is seen at once, and one to the user's within this many seconds.
+/// How long the answer is kept. A change to the repository's own configuration is seen at once, and one to the user's
+/// within this many seconds.
 const KEPT_SECONDS: u64 = 600;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -12,6 +12,7 @@ use crate::snapshots::stamp::Stamp;
 use crate::snapshots::step::FileChange;
 use crate::text;
 
+/// A file, a link or a directory in a checkpoint.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Node {
     pub name: String,
@@ -104,7 +105,8 @@ impl Node {
         )
     }
 
-    /// It may say no for a directory that is the same.
+    /// Whether nothing has changed here. Directories count only if they share their children, so it may say no for
+    /// equal ones.
     fn is_same_as(&self, other: &Self) -> bool {
         if let (Kind::Directory(one), Kind::Directory(two)) = (&self.kind, &other.kind) {
             return one.is_shared_with(two);
@@ -133,7 +135,7 @@ impl Node {
         }
     }
 
-    /// Each node below it for which `is_wanted` holds, with its path. `path` is its own.
+    /// Adds to `found` each node below it for which `is_wanted` holds, with its path. `path` is its own.
     pub fn collect<'a>(
         &'a self,
         path: &str,
@@ -161,6 +163,7 @@ impl Node {
         }
     }
 
+    /// Each node below it for which `is_wanted` holds, with its path from here.
     pub fn all(&self, is_wanted: impl Fn(&Node) -> bool) -> Vec<(String, &Node)> {
         let mut found = Vec::new();
         self.collect("", &is_wanted, &mut found);

@@ -26,6 +26,7 @@ const MAX_BUILT: usize = 200;
 /// Each level takes a descriptor and a frame.
 const MAX_DEPTH: usize = 100;
 
+/// One walk of a work tree.
 pub struct Walk<'a> {
     pub top: &'a Path,
     pub index: &'a Index,
@@ -42,6 +43,7 @@ pub struct Walk<'a> {
     pub measured: Mutex<Vec<Measured>>,
 }
 
+/// How many entries were found below a directory that has no tracked files.
 pub struct Measured {
     path: String,
     is_ignored: bool,
@@ -59,6 +61,7 @@ struct Here<'a> {
     threads: usize,
 }
 
+/// Which budget a directory counts against. One with a tracked file somewhere below it is `Tracked`, and has no limit.
 #[derive(Clone, Copy, PartialEq)]
 enum Zone {
     Tracked,
@@ -81,7 +84,7 @@ fn device(stat: &rustix::fs::Stat) -> u64 {
 }
 
 impl Walk<'_> {
-    /// `old` is the last checkpoint's tree. A work tree that is gone is an empty one.
+    /// The tree as it is now. `old` is the last checkpoint's. A work tree that is gone is an empty one.
     pub fn run(&self, old: Option<&Node>) -> Node {
         let mut top = Node {
             name: String::new(),
@@ -144,7 +147,7 @@ impl Walk<'_> {
         }
     }
 
-    /// `left` is how many more entries the budget has.
+    /// The nodes in the directory `here`. `left` is how many more entries the budget has.
     fn children(
         &self,
         here: &Here,
@@ -204,7 +207,7 @@ impl Walk<'_> {
         Ok(nodes)
     }
 
-    /// Each thread takes the next entry that no other has.
+    /// The nodes of `entries`, found by several threads. Each thread takes the next entry that no other has.
     fn in_threads<'n>(
         &self,
         here: &Here,
@@ -238,7 +241,7 @@ impl Walk<'_> {
         nodes
     }
 
-    /// It is the old node itself if nothing has changed.
+    /// The node of the entry `name`: the old one itself if nothing has changed. `None` if there is nothing to note.
     fn node<'n>(
         &self,
         here: &Here,
@@ -294,6 +297,7 @@ impl Walk<'_> {
         }
     }
 
+    /// Fills in the node of a directory, and walks it unless it is closed.
     fn directory(
         &self,
         above: &Here,
@@ -350,7 +354,7 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// Set for a directory without tracked files that is not to be looked into.
+    /// The kind of a directory without tracked files, if it is not to be looked into. `None` if it is to be walked.
     fn closed_kind(&self, path: &str, unchanged: Option<&Node>) -> Option<Kind> {
         let whole = self.top.join(text::to_path(path));
         match unchanged.map(|old| &old.kind) {
@@ -391,7 +395,7 @@ impl Walk<'_> {
     }
 }
 
-/// In order. Past `most`, there is just one more.
+/// The sorted names in a directory. It stops at `most + 1`, which is enough to show that there are too many.
 fn names(here: &Here, most: usize) -> Vec<String> {
     let entries = Dir::read_from(here.descriptor)
         .into_iter()

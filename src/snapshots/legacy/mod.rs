@@ -21,7 +21,7 @@ struct Versioned {
     version: u32,
 }
 
-/// `None` if the directory has no record of theirs.
+/// Reads the record that an earlier release left in `slot`. `None` if there is none.
 pub fn read(state: &State, slot: &Slot) -> Result<Option<Step>> {
     let directory = slot.directory(state);
     for record in [SNAPSHOT, CAPTURE] {

@@ -25,6 +25,8 @@ use crate::text;
 /// Where git checks committed files out, in their work tree, before each is moved to its place.
 const CHECKED_OUT: &str = ".agent-system-undo.checkout";
 
+/// Carries out `plan`: git directories, objects and settings first, then the files, and last the index, the stash, the
+/// refs and HEAD. The stash must follow the files, since an entry is dropped only if they all came back.
 pub(super) fn apply(
     keeper: &Keeper,
     plan: &Plan,
@@ -119,6 +121,7 @@ fn prepare_repository(keeper: &Keeper, tree: &Tree, plan: &TreePlan) -> Result<O
     Ok(Some(repo))
 }
 
+/// Puts back one file of the git directory. A reflog keeps the lines that it has gained since.
 fn put_git_file(
     store: &Store,
     content: &Content,
@@ -162,7 +165,8 @@ fn put_git_file(
     )
 }
 
-/// What is deeper goes first, so that its directory is empty when its turn comes. One that is not, stays.
+/// Removes what the plan wants gone, and returns what could not be removed. The deepest goes first, so that a directory
+/// is empty when its turn comes. One that is not empty stays.
 fn take_files_away(plan: &Plan) -> Vec<(PathBuf, io::Error)> {
     let working_directory = std::env::current_dir().ok();
     let remove_if_empty = |directory: &Path| {
@@ -229,6 +233,7 @@ fn check_out(tree: &Tree, repo: &Repo, entries: &[(&PathBuf, &Entry)]) -> Result
         .check_out_into(&checked_out)
 }
 
+/// Writes the planned files of one work tree, after [`check_out`]. Returns those that failed.
 fn put_files(
     store: &Store,
     tree: &Tree,
@@ -274,7 +279,8 @@ fn put_files(
     failed
 }
 
-/// Unless `has_all_files`, no stash entry is dropped: it may hold what is missing.
+/// Puts back the index, the stash, the refs and HEAD. Unless `has_all_files`, no stash entry is dropped: it may hold
+/// what is missing.
 fn put_history(repo: &Repo, plan: &TreePlan, has_all_files: bool) -> Result<()> {
     let mut entries = plan.restaged.clone();
     entries.extend(plan.index.clone());
@@ -300,8 +306,8 @@ fn put_history(repo: &Repo, plan: &TreePlan, has_all_files: bool) -> Result<()> 
     plan.head.iter().try_for_each(|head| repo.move_head(head))
 }
 
-/// A removed worktree comes back with its old files and index. On a branch that has gained commits since, those would
-/// read as a staged revert of them.
+/// Detaches the HEAD of a restored worktree whose branch has moved or is checked out elsewhere, and returns whether it
+/// did. On a branch that has gained commits, its old files and index would read as a staged revert of them.
 fn detach_from_moved_branch(repo: &Repo, plan: &TreePlan) -> Result<bool> {
     let is_linked = plan.repository.as_ref().is_some_and(Repository::is_linked);
     let has_own_history = plan.head.is_some() || !plan.refs.is_empty();

@@ -11,6 +11,7 @@ use crate::snapshots::kept::content_at;
 use crate::snapshots::step::FileChange;
 use crate::text;
 
+/// Reads the work trees while an undo is planned. It remembers its answers, so they do not hold once files are written.
 #[derive(Default)]
 pub struct Disk {
     is_directory: HashMap<PathBuf, bool>,
@@ -19,7 +20,7 @@ pub struct Disk {
 }
 
 impl Disk {
-    /// What is behind a link is not at `path`.
+    /// What lies at `path`. It is absent if a link or a file stands in the place of a directory above it.
     pub fn content(&mut self, root: &Path, path: &Path) -> Content {
         match self.obstacle_above(root, path) {
             Some(_) => Content::Absent,
@@ -39,7 +40,7 @@ impl Disk {
         between.filter(|above| !is_directory(above)).last()
     }
 
-    /// Whether the file at `path`, which has `size` bytes, has those of `recorded`.
+    /// Whether the file at `path`, which is `found`, has the bytes of `recorded`.
     pub fn has_bytes(&mut self, path: &Path, found: &FileContent, recorded: &FileContent) -> bool {
         let Some(wanted) = &recorded.digest else {
             return found.has_bytes_of(recorded);
@@ -58,7 +59,8 @@ impl Disk {
         known.contains(wanted)
     }
 
-    /// A file with CRLF, or one of git-lfs, is a committed version although its bytes are not the blob's. Only git can tell.
+    /// Notes the blob that git would make of each changed file that matches neither of its recorded versions. A file
+    /// with CRLF, or one of git-lfs, is a committed version although its bytes are not the blob's. Only git can tell.
     pub fn ask_filters<'a>(
         &mut self,
         repo: &Repo,

@@ -21,6 +21,7 @@ use crate::text;
 /// Holds what is not a file of the work tree.
 const EXTRAS: &str = ".agent-system-undo";
 
+/// What one exported path is written from.
 enum Source<'a> {
     Saved(&'a Content, &'a Path),
     Blob(Blob),
@@ -30,7 +31,8 @@ enum Source<'a> {
 }
 
 impl Keeper<'_> {
-    /// The outcome's paths are those that are written, relative to `target`.
+    /// Writes the old versions in `chosen` below `target`, and overwrites nothing there. The outcome's paths are those
+    /// that are written, relative to `target`.
     pub fn export(&self, chosen: &Chosen, manner: Manner, target: &Path) -> Result<Undone> {
         let trees = self.trees(&chosen.steps)?;
         // Of a snapshot, what git had anyway is of no use.
@@ -127,7 +129,8 @@ impl Keeper<'_> {
     }
 }
 
-/// A submodule keeps its place below the first work tree that has files. Any other goes by its name.
+/// The directory, within the target, for the work tree `number`. A submodule keeps its place below the first work tree
+/// that has files. Any other goes by its name.
 fn prefix(trees: &[Tree], number: usize) -> String {
     let (root, earlier) = (&trees[number].root, &trees[..number]);
     let has_files = |tree: &Tree| {
@@ -147,7 +150,7 @@ fn prefix(trees: &[Tree], number: usize) -> String {
     format!("{relative}/")
 }
 
-/// Of each path, the version before the oldest change.
+/// What to write for one work tree: of each path, the version before the oldest change.
 fn sources<'a>(
     tree: &Tree<'a>,
     prefix: &str,

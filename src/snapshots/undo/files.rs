@@ -28,6 +28,7 @@ pub enum Source<'a> {
     Merged(Vec<u8>),
 }
 
+/// One version of a path, and where to get it.
 #[derive(Clone)]
 pub struct Version<'a> {
     pub content: Content,
@@ -41,18 +42,21 @@ pub struct Entry<'a> {
     pub path: String,
     pub now: Content,
     pub wanted: Version<'a>,
-    /// What `wanted` is, git has it too.
+    /// `wanted` is a committed version.
     pub is_committed: bool,
     /// It is a directory that goes with all that is in it.
     pub is_emptied: bool,
+    /// It can stay as it is with no work missing.
     is_optional: bool,
 }
 
+/// What becomes of the files of all the work trees, by their absolute paths.
 #[derive(Default)]
 pub struct FilePlan<'a> {
     entries: BTreeMap<PathBuf, Entry<'a>>,
     /// What has changed since, and takes `--force`.
     pub in_the_way: BTreeSet<PathBuf>,
+    /// What is not put back, and does not stop the undo.
     pub left_alone: BTreeSet<PathBuf>,
 }
 
@@ -125,7 +129,7 @@ impl<'a> FilePlan<'a> {
         Ok(planner.plan)
     }
 
-    /// In the order of their paths.
+    /// The planned changes, in the order of their paths.
     pub fn changes(&self) -> impl DoubleEndedIterator<Item = (&PathBuf, &Entry<'a>)> {
         self.entries.iter()
     }
@@ -138,7 +142,8 @@ impl<'a> FilePlan<'a> {
 }
 
 impl<'a> Planner<'a, '_> {
-    /// Applies the rule to one change of one file.
+    /// Plans the undo of one change of one file, by the rule in the header of `undo`. What counts as "now" is the
+    /// version planned so far, or else the one on disk.
     fn take_back(
         &mut self,
         tree: usize,
@@ -249,6 +254,7 @@ impl<'a> Planner<'a, '_> {
         Ok(())
     }
 
+    /// Whether `version` of the file at `path` is `recorded`, modes aside.
     fn is(&mut self, path: &Path, version: &Version, recorded: &Content) -> bool {
         match (&version.source, &version.content, recorded) {
             (Source::Disk, Content::File(found), Content::File(recorded)) => {
@@ -259,7 +265,8 @@ impl<'a> Planner<'a, '_> {
         }
     }
 
-    /// `None` unless all three are text, and what has changed since is apart from what the step changed.
+    /// Takes the change from `before` to `after` out of `current`, by a three-way merge. `None` unless all three are
+    /// text, and what has changed since is apart from what the step changed.
     fn merge(
         &self,
         tree: usize,
@@ -340,7 +347,7 @@ impl<'a> Planner<'a, '_> {
         }
     }
 
-    /// Several steps may have led back to what is there now.
+    /// Drops the entries that would change nothing. Several steps may have led back to what is there now.
     fn forget_what_is_as_it_was(&mut self) {
         for (path, mut entry) in std::mem::take(&mut self.plan.entries) {
             let now = Version {

@@ -26,6 +26,7 @@ const RESUMABLE: [&str; 5] = [
     "sequencer",
 ];
 
+/// What becomes of the repository of one work tree.
 #[derive(Default)]
 pub struct TreePlan<'a> {
     /// Where it is, or will be once it is back.
@@ -33,9 +34,10 @@ pub struct TreePlan<'a> {
     /// The part whose copy of the git directory is put in its place.
     pub revived: Option<Recorded<'a>>,
     pub hash: Hash,
-    /// Each from what it is now to what it should be.
+    /// The refs to move, each from what it is now to what it should be. `None` is a ref that does not exist.
     pub refs: BTreeMap<String, (Option<String>, Option<String>)>,
     pub head: Option<Head>,
+    /// The stash as it is now, and as it should be.
     pub stash: Option<(Vec<StashEntry>, Vec<StashEntry>)>,
     pub index: BTreeMap<String, Staging>,
     /// Entries that are written again as they are. git takes a file of another size for changed, without asking its filter.
@@ -44,12 +46,13 @@ pub struct TreePlan<'a> {
     pub settings: BTreeMap<String, Vec<String>>,
     /// What the undo would do that takes `--force`.
     pub objections: Vec<String>,
+    /// The paths whose index entries hold work staged since, which takes `--force` to overwrite.
     pub staged_in_the_way: Vec<String>,
     /// Refs that someone has moved since.
     pub left_alone: Vec<String>,
     /// The history has been pruned.
     pub lacks_history: bool,
-    /// The other changes would make no sense on the commit that stays checked out.
+    /// Only the losses are put back, since the other changes would make no sense on the commit that stays checked out.
     pub only_losses: bool,
     /// The commits that the steps knew nothing of, as changes before their first and after their last.
     bridges: Vec<Part>,
@@ -60,7 +63,8 @@ pub struct TreePlan<'a> {
 }
 
 impl<'a> TreePlan<'a> {
-    /// `earlier` are carried out before it.
+    /// Plans for one work tree. `earlier` are the plans that are carried out before it, and may move refs that it
+    /// shares.
     pub(super) fn make(
         tree: &'a Tree<'a>,
         terms: Terms,
@@ -225,7 +229,8 @@ impl<'a> TreePlan<'a> {
         Ok(())
     }
 
-    /// A step leans on the history that it left. That may have been pruned since.
+    /// Whether all the history that the undo needs is there. A step keeps only what no ref held, and the rest may have
+    /// been pruned since.
     fn has_history(&self, repo: &Repo, parts: &[&Part]) -> Result<bool> {
         let tips: Vec<&str> = parts.iter().flat_map(|part| part.old_tips()).collect();
         if tips.is_empty() {
@@ -253,6 +258,7 @@ impl<'a> TreePlan<'a> {
             })
     }
 
+    /// Plans to put one ref back. If it has moved since, it is left alone, or any later commits become an objection.
     fn take_back_ref(
         &mut self,
         repo: &Repo,
@@ -298,6 +304,7 @@ impl<'a> TreePlan<'a> {
         Ok(())
     }
 
+    /// Moves `head`, the HEAD planned so far, back to where it was before `part`, unless it has been switched since.
     fn take_back_head(&mut self, repo: &Repo, part: &Part, head: &mut Head) -> Result<()> {
         let Some(change) = part
             .moved_head()
@@ -517,7 +524,8 @@ impl<'a> TreePlan<'a> {
         }
     }
 
-    /// With MERGE_HEAD back on another commit, the next commit there would record a merge that never took place.
+    /// Objects to bringing back a merge, rebase or cherry-pick after HEAD has moved. With MERGE_HEAD back on another
+    /// commit, the next commit there would record a merge that never took place.
     fn object_to_stale_operation(&mut self, repo: &Repo, newest_first: &[&Part]) -> Result<()> {
         let heads = newest_first.iter().filter_map(|part| part.head.as_ref());
         let known: Vec<&String> = heads

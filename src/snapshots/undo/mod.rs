@@ -5,6 +5,10 @@
 //! newest first, each on what the last would leave.
 //!
 //! All of it is planned before anything changes. The undo then runs as a step, so undoing that reverses it.
+//!
+//! For example, a step changed line 1 of `a.txt`. If nobody has touched the file since, the old one comes back. If
+//! someone has changed line 50, line 1 is put back and line 50 stays. If they have changed line 1 again, the undo
+//! changes nothing at all without `--force`.
 
 mod apply;
 mod disk;
@@ -32,6 +36,7 @@ use crate::git::STASH;
 use crate::model::Fate;
 use crate::text;
 
+/// Whether `--force` was given: the undo goes ahead over what is in its way.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Force {
     No,
@@ -47,6 +52,7 @@ pub struct Manner {
     pub has_paths: bool,
 }
 
+/// What an undo has done, or in a dry run would do.
 #[derive(Default)]
 pub struct Undone {
     /// The undo's own step. `None` for a dry run, and if there was nothing to change.
@@ -84,8 +90,9 @@ struct Terms {
     is_about_loss: bool,
 }
 
+/// All that an undo is going to change.
 struct Plan<'a> {
-    /// The outermost first.
+    /// Each work tree with the plan for its repository, the outermost first.
     trees: Vec<(&'a Tree<'a>, TreePlan<'a>)>,
     files: FilePlan<'a>,
 }
@@ -97,6 +104,8 @@ impl Keeper<'_> {
         self.state.lock("runtime/undo.lock").ok()
     }
 
+    /// Plans the undo of `chosen` and, unless it is a dry run, carries it out. Without `--force`, an objection stops
+    /// it.
     pub fn undo(&self, chosen: &mut Chosen, manner: Manner) -> Result<Undone> {
         if !manner.has_paths && !chosen.is_session() {
             let steps = std::mem::take(&mut chosen.steps).into_iter();
@@ -152,6 +161,7 @@ impl Keeper<'_> {
         Ok(())
     }
 
+    /// Groups the parts of `steps` by work tree, the outermost first.
     fn trees<'a>(&self, steps: &'a [Step]) -> Result<Vec<Tree<'a>>> {
         let mut parts: Vec<Recorded> = Vec::new();
         for step in steps {
@@ -175,6 +185,8 @@ impl Keeper<'_> {
             .collect()
     }
 
+    /// Applies `plan` as a step of its own, which first saves what is overwritten. If applying fails, that step ends as
+    /// `Killed`, so that the next undo resumes it.
     fn carry_out(
         &self,
         chosen: &Chosen,
@@ -312,6 +324,7 @@ impl<'a> Plan<'a> {
         })
     }
 
+    /// What the plan would do that takes `--force`, each worded to follow "the undo would".
     fn objections(&self, shown: &Step) -> Vec<String> {
         let mut in_the_way: BTreeSet<String> = self
             .files

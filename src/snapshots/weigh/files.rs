@@ -17,9 +17,11 @@ enum Replacement {
     Moved,
     /// Nothing, or a version that git had already.
     Discarded,
+    /// New content.
     Written,
 }
 
+/// The distinct lines of `text` that are not blank.
 fn lines(text: &[u8]) -> BTreeSet<&[u8]> {
     let lines = text
         .split(|byte| *byte == b'\n')
@@ -27,7 +29,7 @@ fn lines(text: &[u8]) -> BTreeSet<&[u8]> {
     lines.filter(|line| !line.trim_ascii().is_empty()).collect()
 }
 
-/// A link's is that of the blob that git would make of it.
+/// The digest of a file, or for a link that of the blob that git would make of it.
 fn digest_of(content: &Content, hash: Hash) -> Option<String> {
     match content {
         Content::Link(target) => Some(digest::of_bytes(hash, &crate::text::to_bytes(target))),
@@ -36,6 +38,7 @@ fn digest_of(content: &Content, hash: Hash) -> Option<String> {
 }
 
 impl Scales<'_> {
+    /// Weighs each changed file, by its place or else by its content, and notes in `authors` who wrote it.
     pub(super) fn weigh_files(&self, part: &mut Part, authors: &mut Authors) -> Result<()> {
         let mut at_risk = Vec::new();
         for (path, file) in &part.files {
@@ -183,6 +186,8 @@ impl Scales<'_> {
         Ok(weighed)
     }
 
+    /// What became of a file's old content. `elsewhere` has the digests that the part's files and index entries end
+    /// with.
     fn replacement(
         &self,
         part: &Part,
@@ -277,7 +282,8 @@ impl Scales<'_> {
         others.take_if(|_| at_stake.is_empty());
     }
 
-    /// Staged content is lost if neither the index, a file nor a new commit has it. Staging a file's next version is no loss.
+    /// Weighs the changes to the index. Staged content is lost if neither the index, a file nor a new commit has it.
+    /// Staging a file's next version is no loss.
     pub(super) fn weigh_index(&self, part: &mut Part) {
         let Some(checkpoint) = self.checkpoint else {
             return;

@@ -7,12 +7,14 @@ use crate::failure::Result;
 use crate::git::{Range, Repo, Repository, STASH, is_per_worktree};
 use crate::snapshots::step::{Part, Weight};
 
-/// Each takes a process to look at. Any more are taken to be lost.
+/// How many moved refs, and how many dropped stash entries, are examined. Each may take a process, so any more are
+/// taken to be dropped or lost.
 const MAX_LOOKED_AT: usize = 8;
-/// These go too soon for anything to lean on them.
+/// The refs that go too soon to count as holding a commit.
 const FLEETING: [&str; 2] = [STASH, "refs/bisect/*"];
 
-/// Its git directory stays, but the next checkout there moves its HEAD without a word.
+/// Whether the part removed the work tree's `.git` file, as with a submodule. Its git directory stays, but the next
+/// checkout there moves its HEAD without a word, so that HEAD holds nothing.
 fn is_removed_submodule(part: &Part) -> bool {
     part.files
         .get(".git")
@@ -35,7 +37,8 @@ fn unheld<'a>(part: &'a Part, tips: Vec<&'a str>) -> Range<'a> {
 }
 
 impl Scales<'_> {
-    /// Returns the objects to keep.
+    /// Weighs the changes to refs, HEAD and the stash, and returns the objects to keep. With no repository to ask, each
+    /// ref that had a value counts as lost.
     pub(super) fn weigh_history(&self, part: &mut Part) -> Result<Vec<String>> {
         let Some(repo) = &self.repo else {
             let replaced = part
@@ -152,6 +155,7 @@ impl Scales<'_> {
         objects
     }
 
+    /// Decides which dropped stash entries are losses, and whether an autostash is.
     fn weigh_stash(&self, repo: &Repo, part: &mut Part) -> Result<()> {
         let mut were_applied = Vec::new();
         for dropped in part.stash_dropped.iter().take(MAX_LOOKED_AT) {
@@ -161,7 +165,7 @@ impl Scales<'_> {
             dropped.is_loss = !was_applied;
         }
 
-        // It is a file, or in a reftable a ref.
+        // An autostash is noted in a file of the git directory or, with a reftable, in a ref.
         let is_autostash = |name: &String| name.to_lowercase().ends_with("autostash");
         let in_files = part.git_files.iter().filter(|(name, _)| is_autostash(name));
         let mut autostashes: Vec<String> = in_files
@@ -205,7 +209,7 @@ impl Scales<'_> {
             && stashed.staged.iter().all(is_staged))
     }
 
-    /// The commits that only a reflog or a stale worktree held.
+    /// Notes in `part` the commits that only a reflog or a stale worktree held.
     fn find_expired(&self, repo: &Repo, part: &mut Part) -> Result<()> {
         let cut_down = part.git_files.iter().filter(|(name, _)| is_expirable(name));
         let commits: Vec<String> = cut_down
@@ -220,9 +224,10 @@ impl Scales<'_> {
     }
 }
 
-/// A local branch often goes soon after the remote's, so a remote's old tip leans only on remote-tracking branches.
+/// The objects to keep for the remotes' old tips. A local branch often goes soon after the remote's, so only the other
+/// remote-tracking branches are trusted to hold their history.
 fn objects_of_remote_tips(repo: &Repo, part: &Part) -> Result<Vec<String>> {
-    /// Any more, and there is no such branch to lean on.
+    /// With more commits than this, no such branch holds the history, and it is not kept whole.
     const MAX_COMMITS: usize = 1000;
 
     let tips = part.remote_tips.iter();

@@ -28,12 +28,14 @@ const LARGEST_TEXT: u64 = 1 << 20;
 pub struct Scales<'a> {
     pub store: &'a Store,
     pub repo: Option<Repo>,
-    /// `None` for files that were looked at by themselves.
+    /// The checkpoint that yielded the part. `None` for files that were looked at by themselves, and for remote tips.
     pub checkpoint: Option<&'a Checkpoint<'a>>,
     pub scope: &'a Scope,
     pub session: Option<&'a str>,
     /// The step's directory.
     pub directory: &'a Path,
+    /// The objects that the part's new commits and stash entries brought, each with whether it is a commit. They are
+    /// listed when first needed.
     pub new_objects: OnceCell<BTreeMap<String, bool>>,
 }
 
@@ -58,7 +60,7 @@ impl Scales<'_> {
         Some(bytes)
     }
 
-    /// The commits that a note of git's names, such as `MERGE_HEAD`.
+    /// The commits named in `content`, a version of the git directory's file `name`, such as `MERGE_HEAD` or a reflog.
     fn commits_in(&self, name: &str, content: Option<&Content>) -> Vec<String> {
         let is_reflog = name.starts_with("logs/") || name.contains("/logs/");
         let names_commits = name.ends_with("HEAD") || name.to_lowercase().ends_with("autostash");
