@@ -1,4 +1,4 @@
-//! What follows a call that may have committed under the operator's own name.
+//! Follows up a call that may have committed under the operator's own name, as it does under `--as-me`.
 
 use std::process::ExitStatus;
 
@@ -36,7 +36,8 @@ impl CallContext<'_> {
     }
 }
 
-/// git has said why it failed. An agent that hears no more would try again without the signature.
+/// After a failed commit that had to be signed, tells the agent not to switch signing off. With only git's own error to
+/// go by, it would try again without the signature.
 fn advise_on_signing(repository: &Repo) {
     let config = repository.read_config().unwrap_or_default();
     if config.flag("commit.gpgsign") != Some(true) {

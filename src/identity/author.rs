@@ -31,6 +31,7 @@ impl PartialPerson {
         }
     }
 
+    /// Fills in each missing field from `fallback`.
     pub fn or(&self, fallback: &Self) -> Self {
         Self {
             name: self.name.clone().or(fallback.name.clone()),
@@ -38,11 +39,14 @@ impl PartialPerson {
         }
     }
 
+    /// The person, if both the name and the email are there.
     pub fn whole(&self) -> Option<Person> {
         Some(Person::new(self.name.as_ref()?, self.email.as_ref()?))
     }
 }
 
+/// The name and email that the agent declares, or those of its App's bot. With a login and no email, the email is
+/// GitHub's noreply address. Unless the declaration is literal, this may read a dotenv file or ask 1Password or GitHub.
 pub fn declared_author(credentials: &Credentials) -> Result<PartialPerson> {
     let declaration = Declaration::of(credentials.agent);
     if let Some(app) = declaration.app {

@@ -19,16 +19,18 @@ use crate::{git, state, text};
 
 /// The agent that git was started for, as JSON.
 const AGENT_VARIABLE: &str = "AGENT_SYSTEM_AGENT";
-/// The key files, where a transfer has loaded them beforehand.
+/// The agent's ssh key files as a JSON list, where the shim has loaded them before a transfer.
 pub(super) const KEYS_VARIABLE: &str = "AGENT_SYSTEM_SSH_FILES";
 /// Set where the call cannot push. git itself does not say what it wants a password for.
 pub(super) const ONLY_READS_VARIABLE: &str = "AGENT_SYSTEM_GIT_ONLY_READS";
 /// The directory that a clone makes. Its configuration can choose the ssh, and git starts that elsewhere.
 pub(super) const CLONE_VARIABLE: &str = "AGENT_SYSTEM_GIT_CLONE";
 
+/// The state's directory for the files of [`rejection_marker`].
 const REJECTIONS: &str = "runtime/rejections";
 const MAX_QUESTION: u64 = 64 * 1024;
 
+/// The shell command that runs this binary's subcommand `name`.
 fn own_command(name: &str) -> Result<String> {
     let binary = text::quoted(&text::from_os(context::own_path()?));
     Ok(format!("{binary} {name}"))
@@ -65,6 +67,7 @@ fn is_guarded(context: &Context) -> bool {
     context.variable(AGENT_VARIABLE).is_some()
 }
 
+/// The agent that the shim started git for. For a git past the shim, the one that is found implicitly.
 fn calling_agent(context: &Context) -> Result<Agent> {
     let named = context.variable(AGENT_VARIABLE).unwrap_or("null");
     let reference: Option<Reference> = serde_json::from_str(named)
@@ -74,6 +77,7 @@ fn calling_agent(context: &Context) -> Result<Agent> {
     Agent::find(context, &choice, &Search::default())
 }
 
+/// The step under which a callback may load credentials: for writing, unless the shim said that the call only reads.
 fn callback<'a>(context: &'a Context, agent: &'a Agent) -> AllowedStep<'a> {
     let access = match context.variable(ONLY_READS_VARIABLE) {
         Some(_) => Access::Read,
@@ -87,7 +91,8 @@ fn past_the_shim() -> Failure {
         .hint("instead", "call `git` by name, not by its path")
 }
 
-/// Becomes ssh.
+/// The ssh callback. It hands over to ssh: with only the agent's keys for GitHub, and as the operator has it for any
+/// other host.
 pub fn ssh(context: &Context, args: &[String]) -> Result<()> {
     let agent = calling_agent(context)?;
     let route = ssh::Route::of(context, &agent, args)?;
@@ -106,8 +111,8 @@ pub fn ssh(context: &Context, args: &[String]) -> Result<()> {
         .hand_over())
 }
 
-/// The answer to git. It never stores anything, and where it has no answer it tells git to stop asking, so that
-/// neither askpass nor a prompt gets a turn.
+/// The credential helper: returns what to print for git's `action` (`get`, `store` or `erase`). It never stores
+/// anything, and where it has no answer it tells git to stop asking, so that neither askpass nor a prompt gets a turn.
 pub fn credential(context: &Context, action: &str) -> String {
     if action == "erase" {
         // Nothing can be done about a failure here, and git ignores it.
@@ -129,6 +134,8 @@ pub fn credential(context: &Context, action: &str) -> String {
     }
 }
 
+/// The agent's token, if the question on stdin comes from a transfer to the agent's host by a git that the shim
+/// started.
 fn token_for_git(context: &Context) -> Result<Token> {
     let question = read_description()?;
     if !is_guarded(context) {
@@ -172,8 +179,8 @@ fn token_for_git(context: &Context) -> Result<Token> {
     Credentials::of(&callback(context, &agent)).token()
 }
 
-/// git says `erase` after a 401. The broker must then drop the token, and LFS, which would ask again without end,
-/// must get no further answer.
+/// Handles `erase`, which git sends after a 401. The broker must then drop the token, and LFS, which would ask again
+/// without end, must get no further answer.
 fn note_rejection(context: &Context) -> Result<()> {
     let description = read_description()?;
     if let Some(token) = Token::parse(&field(&description, "password").into(), "git's message")? {
@@ -188,7 +195,8 @@ fn note_rejection(context: &Context) -> Result<()> {
     Ok(())
 }
 
-/// The file that says that the git-lfs above us has had a 401.
+/// The name of the state's file that exists once the git-lfs above us has had a 401. `None` if git-lfs is not our
+/// caller.
 fn rejection_marker() -> Option<String> {
     let mut callers = ProcessId::ancestry().take(5);
     let lfs = callers.find(|process| process.name().as_deref() == Some("git-lfs"))?;
@@ -212,7 +220,8 @@ fn field<'a>(description: &'a str, name: &str) -> &'a str {
         .map_or("", |(_, value)| value)
 }
 
-/// A hook inherits this helper, and its `git credential fill` would print the answer. LFS asks that way, and may.
+/// Whether our caller is one of git's HTTP transports, or LFS. A hook inherits this helper too, and its `git credential
+/// fill` would print the token. LFS asks by that same command, and is let through.
 fn is_asked_by_transport() -> bool {
     let is_shell = |name: &String| ["sh", "dash", "bash"].contains(&name.as_str());
     let callers: Vec<String> = ProcessId::ancestry()

@@ -31,12 +31,14 @@ pub(super) const COMMITTER: Role = Role {
     email_variable: "GIT_COMMITTER_EMAIL",
 };
 
-/// git quotes the email when it fails for want of a name, so there it says what to do.
+/// Advice that stands in for the email where there is no author. git quotes the email when it fails for want of a name.
 const NO_EMAIL: &str = "agent-system: declare agent.name and agent.email, or set user.name and user.email in this repository";
 
-/// What the command and the repository say for themselves. In the agent's workspace that counts for nothing.
+/// The identity that the command and the repository set for themselves, as opposed to the agent's and the operator's.
+/// It is empty in the workspace of an agent that declares one.
 #[derive(Default)]
 pub(super) struct Own {
+    /// The entries from the repository's files and the command's `-c`.
     pub config: Config,
     pub author: PartialPerson,
     pub committer: PartialPerson,
@@ -53,6 +55,7 @@ pub(super) struct Authors {
 }
 
 impl Authors {
+    /// Adds the author and the committer to `plan`, in the form that suits what the command does with them.
     pub fn add_to(&self, plan: &mut Plan, authorship: Authorship) {
         let (author, committer) = match (authorship, self.people()) {
             (Authorship::None, _) => return self.add_as_configuration(plan),
@@ -84,7 +87,8 @@ impl Authors {
         author.zip(self.own.committer.or(&self.agent).whole())
     }
 
-    /// `git config user.name || …` must find none, rather than the operator's.
+    /// Hides the operator's configuration from a command that only shows the identity, where there is none to show.
+    /// `git config user.name || …` must then find no name, rather than the operator's.
     fn hide_operator(&self, plan: &mut Plan) {
         if !self.own.has_global_config {
             plan.set("GIT_CONFIG_GLOBAL", "/dev/null");
@@ -94,8 +98,8 @@ impl Authors {
             .extend(git_settings(&[("user.useConfigOnly", "true")]));
     }
 
-    /// For the reflog and the hooks of a command that makes no commit. Unlike variables, configuration gives way to
-    /// what a test suite in the hook sets with `-c`.
+    /// Sets the identity as configuration only, for the reflog and the hooks of a command that makes no commit. Unlike
+    /// variables, configuration gives way to what a test suite in the hook sets with `-c`.
     fn add_as_configuration(&self, plan: &mut Plan) {
         // The repository's own are repeated, since the hook may commit in another one. An empty value hides the
         // operator's.
@@ -115,6 +119,7 @@ impl Authors {
     }
 }
 
+/// Makes `person` both the author and the committer in [`Plan::roles`].
 fn add_roles(plan: &mut Plan, person: &Person) {
     for role in [AUTHOR, COMMITTER] {
         plan.roles.extend(as_settings(role.section, person));

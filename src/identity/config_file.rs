@@ -1,4 +1,6 @@
 //! git configuration as a file, for what has to outlast git's own environment variables.
+//!
+//! The files in the state outlive the call, so they must hold no secret: write them only through [`storable`].
 
 use std::path::{Path, PathBuf};
 
@@ -8,10 +10,10 @@ use crate::state::State;
 use crate::{secrets, text};
 
 const DIRECTORY: &str = "runtime/git-config";
-/// Long enough for whatever a hook has left running in the background.
+/// How long a call's file is kept: long enough for whatever a hook has left running in the background.
 const KEPT_SECONDS: u64 = 7 * 24 * 3600;
 
-/// One section for each setting, so that their order is kept.
+/// `settings` in the syntax of a git configuration file. Each gets a section of its own, so that their order is kept.
 pub(super) fn render(settings: &[(String, String)]) -> String {
     let escaped = |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"");
 
@@ -59,12 +61,14 @@ fn without_passwords(settings: &[(String, String)]) -> GitSettings {
     safe
 }
 
-/// The content of a file that outlasts the call.
+/// The content of a file that outlasts the call: `settings` without the passwords in their URLs.
 pub(super) fn storable(settings: &[(String, String)]) -> Vec<u8> {
     text::to_bytes(&render(&without_passwords(settings)))
 }
 
-/// A file that is named after its content, so sessions share it. It is never removed, since one may be using it.
+/// Stores `settings` for the fence, and returns the file's path. Its directory is named after the content, so sessions
+/// share it. It is never removed, since one may be using it. `fence::lift` finds the state's root from the path's
+/// depth.
 pub(super) fn for_session(state: &State, name: &str, settings: &GitSettings) -> Result<PathBuf> {
     let content = storable(settings);
     let name = format!("fence/{}/{name}", &text::digest([&content])[..16]);
@@ -73,7 +77,8 @@ pub(super) fn for_session(state: &State, name: &str, settings: &GitSettings) -> 
     Ok(state.path(&name))
 }
 
-/// The same for calls. It goes once none has used it for a week.
+/// Stores `settings` for one call's programs, and returns the file's path. It is named after its content, so calls
+/// share it. It is swept a week after it was last written, and a call that uses it writes it anew after half of that.
 pub(super) fn for_call(state: &State, settings: &GitSettings) -> Result<PathBuf> {
     let content = storable(settings);
     let name = format!("{DIRECTORY}/{}", &text::digest([&content])[..32]);

@@ -17,7 +17,7 @@ use crate::launch::PreparedCommand;
 use crate::model::Config;
 use crate::text;
 
-/// These would let git or LFS print a credential.
+/// Overrides for the tracing variables with which git or LFS would print a credential. `None` removes one.
 const TRACING: [(&str, Option<&str>); 4] = [
     ("GIT_TRACE_REDACT", Some("1")),
     ("GIT_TRACE2_CONFIG_PARAMS", Some("")),
@@ -26,7 +26,9 @@ const TRACING: [(&str, Option<&str>); 4] = [
 ];
 
 impl CallContext<'_> {
-    /// `None` for a command that cannot connect.
+    /// How this call reaches GitHub. `None` for an inert command, which can neither connect nor run a hook. One that is
+    /// merely not expected to connect still gets our callbacks, but its transport is built without the operator's
+    /// configuration.
     pub(super) fn transport(
         &self,
         credentials: &Credentials,
@@ -74,6 +76,8 @@ impl CallContext<'_> {
         Ok(Some(transport))
     }
 
+    /// A transport with our credential helper and ssh command, and with [`TRACING`]. `operators` is the operator's
+    /// configuration.
     fn with_callbacks(&self, operators: Config) -> Result<Transport> {
         let rewrites = self.rewrites(&operators);
         let mut transport = match &self.agent.kind {
@@ -111,6 +115,8 @@ impl CallContext<'_> {
         Ok(transport)
     }
 
+    /// The URL rewrites for this call. ssh URLs are kept only if there is a key to sign in with: the agent's, or under
+    /// `--as-me` the operator's.
     pub(super) fn rewrites(&self, operators: &Config) -> Rewrites {
         let aliases = self.facts.ssh_aliases();
         let has_keys = if self.is_as_me() {
@@ -153,7 +159,8 @@ impl CallContext<'_> {
         urls
     }
 
-    /// A clone, a submodule's too, also reads the sections that match a directory which does not exist yet.
+    /// All the configuration that git would read for this call without us. For a command that may clone, a submodule
+    /// too, it adds the conditional includes, since they may match a directory which does not exist yet.
     pub(super) fn operators_config(&self) -> Result<Config> {
         let needs = &self.assessment.needs;
         let location = match needs.transfers.first() {
@@ -173,7 +180,9 @@ impl CallContext<'_> {
         Ok(Config(entries))
     }
 
-    /// What the ssh callback cannot find out, since git starts it with neither `-c` nor `GIT_DIR`.
+    /// The variables by which the ssh callback finds the ssh that git would have run without us: a clone's directory,
+    /// and a `-c core.sshCommand`. It cannot find those out itself, since git starts it with neither `-c` nor
+    /// `GIT_DIR`.
     fn for_usual_ssh(&self, operators: &Config) -> Variables {
         let mut variables = Variables::new();
         for command in &self.assessment.commands {

@@ -1,4 +1,8 @@
 //! Hands a [`Plan`] to git, by the routes that the table in [`super`] lists.
+//!
+//! Of two values for one key, git takes the later. It reads the system file, the global file, the repository's, the
+//! *counted* settings (`GIT_CONFIG_COUNT`), `GIT_CONFIG_PARAMETERS` and last `-c`. So both the route of a setting and
+//! its place within that route decide whether it beats the operator's.
 
 use std::path::{Path, PathBuf};
 
@@ -11,12 +15,14 @@ use crate::launch::{Launch, TemporaryFiles, overlay};
 use crate::state::State;
 use crate::{argv, git, model, text};
 
-/// The names by which the shim knows a session's two files again.
+/// The name of the fence's file that the counted settings include. The shim knows it again by this name.
 pub(super) const COUNTED_FILE: &str = "fence-counted";
+/// The name of the fence's file that `GIT_CONFIG_SYSTEM` points at. The shim knows it again by this name.
 pub(super) const SYSTEM_FILE: &str = "fence-system";
 /// The `GIT_CONFIG_SYSTEM` that ours replaced.
 pub(super) const USUAL_SYSTEM_VARIABLE: &str = "AGENT_SYSTEM_USUAL_SYSTEM_CONFIG";
 
+/// Writes a plan into the environment and the arguments of `launch`.
 pub(super) struct Delivery<'a> {
     context: &'a Context,
     launch: &'a mut Launch,
@@ -27,7 +33,8 @@ impl<'a> Delivery<'a> {
         Self { context, launch }
     }
 
-    /// For the git that the shim starts. It leaves in `plan` what may be handed on to the programs that git runs.
+    /// Delivers `plan` to the git that the shim starts. It must come before the deliveries for git's programs: it moves
+    /// the token to a temporary file, and leaves in `plan` only what may be handed on to them.
     pub fn for_git(&mut self, plan: &mut Plan, temporary: &mut TemporaryFiles) -> Result<()> {
         // LFS sends every header of its most specific key, so such a key must come by one route only.
         let mut for_lfs = transport::take_lfs_headers(&mut plan.transport);
@@ -44,7 +51,8 @@ impl<'a> Delivery<'a> {
         Ok(())
     }
 
-    /// For hooks, script aliases and external commands. The author has the last word in `repositories`.
+    /// Delivers `plan` to hooks, script aliases and external commands, as files in the state. In `repositories`, the
+    /// plan's author also beats the repository's own `user.name`.
     pub fn for_programs(
         &mut self,
         plan: &Plan,
@@ -68,7 +76,7 @@ impl<'a> Delivery<'a> {
         Ok(())
     }
 
-    /// A HOME that is the operator's but for `.gitconfig`.
+    /// Delivers `plan` to a program built on libgit2, as a HOME that is the operator's but for `.gitconfig`.
     pub fn for_libgit2(&mut self, plan: &Plan, state: &State) -> Result<()> {
         let Some(home) = self.context.path_variable("HOME") else {
             return Ok(());
@@ -87,8 +95,8 @@ impl<'a> Delivery<'a> {
         Ok(())
     }
 
-    /// For every git in a session that the shim does not start. The author holds only in `repositories`. Returns the
-    /// counted file.
+    /// Delivers the fence's `plan` to every git in a session that the shim does not start. The author holds only in
+    /// `repositories`. Returns the path of the [`COUNTED_FILE`].
     pub fn for_session(
         &mut self,
         plan: &Plan,
@@ -123,7 +131,8 @@ impl<'a> Delivery<'a> {
         }
     }
 
-    /// The command's own `-c credential.…` comes after the environment, so ours must come after that.
+    /// Repeats our `credential.*` settings as `-c` options, after the command's own, if it has a `-c credential.…`.
+    /// That option would otherwise outrank the environment.
     fn repeat_helpers_as_options(&mut self, transport: &GitSettings) {
         let globals = argv::git::globals(&self.launch.args);
         let mut values = globals.options.iter().filter_map(|(_, value)| *value);
@@ -149,7 +158,8 @@ fn in_private_file(settings: &GitSettings, temporary: &mut TemporaryFiles) -> Re
     Ok(vec![include(&file)])
 }
 
-/// git expands the `~` itself, so a test suite that moves HOME gets its own files.
+/// The settings that include the files which git would read as its global configuration. git expands the `~` itself, so
+/// a test suite that moves HOME gets its own files.
 fn includes_of_global_config(context: &Context) -> GitSettings {
     if let Some(file) = context.path_variable("GIT_CONFIG_GLOBAL") {
         return vec![include(&context.absolute(&file))];
@@ -168,7 +178,7 @@ fn includes_of_global_config(context: &Context) -> GitSettings {
     includes
 }
 
-/// `None` where git would read its built-in one.
+/// The system configuration file that the environment chooses for git. `None` where git would read its built-in one.
 pub(super) fn usual_system_file(context: &Context) -> Option<&str> {
     if context
         .variable("GIT_CONFIG_NOSYSTEM")

@@ -26,13 +26,14 @@ use crate::model::{Config, Location};
 use crate::state::{self, State};
 use crate::{secrets, text};
 
-/// git quotes the email when it fails for want of a name.
+/// Advice in place of an email. git quotes the email when it fails for want of a name.
 const NO_EMAIL: &str =
     "agent-system: this git went past the shim; call `git` by name, not by its path";
-/// gh quotes the socket that it cannot reach. A socket's path has room for about 100 bytes.
+/// Advice in place of gh's HTTP socket. gh quotes the socket that it cannot reach. A socket's path has room for about
+/// 100 bytes.
 const NO_SOCKET: &str =
     "/agent-system: this gh went past the shim; call gh by name, not by its path";
-/// With no token at all, gh would ask the operator's keyring.
+/// A token that is none. With no token at all, gh would ask the operator's keyring.
 const NO_TOKEN: &str = "agent-system--call-gh-by-name--not-by-its-path";
 
 /// Fences the session that `launch` starts. Returns the file that it has added to git's counted settings.
@@ -45,7 +46,7 @@ pub fn raise(context: &Context, agent: &Agent, launch: &mut Launch) -> Result<Pa
     Delivery::new(context, launch).for_session(&plan, state, &repositories)
 }
 
-/// No author, and no credential for any host that is known to be GitHub's.
+/// The fence's plan: no author, and no credential for any host that is known to be GitHub's.
 fn plan(context: &Context, agent: &Agent) -> Result<Plan> {
     let mut plan = Plan {
         variables: callbacks::variables(context, None)?,
@@ -57,7 +58,7 @@ fn plan(context: &Context, agent: &Agent) -> Result<Plan> {
             ("committer.name", ""),
             ("committer.email", ""),
         ]),
-        // An empty one would not count. git accepts no name that is all punctuation.
+        // An empty `author.name` would fall back on `user.name`. git refuses a name that is all punctuation.
         roles: git_settings(&[("author.name", "<>"), ("committer.name", "<>")]),
         ..Plan::default()
     };
@@ -99,7 +100,8 @@ pub fn lift(context: &mut Context) {
         return;
     };
 
-    // A host that keeps only a few variables keeps these, so they also say where the state is.
+    // A host that passes on only a few variables still passes the counted settings. Our file is
+    // `STATE/fence/DIGEST/NAME`, so its path says where the state is.
     if context.variable(state::HOME_VARIABLE).is_none() {
         let root = text::to_path(file).ancestors().nth(3).map(text::from_os);
         context.replace_variable(state::HOME_VARIABLE, root);
@@ -114,6 +116,7 @@ pub fn lift(context: &mut Context) {
     context.replace_variable("GIT_CONFIG_COUNT", count);
 }
 
+/// Writes the fence's `GH_CONFIG_DIR`, with which every request of gh's fails, and returns its path.
 fn gh_directory(state: &State, agent: &Agent) -> Result<PathBuf> {
     let host = agent.github_host();
     let directory = format!("fence/gh-{}", host.name());

@@ -31,6 +31,7 @@ fn git_protocol(agent: &Agent) -> GitProtocol {
     }
 }
 
+/// The content of the agent's `config.yml` for gh.
 pub fn config_text(agent: &Agent) -> String {
     let config = &agent.manifest.github.config;
     format!(
@@ -44,8 +45,8 @@ pub fn config_text(agent: &Agent) -> String {
     )
 }
 
-/// Its `GH_CONFIG_DIR`, below the state. Under `--as-me` the content is not the manifest's alone, so sessions of one
-/// agent cannot all share it.
+/// The agent's `GH_CONFIG_DIR`, relative to the state. Under `--as-me` the git protocol may come from the operator's
+/// gh, and so differ between sessions of one agent: each protocol then has a directory of its own.
 pub fn config_directory(agent: &Agent) -> String {
     match agent.operator_login() {
         Some(_) => format!("{}/gh-{}", agent.runtime_directory(), git_protocol(agent)),
@@ -88,10 +89,11 @@ fn anonymous(context: &Context, agent: &Agent, state: &State) -> Result<Launch> 
 #[derive(Clone)]
 pub struct SignedIn {
     pub gh: Launch,
-    /// `None` behind a command prefix, where the token stays where the account keeps it.
+    /// The token that `gh` has. `None` behind a command prefix, where the token stays where the account keeps it.
     pub token: Option<Token>,
 }
 
+/// Loads the agent's token and checks its login. If that fails for a token that the broker kept, it tries a fresh one.
 pub fn sign_in(credentials: &Credentials, state: &State) -> Result<SignedIn> {
     if !credentials.agent.tool_site().is_here() {
         return sign_in_with(credentials, state, None);
@@ -118,7 +120,7 @@ fn sign_in_with(
     Ok(SignedIn { gh, token })
 }
 
-/// gh with the agent's token, whose login may have yet to be checked. It is only for a read.
+/// gh with `token`, and with no check of whose login that is. Use it only for a read; [`sign_in`] is for the rest.
 pub fn with_token(
     credentials: &Credentials,
     state: &State,
@@ -136,12 +138,14 @@ pub fn with_token(
 }
 
 impl CallContext<'_> {
+    /// Fails if a call that needs the agent's account is aimed at another host, or cannot be made with the agent's
+    /// token.
     pub(super) fn check_gh(&self) -> Result<()> {
         if !self.assessment.needs.account {
             return Ok(());
         }
 
-        // Clearing either would quietly turn a call that is meant for that host into one to ours.
+        // Clearing GH_REPO or GH_HOST would quietly turn a call that is meant for another host into one to ours.
         let host = self.agent.github_host();
         let mut words = self.assessment.commands.iter().flat_map(|it| &it.words);
         if self.gh_repo_is_elsewhere() && !words.any(|word| word == "--repo") {
@@ -218,7 +222,8 @@ impl CallContext<'_> {
         Ok(prepared)
     }
 
-    /// Help and the version need nothing that lasts, so they also work where the state cannot be written.
+    /// gh for a command that needs no account, such as help or the version. These need nothing that lasts, so they also
+    /// work where the state cannot be written.
     fn prepare_anonymous_gh(&self, args: &[String]) -> Result<PreparedCommand> {
         let in_state = self
             .agent
@@ -235,6 +240,7 @@ impl CallContext<'_> {
         Ok(gh.with_args(args).into())
     }
 
+    /// Lets `gh` find the extensions that the manifest lists, and puts the shims first on their PATH.
     fn offer_extensions(&self, gh: &mut Launch, state: &State) -> Result<()> {
         if !self.agent.tool_site().is_here() {
             return Ok(());
@@ -261,7 +267,8 @@ impl CallContext<'_> {
         Ok(())
     }
 
-    /// The shim gives gh's git children the agent's identity, and saves what they discard.
+    /// Makes the git commands that `gh` runs go through the shim, which gives them the agent's identity and saves what
+    /// they discard.
     fn route_git_through_shim(&self, gh: &mut Launch, state: &State) -> Result<()> {
         let Some(agent) = self.agent.reference() else {
             return Ok(());
@@ -301,7 +308,8 @@ impl CallContext<'_> {
     }
 }
 
-/// gh's exit status does not say why it failed. So GitHub is asked, and the next call gets a fresh token if need be.
+/// A follow-up that makes the broker drop `token` if gh failed and GitHub rejects the token, so that the next call gets
+/// a fresh one. gh's exit status does not say why it failed, so GitHub is asked.
 fn forget_if_rejected(context: &Context, gh: Launch, token: &Token) -> Box<dyn FnOnce(ExitStatus)> {
     let (context, token) = (context.clone(), token.clone());
     Box::new(move |status| {
@@ -311,7 +319,8 @@ fn forget_if_rejected(context: &Context, gh: Launch, token: &Token) -> Box<dyn F
     })
 }
 
-/// `gh auth status` shows all of a token before its last underscore.
+/// A masker for what `gh auth status` shows of a token: all before its last underscore. `None` if that is no more than
+/// a prefix such as `ghp`.
 fn mask_for_status(token: &Token) -> Option<Masker> {
     let (shown, _) = token.secret().expose_secret().rsplit_once('_')?;
     (shown.len() > "ghp".len()).then(|| Masker::new([shown]))

@@ -1,8 +1,8 @@
 //! External commands that are built on libgit2, such as `git absorb`.
 //!
-//! libgit2 reads `user.name` from the repository and from `~/.gitconfig`, and heeds none of git's environment variables.
-//! So such a program gets a HOME that is the operator's but for that one file. No other program does, since with it
-//! `includeIf "gitdir:~/…"` stops matching, and takes the operator's hooks along.
+//! libgit2 reads `user.name` from the repository and from `~/.gitconfig`, and heeds none of git's environment
+//! variables. So such a program gets a HOME that is the operator's but for that one file. No other program does, since
+//! with it `includeIf "gitdir:~/…"` stops matching, and takes the operator's hooks along.
 
 use std::fs::File;
 
@@ -16,7 +16,8 @@ use crate::git::MeansNo;
 use crate::text;
 
 impl CallContext<'_> {
-    /// Whether the call runs such a program, and has an author to give it.
+    /// Whether the call runs a program built on libgit2, and has an author to give it. Fails if the repository's own
+    /// `user.email` would be used instead.
     pub(super) fn runs_libgit2(&self, plan: &Plan) -> Result<bool> {
         let mut findings = self.assessment.findings.iter();
         let name = findings.find_map(|finding| finding.extension.as_ref());
@@ -31,7 +32,8 @@ impl CallContext<'_> {
         }
     }
 
-    /// Whether it is linked statically or not, the program holds the library's name.
+    /// Whether the program `git-NAME` is built on libgit2. Linked statically or not, its file then holds the library's
+    /// name.
     fn uses_libgit2(&self, name: &str) -> Result<bool> {
         let repository = self.facts.repo(&self.assessment.needs.location)?;
         let gits_own = repository
@@ -52,7 +54,7 @@ impl CallContext<'_> {
         Ok(first.transpose().at("read", &program)?.is_some())
     }
 
-    /// Nothing outranks the repository's own configuration.
+    /// Fails if the repository sets a `user.email` other than `email`. For libgit2, nothing of ours outranks that file.
     fn refuse_other_local_author(&self, name: &str, email: &String) -> Result<()> {
         let config = self.facts.config(&self.assessment.needs.location)?;
         let local = config

@@ -1,7 +1,15 @@
 //! Gives an allowed call the agent's own identity, and keeps the operator's away from it.
 //!
-//! [`CallContext::check`] is part of the decision: with no credential loaded, it says whether the call can be made as the
-//! agent at all. [`CallContext::prepare`] then builds the real tool's command, and can fail only over a credential. For git
+//! An *identity* is a name and email, a signing key, and credentials for GitHub. The *operator* is the person whose
+//! machine this is; `--as-me` lends theirs to the agent. git's *programs* are the hooks, script aliases and external
+//! commands that it runs. They get the real git, not the shim, so the identity must reach them by inheritance. An
+//! account *behind a prefix* runs its tools through a command prefix, where our binary and our files are out of reach.
+//!
+//! git falls back on the operator's configuration for whatever it is not told. So to leave a setting out is to use
+//! theirs: where the agent has no value, the plan must set an empty or unusable one.
+//!
+//! [`CallContext::check`] is part of the decision: with no credential loaded, it says whether the call can be made as
+//! the agent at all. [`CallContext::prepare`] then loads the credentials and builds the real tool's command. For git
 //! that takes three steps:
 //!
 //! 1. `survey` looks at the call, the repository and the operator's configuration, and loads what is needed.
@@ -19,8 +27,8 @@
 //! | `GIT_CONFIG_PARAMETERS` | calls | helpers, headers, URL rewrites, names and keys in any file |
 //! | `-c`, after the command's own | a call with `-c credential.…` | that option, which outranks the variable |
 //! | a private temporary file | a call that netrc could answer | `~/.netrc`, without the token in a variable |
-//! | `GIT_CONFIG_COUNT` | a call that runs programs, the fence | pre-commit drops `GIT_CONFIG_PARAMETERS`; a git past the shim never had it |
-//! | `GIT_CONFIG_GLOBAL` | a call that runs programs | a hook that runs `unset $(git rev-parse --local-env-vars)` |
+//! | `GIT_CONFIG_COUNT` | programs, the fence | no `GIT_CONFIG_PARAMETERS`: under pre-commit, or past the shim |
+//! | `GIT_CONFIG_GLOBAL` | programs | a hook that runs `unset $(git rev-parse --local-env-vars)` |
 //! | `GIT_CONFIG_SYSTEM` | the fence | a script that does the same. The global file stays a test suite's to write |
 //! | a HOME of our own | a command built on libgit2 | libgit2 heeds none of git's variables |
 
@@ -141,6 +149,7 @@ impl CallContext<'_> {
         Ok(git)
     }
 
+    /// Whether the agent runs under `--as-me`, with the operator's login.
     fn is_as_me(&self) -> bool {
         self.agent.operator_login().is_some()
     }

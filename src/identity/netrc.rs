@@ -22,8 +22,9 @@ pub(super) const PROACTIVE_GIT: (u32, u32) = (2, 46);
 
 /// What keeps the netrc from answering.
 pub(super) enum Outbid {
-    /// Nothing answers in its place.
+    /// No credential is sent in its place: there is no token to send.
     Silence,
+    /// The token is sent in an `Authorization` header of our own.
     Header(Token),
     /// git asks our helper before its first request.
     Proactive,
@@ -56,6 +57,7 @@ impl Outbid {
     }
 }
 
+/// Whether `scope`, the URL in an `http.URL.*` key, is a repository's LFS endpoint.
 pub(super) fn is_lfs_scope(scope: &str) -> bool {
     scope.ends_with("/info/lfs")
 }
@@ -65,6 +67,7 @@ fn header(token: &Token) -> String {
     format!("Authorization: Basic {}", STANDARD.encode(login))
 }
 
+/// Whether a netrc file of the operator's could supply a login for `host`.
 pub(super) fn answers_for(context: &Context, host: &GitHubHost) -> bool {
     let mut files: Vec<_> = context.path_variable("NETRC").into_iter().collect();
     if let Some(home) = context.path_variable("HOME").or_else(std::env::home_dir) {
@@ -76,7 +79,8 @@ pub(super) fn answers_for(context: &Context, host: &GitHubHost) -> bool {
     contents.any(|content| mentions(&text::from_bytes(&content), host))
 }
 
-/// It errs towards yes, since the header does no harm. The entry `default` answers for any host.
+/// Whether the text of a netrc names `host`, or has the entry `default`, which answers for any host. It errs towards
+/// yes, since outbidding does no harm.
 fn mentions(netrc: &str, host: &GitHubHost) -> bool {
     netrc
         .split_whitespace()

@@ -19,6 +19,8 @@ pub(super) struct Survey<'a> {
     pub transport: Option<Transport>,
 }
 
+/// The variables and the settings for git. The settings are grouped by subject, since delivery routes each group
+/// differently.
 #[derive(Default)]
 pub(super) struct Plan {
     pub variables: Variables,

@@ -7,6 +7,7 @@ use super::GitSettings;
 use crate::model::{Config, Destination, GitHubHost};
 use crate::url::Url;
 
+/// What decides the `url.*.insteadOf` rules for one GitHub host.
 pub(super) struct Rewrites {
     pub host: GitHubHost,
     pub ssh: SshUrls,
@@ -22,11 +23,13 @@ pub(super) enum SshUrls {
     CarriedOverHttps,
 }
 
+/// The setting `url.TO.KIND = FROM`, where `kind` is `insteadof` or `pushinsteadof`.
 fn rule(kind: &str, from: String, to: &str) -> (String, String) {
     (format!("url.{to}.{kind}"), from)
 }
 
 impl Rewrites {
+    /// Every rule for a call, given the operator's `config` and the `urls` that the call may use.
     pub fn all(&self, config: &Config, urls: &[String]) -> GitSettings {
         [self.standard(), self.overriding(config, urls)].concat()
     }

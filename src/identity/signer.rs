@@ -17,16 +17,19 @@ use crate::launch::TemporaryFiles;
 use crate::model::is_true;
 use crate::{argv, text};
 
+/// The setting that names the signing key, as git lists it.
 const KEY: &str = "user.signingkey";
 
 /// What a command's own options say about signing. They outrank every setting of ours.
 #[derive(Default)]
 struct Options {
     keys: Vec<String>,
+    /// A `-c` or `--config-env` turns on one of [`SWITCHES`].
     switches_on: bool,
 }
 
 impl CallContext<'_> {
+    /// Fails if the command names a key that it may not use, or asks for a signature and has no key.
     pub(super) fn check_signing(&self) -> Result<()> {
         let needs = &self.assessment.needs;
         let may_sign = needs.authorship >= Authorship::Possible || needs.network;
@@ -56,7 +59,8 @@ impl CallContext<'_> {
         Err(no_key())
     }
 
-    /// `None` leaves signing to the operator's configuration.
+    /// Chooses whose key signs, and loads it if it is the agent's. `None` leaves signing to the operator's
+    /// configuration.
     pub(super) fn signer(
         &self,
         credentials: &Credentials,
@@ -99,7 +103,8 @@ impl CallContext<'_> {
         })))
     }
 
-    /// The agent's key does not sign for someone else, unless the agent has no name to commit under.
+    /// Whether the agent's declared key is the one to sign with. It does not sign for another committer, unless the
+    /// agent has no name to commit under, nor in a scratch repository that has keys of its own.
     fn signs_as_agent(&self, own: &Own) -> bool {
         let has_own_keys = own.config.get(KEY).is_some() || self.variable("GNUPGHOME").is_some();
         if has_own_keys && self.is_in_scratch() {
@@ -140,6 +145,8 @@ impl CallContext<'_> {
                 .is_some_and(|top| workspaces::is_in_repository(&directory, &text::to_path(top)))
     }
 
+    /// Whether `key` is a `user.signingKey` of the operator's global or system configuration. Yes, if that cannot be
+    /// read.
     fn is_operators_key(&self, key: &str) -> bool {
         let Ok(config) = self.facts.config(&self.assessment.needs.location) else {
             return true;

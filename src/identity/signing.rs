@@ -19,9 +19,11 @@ pub(super) const SWITCHES: [&str; 4] = [
     "push.gpgsign",
 ];
 
-/// gpg and ssh-keygen quote the key that they cannot find, so a hook that runs `git commit -S` is told why it fails.
+/// Advice in place of a key. gpg and ssh-keygen quote the key that they cannot find, so a hook that runs `git commit
+/// -S` is told why it fails.
 const NO_KEY: &str = "agent-system: the agent has no signing key, and the operator's is never used";
 
+/// Whose key signs during one call.
 pub(super) enum Signer {
     Agent(Key),
     /// A key that the repository or the command names.
@@ -32,6 +34,7 @@ pub(super) enum Signer {
         /// Those of [`SWITCHES`] that it turns on.
         switches: Vec<&'static str>,
     },
+    /// Signing is switched off, and a command that asks for it all the same fails.
     Nobody,
 }
 
@@ -60,7 +63,8 @@ impl Signer {
     }
 }
 
-/// Settings under which no other key signs, in this repository or in another that a hook enters.
+/// Settings under which no key but `key` signs, in this repository or in another that a hook enters. They turn off each
+/// of [`SWITCHES`] that is not among `switches`.
 fn only(key: &str, switches: &[&str]) -> GitSettings {
     let mut settings = git_settings(&[("user.signingKey", key)]);
     for switch in SWITCHES {
@@ -79,6 +83,7 @@ pub struct Key {
 }
 
 impl Key {
+    /// Loads the key that `git.signing` declares. An ssh key from an environment variable is written to `temporary`.
     pub fn load(
         credentials: &Credentials,
         declared: &Signing,

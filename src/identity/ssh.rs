@@ -23,7 +23,7 @@ use crate::launch::{Launch, PreparedCommand, TemporaryFiles};
 use crate::model::{GitHubHost, Location};
 use crate::text;
 
-/// The settings that say how to get there.
+/// The settings of `ssh -G` that are kept: they say how to get to the host, and none of them is a credential.
 const ROUTE_SETTINGS: &[&str] = &[
     "hostname",
     "port",
@@ -37,7 +37,7 @@ const ROUTE_SETTINGS: &[&str] = &[
     "addressfamily",
 ];
 
-/// No ssh-agent, no shared connection and no prompt: any of them could be the operator.
+/// Options that rule out an ssh-agent, a shared connection and a prompt: any of them could sign in as the operator.
 const ONLY_OUR_KEYS: [&str; 5] = [
     "IdentitiesOnly=yes",
     "IdentityAgent=none",
@@ -67,7 +67,7 @@ impl<'a> Route<'a> {
         })
     }
 
-    /// By the name as it is written, or by what that is an alias of.
+    /// Whether the command connects to `github`, by the host name as it is written or by what that is an alias of.
     pub fn leads_to(&self, github: &GitHubHost) -> bool {
         let parsed = parse_with("o|= p|= P|= l|=", Order::OptionsFirst, self.args);
         let written = parsed.operand(0).and_then(|it| it.rsplit('@').next());
@@ -83,6 +83,7 @@ impl<'a> Route<'a> {
         self.usual.with_args(self.args).into()
     }
 
+    /// ssh along the same route, with only the agent's keys. Fails if it has none.
     pub fn into_agents_command(self, credentials: &Credentials) -> Result<PreparedCommand> {
         let mut ssh = PreparedCommand::from(Launch::program("ssh"));
         let keys = keys_for_git(credentials, &mut ssh.temporary)?;
@@ -117,6 +118,7 @@ impl<'a> Route<'a> {
     }
 }
 
+/// The ssh that git would run without us. During a clone, the new repository's `core.sshCommand` counts.
 fn usual_ssh(context: &Context, agent: &Agent) -> Launch {
     // A submodule of the clone is fetched from within it.
     let here = context.folder.clone().unwrap_or_default();
@@ -135,7 +137,7 @@ fn usual_ssh(context: &Context, agent: &Agent) -> Launch {
     git::ssh::chosen(context, configured).unwrap_or(Launch::program("ssh"))
 }
 
-/// The files that the transfer has loaded, or else those of the manifest.
+/// The agent's key files: those that the shim loaded before the transfer, or else those of the manifest.
 fn keys_for_git(credentials: &Credentials, temporary: &mut TemporaryFiles) -> Result<Vec<String>> {
     if let Some(loaded) = credentials.context.variable(KEYS_VARIABLE)
         && let Ok(files) = serde_json::from_str(loaded)
@@ -147,7 +149,7 @@ fn keys_for_git(credentials: &Credentials, temporary: &mut TemporaryFiles) -> Re
     Ok(files.iter().map(text::from_os).collect())
 }
 
-/// ssh reads quotes, backslashes and `%` in a path.
+/// The `IdentityFile` option for `path`, escaped, since ssh gives quotes, backslashes and `%` a meaning.
 fn identity_file(path: &str) -> String {
     let escaped = path
         .replace('\\', "\\\\")
@@ -156,7 +158,8 @@ fn identity_file(path: &str) -> String {
     format!("IdentityFile=\"{escaped}\"")
 }
 
-/// A jump host is not GitHub, and is reached with the operator's own configuration.
+/// The `ProxyCommand` that does what `ProxyJump HOPS` would. A jump host is not GitHub, and is reached by a second ssh
+/// with the operator's own configuration.
 fn jump_command(hops: &str) -> String {
     let (through, last) = match hops.rsplit_once(',') {
         Some((earlier, last)) => (format!("-J {} ", text::quoted(earlier)), last),
@@ -193,6 +196,7 @@ pub(super) fn key_file(temporary: &mut TemporaryFiles, material: &SecretString) 
     temporary.file(&format!("{}\n", key.trim()))
 }
 
+/// The path of the key file that the manifest's `setting` names. Fails if there is no such file.
 pub(super) fn existing_key(
     credentials: &Credentials,
     path: &str,

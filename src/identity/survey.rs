@@ -31,7 +31,8 @@ const USUAL_HOOKS: [&str; 6] = [
     "git hook",
 ];
 
-/// These can write the global configuration, which must then be the real one. None of them runs a hook.
+/// The commands that can write the global configuration, which must then be the real one and not our file for git's
+/// programs. None of them runs a hook.
 const CONFIGURING: [&str; 4] = [
     "git config",
     "git lfs install",
@@ -40,7 +41,7 @@ const CONFIGURING: [&str; 4] = [
 ];
 
 impl CallContext<'_> {
-    /// What it loads for the call, such as a key's file, goes into `git`.
+    /// Gathers all that the call's plan depends on. What it loads for the call, such as a key's file, goes into `git`.
     pub(super) fn survey(
         &self,
         credentials: &Credentials,
@@ -83,6 +84,8 @@ impl CallContext<'_> {
         state.filter(|_| !configures && self.agent.tool_site().is_here())
     }
 
+    /// Fails if the command is sure to commit, and neither it, the repository nor the agent supplies a name and an
+    /// email.
     pub(super) fn check_author(&self) -> Result<()> {
         let is_certain = self.assessment.needs.authorship == Authorship::Certain;
         if !is_certain || self.is_as_me() || self.is_in_scratch() {
@@ -104,6 +107,8 @@ impl CallContext<'_> {
         }
     }
 
+    /// Who is in line to be named by this call. `None` if the operator's identity applies, or if the call is not worth
+    /// finding a name for.
     fn authors(&self, credentials: &Credentials, runs_programs: bool) -> Result<Option<Authors>> {
         let names_author = self.assessment.needs.authorship != Authorship::None;
         let is_literal = Declaration::of(self.agent).is_literal();
@@ -135,8 +140,8 @@ impl CallContext<'_> {
         }))
     }
 
-    /// Under `--as-me` the operator's identity fills in what the agent lacks. In a scratch repository any name will do,
-    /// since test suites commit under whatever global identity they find.
+    /// `declared`, with its gaps filled where that is allowed. Under `--as-me` the operator's identity fills them. In a
+    /// scratch repository a neutral one does, since test suites commit under whatever global identity they find.
     fn completed(&self, declared: PartialPerson) -> Result<PartialPerson> {
         if declared.whole().is_some() {
             return Ok(declared);
@@ -155,6 +160,7 @@ impl CallContext<'_> {
         }))
     }
 
+    /// The identity and the configuration that the command and the repository set for themselves.
     pub(super) fn own(&self) -> Own {
         if self.is_in_workspace() {
             return Own::default();
@@ -204,6 +210,7 @@ impl CallContext<'_> {
             && !global.any(|entry| entry.key.starts_with("include"))
     }
 
+    /// The path of the manifest's file of trusted signers. `None` for an inert command, and in a scratch repository.
     fn allowed_signers(&self) -> Option<String> {
         let signing = self.agent.manifest.git.signing.as_ref()?;
         let file = signing.allowed_signers_file.as_ref()?;

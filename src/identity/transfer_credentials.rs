@@ -26,6 +26,7 @@ impl Routes {
 }
 
 impl CallContext<'_> {
+    /// Fails if a transfer to GitHub cannot be made with the agent's credentials. It loads none.
     pub(super) fn check_transfers(&self) -> Result<()> {
         let routes = self.routes()?;
 
@@ -71,6 +72,7 @@ impl CallContext<'_> {
         Ok(helpers.any(|helper| !helper.is_empty()))
     }
 
+    /// Where the call's transfers lead. Fails if a URL would still sign in as someone else after our rewrites.
     fn routes(&self) -> Result<Routes> {
         // The configuration can only spare a URL its rewrite, so it is read only for one that seems to need it.
         let mut rewrites = self.rewrites(&Config::default());
@@ -129,6 +131,8 @@ impl CallContext<'_> {
         Ok(token)
     }
 
+    /// The token to hand to git before it starts, if its transfers need one. Where the agent declares a login, that is
+    /// checked before a push over HTTPS, and for an account before any transfer over HTTPS.
     fn token_for(&self, credentials: &Credentials, routes: &Routes) -> Result<Option<Token>> {
         // gh has already been given the token, and it has been checked.
         if self.parent_gh.is_some() {

@@ -3,6 +3,9 @@
 //! The credential helper and the ssh command are always ours, and they load nothing until git calls them. Where a
 //! command may connect, if only through a hook, LFS or a partial clone, the configuration is also read for whatever
 //! else would speak for the operator: a header, a cookie file, a URL with a password.
+//!
+//! A *scope* here is the URL in a key such as `http.URL.extraheader`. git goes by the most specific scope that matches,
+//! so to clear a header for the host is not enough: it must be cleared for each scope that the operator has set it for.
 
 use super::netrc::{Outbid, is_lfs_scope};
 use super::plan::Plan;
@@ -32,7 +35,7 @@ pub(super) struct Transport {
 }
 
 impl Transport {
-    /// For a git that is not expected to connect.
+    /// A transport with only the rewrites and the helper, which is enough for a git that is not expected to connect.
     pub fn plain(rewrites: Rewrites, helper: String) -> Self {
         Self {
             rewrites,
@@ -93,7 +96,7 @@ pub(super) fn take_lfs_headers(settings: &mut GitSettings) -> GitSettings {
     for_lfs
 }
 
-/// Every URL of the host and of those below it.
+/// The scopes that cover every URL of the host and of its subdomains.
 fn host_scopes(host: &GitHubHost) -> Vec<String> {
     let name = host.name();
     ["https://", "https://*.", "http://", "http://*."]

@@ -16,7 +16,7 @@ use crate::model::Location;
 use crate::paths::{resolved, through_missing};
 use crate::text;
 
-/// Each directory in these is one program's cache.
+/// The directories of HOME in which each entry is one program's cache.
 const CACHES_IN_HOME: [&str; 2] = [".cache", "Library/Caches"];
 /// The parts of a `.git` that no fetch is sure to bring back. `modules` has the submodules' own.
 const HISTORY: [&str; 6] = [
@@ -31,6 +31,8 @@ const HISTORY: [&str; 6] = [
 const MAX_SEARCHED: usize = 5000;
 
 impl RealFacts<'_> {
+    /// The kind of place that a delete of `given` would hit. `given` is as the command spells it, relative to
+    /// `location`.
     pub(super) fn place_of(
         &self,
         location: &Location,
@@ -73,6 +75,8 @@ impl RealFacts<'_> {
         }
     }
 
+    /// The place of a path that no checkpoint holds. A whole repository with nothing unpushed is regenerable: it can be
+    /// cloned again.
     fn outside_work_trees(&self, path: &Path, extent: Extent) -> Result<Place> {
         if extent == Extent::Whole
             && let Some(unpushed) = self.unpushed_below(path)?
@@ -96,6 +100,7 @@ impl RealFacts<'_> {
         })
     }
 
+    /// The place of `path`, which is `git_directory` or lies within it.
     fn place_in_git_directory(&self, git_directory: &Path, path: &Path) -> Result<Place> {
         let top = git_directory.parent().unwrap_or(git_directory);
         if self.is_scratch_directory(top) {
@@ -121,7 +126,8 @@ impl RealFacts<'_> {
         })
     }
 
-    /// No build makes the commits of a repository again, and `pip install -e` puts one in `.venv/src`.
+    /// The place of a path that looks regenerable. It may not be if a repository lies below it: no build makes commits
+    /// again, and `pip install -e` puts a clone in `.venv/src`. `is_in_root` says that a checkpoint holds the path.
     fn of_build_output(&self, path: &Path, is_in_root: bool) -> Result<Place> {
         Ok(
             if is_in_root && self.repositories_below(path).next().is_some() {
@@ -141,7 +147,8 @@ impl RealFacts<'_> {
         })
     }
 
-    /// Whether it is, or is within, what a build makes again. A tracked file never is.
+    /// Whether `path` is, or is within, what a build makes again. With a tracked file in it, it never is. `top` is the
+    /// directory whose checkpoints hold it, if there is one.
     fn is_regenerable_path(&self, path: &Path, top: Option<&Path>) -> Result<bool> {
         let home = self.landmarks().home();
         // Directly in HOME, `.gradle` and the like hold settings too.
@@ -188,7 +195,7 @@ impl RealFacts<'_> {
         searched.take(MAX_SEARCHED).flatten()
     }
 
-    /// The first of those that holds work which exists nowhere else.
+    /// The first repository at or below `path` that holds work which exists nowhere else, as a [`Place::Unpushed`].
     fn unpushed_below(&self, path: &Path) -> Result<Option<Place>> {
         for repository in self.repositories_below(path) {
             if let Some(unpushed) = self.unpushed_in(&repository)? {
@@ -198,6 +205,8 @@ impl RealFacts<'_> {
         Ok(None)
     }
 
+    /// The work that would be lost with the repository at `top`, as a [`Place::Unpushed`]: commits that are on no
+    /// remote, and files that no commit holds. `None` if there is none, or if the repository is a throwaway.
     fn unpushed_in(&self, top: &Path) -> Result<Option<Place>> {
         let location = Location::at(top);
         let is_temporary = self.landmarks().is_temporary(top);
@@ -236,6 +245,8 @@ impl RealFacts<'_> {
         )
     }
 
+    /// The changed and untracked paths of a work tree, regenerable ones aside. Ignored ones count too, unless it is
+    /// temporary.
     fn uncommitted_files(&self, top: &Path, is_temporary: bool) -> Result<Vec<String>> {
         let listed = self.status_paths(&Location::at(top), !is_temporary)?;
 

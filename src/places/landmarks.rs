@@ -1,4 +1,4 @@
-//! The directories that all other places are told by: HOME, the workspace, and those for temporary files.
+//! The landmarks, against which any other path is placed: HOME, the workspace, and the directories for temporary files.
 
 use std::path::{Path, PathBuf};
 
@@ -10,7 +10,8 @@ use crate::text;
 
 const TEMPORARY: [&str; 4] = ["/tmp", "/var/tmp", "/dev/shm", "/private/tmp"];
 
-/// Every path that it is asked about must be [`resolved`].
+/// Says how a path lies to the landmarks. It compares paths by their names, so each that it is given must be
+/// [`resolved`].
 #[derive(Clone, Copy)]
 pub(super) struct Landmarks<'a> {
     known: &'a KnownDirectories,
@@ -18,7 +19,7 @@ pub(super) struct Landmarks<'a> {
 }
 
 impl RealFacts<'_> {
-    /// They are resolved once, when first needed.
+    /// The landmarks of this call. They are resolved once, when first needed.
     pub(super) fn landmarks(&self) -> Landmarks<'_> {
         Landmarks {
             known: self
@@ -75,11 +76,13 @@ impl<'a> Landmarks<'a> {
         self.known.home.as_deref()
     }
 
+    /// Whether `path` is HOME or a directory above it.
     pub fn holds_home(self, path: &Path) -> bool {
         self.home().is_some_and(|home| home.starts_with(path))
     }
 
-    /// Tasks and other agents' workspaces count too.
+    /// Whether `path` is this session's workspace or a directory above it, or is itself a task or another agent's
+    /// workspace. If the records of those cannot be read, it counts as one.
     pub fn holds_workspace(self, path: &Path) -> bool {
         let is_claimed = |state| !matches!(workspaces::exactly(state, path), Ok(None));
         self.known.workspaces.iter().any(|it| it.starts_with(path))
@@ -92,12 +95,14 @@ impl<'a> Landmarks<'a> {
         places.any(|place| path.starts_with(place))
     }
 
-    /// The top of the work tree that holds `path`. A repository of dotfiles says nothing of what lies below it.
+    /// The top of the work tree that holds `path`. A work tree that holds HOME, as a repository of dotfiles does, does
+    /// not count.
     fn project_around(self, path: &Path) -> Option<PathBuf> {
         Repository::top_around(path).filter(|top| !self.holds_home(top))
     }
 
-    /// The directory whose checkpoints hold `path`.
+    /// The *root* of `path`, the directory whose checkpoints hold it: the top of its work tree, or else the plain
+    /// directory that the session started in.
     pub fn root_around(self, path: &Path) -> Option<PathBuf> {
         let start = self
             .known
@@ -107,7 +112,8 @@ impl<'a> Landmarks<'a> {
         self.project_around(path).or(start)
     }
 
-    /// On macOS each user has one more, `/var/folders/xx/yyyy/T`.
+    /// Whether `path` is itself a directory for temporary files, such as `/tmp`, `$TMPDIR` or macOS's
+    /// `/var/folders/xx/yyyy/T`.
     pub fn is_temporary_root(self, path: &Path) -> bool {
         let is_per_user = path.ends_with("T")
             && path

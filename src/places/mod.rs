@@ -1,7 +1,8 @@
 //! What kind of place a path is: the workspace, HOME, temporary, regenerable, a scratch repository, or something else.
 //!
 //! That decides what a delete or a forced push has at stake, and what a checkpoint leaves out. `landmarks` resolves the
-//! directories that places are told by, `scratch` and `regenerable` each know one kind, and `deleted` puts them in order.
+//! directories that the rest is measured against, `scratch` and `regenerable` each recognise one kind of place, and
+//! `deleted` tries the kinds in order for a path that is about to be deleted.
 
 mod deleted;
 mod landmarks;

@@ -1,4 +1,8 @@
 //! Directories whose loss costs only the time of a build.
+//!
+//! There are two grades. A *regenerable* directory holds nothing else, so it is not saved, and a name that is wrongly
+//! listed as one loses work. *Build output* is only likely to come from a build, so it is still saved, within limits of
+//! its own.
 
 use std::fs::File;
 use std::io::Read;
@@ -58,6 +62,7 @@ pub fn is_build_output(path: &str) -> bool {
     is_output && !crate::secrets::is_private_file(path)
 }
 
+/// Whether `path` ends in one of [`REGENERABLE`], or in a name that the manifest adds to them.
 pub(super) fn has_regenerable_name(path: &Path, settings: &Snapshots) -> bool {
     let is_built_in = REGENERABLE.iter().any(|name| path.ends_with(name));
     let is_listed = settings

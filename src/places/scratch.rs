@@ -14,6 +14,7 @@ use crate::model::Location;
 use crate::url;
 
 impl RealFacts<'_> {
+    /// Whether git acts on a scratch repository at `location`. The latest answers are remembered.
     pub(super) fn is_scratch_at(&self, location: &Location) -> bool {
         if self.session_start().is_none()
             || location.is_computed()
@@ -39,6 +40,7 @@ impl RealFacts<'_> {
         is_scratch
     }
 
+    /// Works out [`Self::is_scratch_at`] from the repository, by ruling out each way in which it could be real work.
     fn examine(&self, location: &Location) -> Result<bool> {
         let Some(repository) = self.repository(location)? else {
             return Ok(false);
@@ -63,11 +65,13 @@ impl RealFacts<'_> {
         let Some(top) = repository.top_path() else {
             return Ok(true);
         };
+        // A new git directory over an old work tree, as with `--git-dir=/tmp/x.git --work-tree=.`.
         let is_borrowed = !self.is_new(&top) && !self.is_new(&top.join(".git"));
         if is_borrowed || !self.may_become_scratch(&top) {
             return Ok(false);
         }
 
+        // Inside another work tree it may be a submodule, which is scratch only if its superproject is.
         if top.parent().and_then(Repository::top_around).is_none() {
             return Ok(true);
         }
@@ -97,7 +101,7 @@ impl RealFacts<'_> {
             || !self.landmarks().is_lived_in(directory)
     }
 
-    /// git tries a local URL as it stands, and with `.git` appended.
+    /// Whether a local URL leads to a scratch repository. git tries the path as it stands, and with `.git` appended.
     pub(super) fn is_scratch_url(&self, path: &Path) -> bool {
         let mut with_suffix = path.as_os_str().to_owned();
         with_suffix.push(".git");
@@ -108,7 +112,7 @@ impl RealFacts<'_> {
         found.is_some_and(|directory| self.is_scratch_directory(&directory))
     }
 
-    /// The same for a directory that holds a repository, whatever `GIT_DIR` says.
+    /// Whether the repository in `directory` is scratch, even if `GIT_DIR` points at another one.
     pub(super) fn is_scratch_directory(&self, directory: &Path) -> bool {
         let mut location = Location::at(directory);
         if self.variable("GIT_DIR").is_some() {

@@ -4,14 +4,17 @@ use crate::argv::{self, DYNAMIC};
 use crate::classify::outgoing::{Outgoing, Uncommitted};
 use crate::classify::{Assessment, Canonical, Sweep, Swept, Taking, owned};
 
-/// Each may cost a process.
+/// How many sweeps of `git add` are remembered. Each may cost a process.
 const MAX_SWEEPS: usize = 16;
 
+/// What the line's `git add` and `git commit` commands so far will have done by the time that a later command runs.
 #[derive(Default)]
 pub(super) struct PendingCommits {
+    /// What has been staged since the line's last commit.
     staged: Vec<Outgoing>,
+    /// The files and the messages of the line's commits, which a later push would send.
     committed: Vec<Outgoing>,
-    /// What its `git add` commands take, which the index does not have yet.
+    /// The sweeps of its `git add` commands: the sets of files that they take, which the index does not have yet.
     sweeps: Vec<Sweep>,
 }
 
@@ -24,6 +27,7 @@ impl PendingCommits {
         }
     }
 
+    /// Remembers the files that a command stages, as files that a later commit takes.
     pub fn note_sweeps(&mut self, assessment: &Assessment) {
         let staging = assessment
             .sweeps
@@ -39,7 +43,8 @@ impl PendingCommits {
         );
     }
 
-    /// Adds them to what a push would send, and what is staged by then to what a commit takes.
+    /// Completes the assessment of a later command: a push also sends the pending commits, and a commit also takes what
+    /// is staged by then.
     pub fn add_to(&self, assessment: &mut Assessment) {
         let mut sweeps = assessment.sweeps.iter();
         if sweeps.any(|it| it.taking == Taking::Commit && it.files == Swept::Staged) {
@@ -80,7 +85,8 @@ impl PendingCommits {
     }
 }
 
-/// With no path, or one that the shell has yet to compute, it may be any file.
+/// The files that `git ls-files OPTIONS` lists for `paths`, as content to be sent. With no path, or one that the shell
+/// has yet to compute, it may be any file.
 fn listed(command: &Canonical, options: Vec<&'static str>, paths: &[&str]) -> Outgoing {
     let is_any = paths.is_empty() || paths.iter().any(|path| path.contains(DYNAMIC));
     let pathspecs = owned(if is_any { &[":/"] } else { paths });

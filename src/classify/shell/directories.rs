@@ -10,7 +10,7 @@ use crate::argv::{DYNAMIC, DYNAMIC_WORD};
 use crate::model::Location;
 use crate::text;
 
-/// Of the stack, and of the directories that the shell may be in. Each is copied for every command.
+/// The most directories that are kept in the stack, and in `if_cd_is_skipped`. Both are copied for every command.
 const MAX_REMEMBERED: usize = 16;
 
 /// What is known beside the working directory itself.
@@ -27,7 +27,7 @@ pub(super) struct Directories {
 }
 
 impl Directories {
-    /// For a new shell, which has no stack.
+    /// Forgets where `cd -` and `popd` lead, which a new shell does not know.
     pub fn forget_history(&mut self) {
         self.previous = None;
         self.stack.clear();
@@ -35,7 +35,8 @@ impl Directories {
 }
 
 impl ShellState {
-    /// After commands that may have been skipped, which would have left the shell as it was `before`.
+    /// Allows for the commands since `before` having been skipped: the shell may still be in the directory that it had
+    /// then, and where `cd -` and `popd` lead is unknown if they changed that.
     pub fn may_still_be_as(&mut self, before: &Self) {
         let ours = &mut self.directories;
         if ours.previous != before.directories.previous {
@@ -55,7 +56,8 @@ impl ShellState {
     }
 }
 
-/// As the shell's `cd` goes: `..` takes off the last name, whether or not that exists yet.
+/// The directory that `cd TARGET` leads to from `from`. As in the shell, `..` takes off the last name, whether or not
+/// that exists yet.
 fn entered(from: &Path, target: &Path) -> PathBuf {
     let mut directory = from.to_owned();
     for component in target.components() {
@@ -70,6 +72,7 @@ fn entered(from: &Path, target: &Path) -> PathBuf {
 }
 
 impl Walker<'_> {
+    /// Follows a `cd`, `pushd` or `popd`. A destination that cannot be told makes the working directory a computed one.
     pub fn change_directory(&self, words: &[String], scope: &mut ShellState) {
         let before = scope.location.folder.clone();
         let known = &mut scope.directories;
@@ -108,6 +111,8 @@ impl Walker<'_> {
         known.previous = Some(before);
     }
 
+    /// Moves to `target`, from the working directory and from each other one that the shell may be in. If it does not
+    /// exist, and nothing earlier in the line could have made it, the `cd` is noted as failing.
     fn enter(&self, target: &Path, scope: &mut ShellState) {
         let exists = |directory: &Path| self.classifier.facts.exists(&Location::at(directory), ".");
         let after = entered(&scope.location.folder, target);

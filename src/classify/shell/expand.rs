@@ -1,7 +1,7 @@
 //! Turns words into arguments, as far as that can be done without running anything.
 //!
-//! With `B="x y"`, the word `pre$B"$(date)"` has three parts. Each gets its value, and the unquoted `$B` is split at its
-//! space. That gives the arguments `prex` and `y…`, where `…` is [`DYNAMIC`] for what `date` will print.
+//! With `B="x y"`, the word `pre$B"$(date)"` has three parts. Each gets its value, and the unquoted `$B` is split at
+//! its space. That gives the arguments `prex` and `y…`, where `…` is [`DYNAMIC`] for what `date` will print.
 
 use super::parser;
 use super::syntax::*;
@@ -9,12 +9,14 @@ use super::walk::{ShellState, Walker};
 use crate::argv::DYNAMIC;
 use crate::text;
 
-/// The most that a line's words may expand to, which ends `a=$a$a` repeated.
+/// The most bytes that a line's words may expand to. It stops a line that doubles a value again and again, as by
+/// `a=$a$a`.
 pub(super) const MAX_EXPANSION: usize = 8 * parser::MAX_BYTES;
 
 /// Stands for what `mktemp` prints: a path that is not known, but that holds nothing older than the line.
 pub(super) const FROM_MKTEMP: &str = "/\0mktemp";
 
+/// The arguments that one or more words expand to.
 #[derive(Default)]
 pub(super) struct Expansion {
     pub words: Vec<String>,
@@ -32,7 +34,7 @@ enum Position {
 
 /// What one part of a word stands for.
 struct Expanded {
-    /// Several for `$@` and `{a,b}`. `None` if it is only known at run time.
+    /// Its values, of which `$@` and `{a,b}` have several. `None` if it is only known at run time.
     values: Option<Vec<String>>,
     is_split_at_spaces: bool,
 }
@@ -41,7 +43,8 @@ struct Expanded {
 #[derive(Default)]
 struct Fields {
     finished: Vec<String>,
-    /// `None` until something has been added, since an empty `$A` is no argument and an empty `"$A"` is one.
+    /// The argument being built. `None` until something has been added, since an empty `$A` is no argument and an empty
+    /// `"$A"` is one.
     current: Option<String>,
 }
 
@@ -67,6 +70,7 @@ impl Fields {
 }
 
 impl Walker<'_> {
+    /// Expands `word` to one string, as in an assignment or a here-document.
     pub fn joined(&mut self, word: &Word, scope: &ShellState) -> String {
         self.expand(word, scope, Position::Value).words.join(" ")
     }
@@ -81,7 +85,7 @@ impl Walker<'_> {
         all
     }
 
-    /// The word's substitutions are judged on the way.
+    /// Expands one word. The commands in its substitutions are judged on the way.
     fn expand(&mut self, word: &Word, scope: &ShellState, position: Position) -> Expansion {
         let mut fields = Fields::default();
         let mut may_split = false;
@@ -161,6 +165,7 @@ impl Walker<'_> {
         }
     }
 
+    /// The values of `$name`. `None` if they are only known at run time.
     fn parameter(&self, name: &str, scope: &ShellState) -> Option<Vec<String>> {
         if matches!(name, "@" | "*") {
             return scope.parameters.as_deref().map(<[String]>::to_vec);
@@ -188,7 +193,8 @@ impl Walker<'_> {
         Some(text::from_os(directory))
     }
 
-    /// What the substitutions print that aliases and scripts use all the time.
+    /// What a command substitution prints, for the few that aliases and scripts use all the time: `mktemp`, `pwd`, and
+    /// git asked for its top level or its branch. `None` for any other.
     fn well_known(&self, commands: &[Node], scope: &ShellState) -> Option<String> {
         let [
             Node::Simple(Simple {

@@ -21,16 +21,20 @@ const RUNS_A_COMMAND: [&str; 4] = ["-exec", "-execdir", "-ok", "-okdir"];
 const OTHER_OUTPUT: [&str; 4] = ["-printf", "-fprintf", "-ls", "-files0-from"];
 const WRITES_A_FILE: [&str; 4] = ["-fprint", "-fprint0", "-fprintf", "-fls"];
 
+/// What one `find` searches.
 #[derive(Clone)]
 pub(super) struct Search {
     pub location: Location,
+    /// Its starting points, relative to `location`.
     pub starts: Vec<String>,
     pub finds_only_litter: bool,
-    /// As xargs does by default, which makes `./My` of `./My Notes/node_modules`.
+    /// Its paths are split at spaces before they are used, as xargs does by default. That makes `./My` of `./My
+    /// Notes/node_modules`.
     pub is_split_at_spaces: bool,
 }
 
-/// Skips the options that GNU's and BSD's find take before the starting points. The value of BSD's `-f` is one of those.
+/// Skips the options that GNU's and BSD's find take before the starting points. The value of BSD's `-f` is a starting
+/// point.
 fn after_options(mut args: &[String]) -> &[String] {
     while let Some((option, rest)) = args.split_first() {
         args = match option.as_str() {
@@ -65,6 +69,8 @@ fn is_negation(word: &str) -> bool {
 }
 
 impl Walker<'_> {
+    /// Whether a name or a pattern stands only for what programs make again: one of [`LITTER`], or a regenerable
+    /// directory.
     pub fn is_litter(&self, name: &str) -> bool {
         LITTER.contains(&name) || self.classifier.facts.is_build_output(name)
     }
@@ -97,6 +103,8 @@ impl Walker<'_> {
         }
     }
 
+    /// Judges what a `find` deletes and the commands that it runs, and leaves its search for a later stage of the
+    /// pipeline.
     pub fn find(&mut self, words: &[String], scope: &ShellState) {
         let search = Rc::new(self.search(&words[1..], scope));
         if words.iter().any(|word| word == "-delete") {

@@ -4,8 +4,15 @@
 //! `cd app && B=main; sh -c "git push -f origin $B"` it notes the directory and the variable, enters the inner script,
 //! and hands `git push -f origin main` to `tool`, to be judged in `app`.
 //!
-//! What the shell computes at run time cannot be read here, and stands in a word as `argv::DYNAMIC`. That is left to the
-//! shim where the shim will see the command, and is `unknown` where it will not and the verdict could depend on it.
+//! What the shell computes at run time cannot be read here, and stands in a word as `argv::DYNAMIC`. That is left to
+//! the shim where the shim will see the command, and is `unknown` where it will not and the verdict could depend on it.
+//!
+//! A command goes *past the shim* if it reaches the real tool directly, by its path or by another PATH. This judgement
+//! is then the only one that it gets.
+//!
+//! The walk also notes what other programs do: what they delete (`removal`, `find`), what they write (`reads`,
+//! `writes`) and which files they may show (`named`). A *footprint* is what a command can change, and so what must be
+//! saved before the line runs.
 
 mod commits;
 mod directories;
@@ -46,12 +53,13 @@ pub struct Command {
 
 /// What was found in a script.
 pub struct Script {
-    /// Those that a rule is about.
+    /// Its git and gh commands, and the others that matter to a verdict, such as `rm` and `sudo`.
     pub commands: Vec<Command>,
     /// What all of it can change, whichever program does it. Empty if it is known to only read.
     pub footprints: Vec<(Location, Footprint)>,
     /// Besides its commands, it may write a file or run a program that is more than a text filter.
     pub does_more: bool,
+    /// The files whose content it may show.
     pub named_files: Vec<NamedFiles>,
 }
 

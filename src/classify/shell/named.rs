@@ -32,7 +32,7 @@ pub struct NamedFiles {
 }
 
 impl Walker<'_> {
-    /// `inputs` are the files that the shell opens for it.
+    /// Records the files that the command `words` may show. `inputs` are those that the shell opens for it, by `<`.
     pub fn note_named_files(&mut self, words: &[String], inputs: &[String], scope: &ShellState) {
         let args = match words.split_first() {
             Some((program, args)) if !is_among(SHOW_NOTHING, last_name(program)) => args,

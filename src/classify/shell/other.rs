@@ -1,8 +1,8 @@
 //! Programs that have no grammar here.
 //!
 //! Runners are too many to list: `mise x --`, `direnv exec .`, `nix develop -c`, `uv run`, `rtk`. So one rule covers
-//! them. Where the words of any other program hold a git or gh command, or a shell with its script, that is judged as if
-//! it ran. Such a program may well put another git first on PATH, so the command is never sure to reach the shim.
+//! them. Where the words of any other program hold a git or gh command, or a shell with its script, that is judged as
+//! if it ran. Such a program may well put another git first on PATH, so the command is never sure to reach the shim.
 
 use super::walk::{ShellState, Walker};
 use super::wrappers::SHELLS;
@@ -14,7 +14,7 @@ use crate::text::last_name;
 /// These only pass text on, or change nothing but the shell that they run in.
 const FILTERS: &str = ": [ basename break cat continue cut dirname echo exit false grep head pwd return sed tail test tr true wc";
 
-/// For these, `git reset` is two names or a piece of text.
+/// Programs whose arguments are never a command. For these, `git reset` is two names or a piece of text.
 const TAKE_NAMES: &str = "ag apk apt apt-get awk brew chmod cp diff dnf egrep fgrep file help info jq less ln ls man mkdir mv \
     pacman rg rmdir stat tar tee tldr touch type whatis whereis which yum";
 
@@ -24,6 +24,7 @@ const RUN_ELSEWHERE: &str = "docker kubectl podman ssh";
 /// The options after which runners take a whole script.
 const SCRIPT_OPTIONS: [&str; 3] = ["-c", "--command", "--run"];
 
+/// Whether `name` is in `list`, whose entries are separated by spaces.
 pub(super) fn is_among(list: &str, name: &str) -> bool {
     list.split(' ').any(|listed| listed == name)
 }
@@ -33,7 +34,8 @@ fn starts_with_tool(script: &str) -> bool {
     first.is_some_and(|(program, _)| Tool::from_program(program).is_some())
 }
 
-/// In `pip install git gh`, the word after `git` is no command of git's.
+/// Whether nothing was found but that git or gh does not know these words. They are then taken for no command at all,
+/// as in `pip install git gh`.
 fn is_no_command(assessment: &Assessment) -> bool {
     let not_understood = [
         &git::rules::UNKNOWN_COMMAND,
@@ -47,7 +49,8 @@ fn is_no_command(assessment: &Assessment) -> bool {
 }
 
 impl Walker<'_> {
-    /// `name` is the last part of the program's path, and may be computed.
+    /// Judges any git or gh command among the arguments of a program that has no grammar here. `name` is the last part
+    /// of the program's path, and may be computed.
     pub fn other_program(&mut self, name: &str, args: &[String], scope: &ShellState) {
         let edits_in_place = |arg: &String| arg.starts_with("-i") || arg.starts_with("--in");
         let is_filter = is_among(FILTERS, name);
@@ -104,7 +107,7 @@ impl Walker<'_> {
         }
     }
 
-    /// GNU parallel hands its words to a shell, with each input in place of `{}` or at the end.
+    /// Judges what GNU parallel runs. It hands its words to a shell, with each input in place of `{}` or at the end.
     fn parallel(&mut self, args: &[String], scope: &mut ShellState) {
         let own = args.iter().take_while(|arg| !arg.starts_with(":::"));
         let mut words: Vec<String> = own.map(|word| word.replace("{}", DYNAMIC_WORD)).collect();

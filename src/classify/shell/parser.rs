@@ -20,14 +20,17 @@ pub enum Unreadable {
 
 pub type Result<T> = std::result::Result<T, Unreadable>;
 
+/// A here-document whose `<<` has been read, and whose body starts after the end of the line.
 pub(super) struct PendingBody {
     pub delimiter: String,
+    /// The delimiter is unquoted, so the body's `$` and backquotes are expanded.
     pub expands: bool,
     pub strips_tabs: bool,
     pub body: Body,
 }
 
 pub(super) struct Parser<'a> {
+    /// The text that has yet to be read.
     pub rest: &'a str,
     pub depth: u32,
     pub pending: Vec<PendingBody>,
@@ -52,7 +55,9 @@ pub(super) fn ends_word(c: char) -> bool {
     )
 }
 
+/// The keywords that end a list of commands.
 const CLOSERS: &[&str] = &["then", "elif", "else", "fi", "do", "done", "esac", "}"];
+/// The redirection operators. The first that matches is taken, so each comes before those that it starts with.
 const REDIRECTIONS: &[&str] = &[
     "<<<", "<<-", "<<", "&>>", "&>", ">>", ">|", ">&", "<&", "<>", ">", "<",
 ];
@@ -66,6 +71,7 @@ impl<'a> Parser<'a> {
         }
     }
 
+    /// Parses all the rest of the text. On an error, `nodes` keeps the commands before it.
     pub fn whole(&mut self, nodes: &mut Vec<Node>) -> Result<()> {
         self.list_into(nodes)?;
         if self.rest.is_empty() {
@@ -75,6 +81,7 @@ impl<'a> Parser<'a> {
         }
     }
 
+    /// Consumes `text` if it comes next, and says whether it did.
     pub fn eat(&mut self, text: &str) -> bool {
         self.rest
             .strip_prefix(text)
@@ -127,6 +134,7 @@ impl<'a> Parser<'a> {
         }
     }
 
+    /// Skips blanks and newlines, and reads the pending here-documents after a newline.
     fn blank_lines(&mut self) -> Result<()> {
         self.blanks();
         while self.eat("\n") {
@@ -136,6 +144,7 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
+    /// Parses commands up to whatever closes them, such as `)` or `fi`, which is left unread.
     pub fn list(&mut self) -> Result<Vec<Node>> {
         let mut nodes = Vec::new();
         self.nested(|parser| parser.list_into(&mut nodes))?;
@@ -187,7 +196,7 @@ impl<'a> Parser<'a> {
         })
     }
 
-    /// The keyword `time`. With options it is left to be read as the program of that name.
+    /// Consumes the keyword `time`, if it comes next. With options it is left to be read as the program of that name.
     fn bare_time(&mut self) -> bool {
         let has_options = self
             .rest
@@ -196,6 +205,7 @@ impl<'a> Parser<'a> {
         !has_options && self.keyword("time")
     }
 
+    /// Parses one command. The redirections of a compound one follow it as a [`Simple`] with no words.
     fn command(&mut self) -> Result<Vec<Node>> {
         let Some(mut nodes) = self.compound()? else {
             return self.simple();
@@ -315,7 +325,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Inside `[[ … ]]`, the shell's operators are only data.
+    /// Parses the rest of `[[ … ]]`, inside which the shell's operators are only data.
     fn test(&mut self) -> Result<Node> {
         let mut words = Vec::new();
         while !self.keyword("]]") {
@@ -375,7 +385,8 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// `NAME=`, `NAME+=` or `NAME[i]=`, and what follows it. The last two yield a name that is never looked up.
+    /// If `NAME=`, `NAME+=` or `NAME[i]=` comes next, the text before and after its `=`. The name keeps its `+` or
+    /// `[i]`, by which `assign` knows that the value is not the variable's whole one.
     fn assignment_name(&self) -> Option<(String, &'a str)> {
         let end = self
             .rest
@@ -385,6 +396,7 @@ impl<'a> Parser<'a> {
         Some((name.to_owned(), rest.strip_prefix('=')?))
     }
 
+    /// Parses the value after an assignment's `=`. An array, `(a b)`, counts as computed.
     fn assigned_value(&mut self) -> Result<Word> {
         if !self.eat("(") {
             return if self.rest.starts_with(|c| !ends_word(c)) {
@@ -408,6 +420,7 @@ impl<'a> Parser<'a> {
         }]))
     }
 
+    /// Parses a redirection into `simple`, if one comes next, and says whether it did.
     fn redirection(&mut self, simple: &mut Simple) -> Result<bool> {
         self.blanks();
         let rest = self.rest.trim_start_matches(|c: char| c.is_ascii_digit());

@@ -8,7 +8,7 @@ use super::other::is_among;
 use crate::argv::DYNAMIC;
 use crate::argv::git::{Order, parse_with};
 
-/// No argument makes one of these write.
+/// The programs that only read, whatever their arguments.
 const ALWAYS: &str = ": [ basename break cat cksum cmp column comm continue cut date df diff dirname du echo egrep exit \
     expr false fgrep fold grep head hexdump id jq ls lsof md5sum more nl nproc od paste pgrep printenv printf ps pwd \
     readlink realpath return rev seq sha1sum sha256sum shasum sleep stat strings tac tail test tr true type uname wait \
@@ -17,6 +17,7 @@ const ALWAYS: &str = ": [ basename break cat cksum cmp column comm continue cut 
 pub(super) const SED_OPTIONS: &str = "n|quiet silent e|expression= f|file= E|regexp-extended r| s|separate u|unbuffered \
     z|null-data i|in-place? I|? l|line-length=";
 
+/// Whether the program `name` is sure to change no file with these arguments.
 pub(super) fn only_reads(name: &str, args: &[String]) -> bool {
     if is_among(ALWAYS, name) {
         return true;
@@ -85,7 +86,7 @@ fn is_printing_script(script: &str) -> bool {
     !script.contains(DYNAMIC)
 }
 
-/// False if `end` never comes.
+/// Advances `rest` past the next unescaped `end`. False if that never comes.
 fn skip_past(end: char, rest: &mut Chars) -> bool {
     while let Some(next) = rest.next() {
         if next == end {

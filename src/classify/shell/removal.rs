@@ -1,8 +1,11 @@
 //! `rm` and `find -delete`, by what they would delete.
 //!
-//! Each operand is expanded as the shell would, and each path is looked at. `rm -rf node_modules /tmp/x` stakes nothing.
-//! `rm -rf src` and `rm ~/photos.zip` are saved: a checkpoint holds all of a work tree, and a named file is kept by
-//! itself. `rm -r ~/notes` and `rm -r "$DIR"` reach what nothing holds, so they are lost.
+//! Each operand is expanded as the shell would, and each path is looked at. `rm -rf node_modules /tmp/x` stakes
+//! nothing. `rm -rf src` and `rm ~/photos.zip` are saved: a checkpoint holds all of a work tree, and a named file is
+//! kept by itself. `rm -r ~/notes` and `rm -r "$DIR"` reach what nothing holds, so they are lost.
+//!
+//! To *weigh* a path is to add what its loss would mean to the command's [`Removal`], whose stakes are the worst of
+//! them.
 
 use super::expand::FROM_MKTEMP;
 use super::find::{FOUND, Search};
@@ -21,6 +24,7 @@ struct Removal {
     /// It deletes directories, or what lies below them.
     is_recursive: bool,
     stakes: Stakes,
+    /// What would be lost for good, in words for the refusal.
     at_stake: Vec<String>,
     /// It takes a file that is in no work tree.
     reaches_outside: bool,
@@ -44,6 +48,7 @@ impl Removal {
         }
     }
 
+    /// Records that the command discards its paths in the work tree, where others may have changes.
     fn record_sweep(&self, location: &Location, assessment: &mut Assessment) {
         let pathspecs: Vec<&str> = self.in_work_tree.iter().map(String::as_str).collect();
         if !pathspecs.is_empty() {
@@ -57,6 +62,7 @@ impl Removal {
         self.at_stake.push(description);
     }
 
+    /// Raises the stakes to those of deleting `place`. `shown` is its path, for messages.
     fn add(&mut self, shown: &str, place: Place) {
         match place {
             Place::Absent | Place::Regenerable | Place::Temporary => {}
@@ -92,7 +98,8 @@ impl Removal {
         }
     }
 
-    /// `shell.rm-rf` is also what a manifest names to stop every `rm -rf`, whatever is at stake.
+    /// The finding for this removal, if it deserves one. An `rm -rf` always gets `shell.rm-rf`, since that is also what
+    /// a manifest names to stop every `rm -rf`, whatever is at stake.
     fn finding(&self, is_rm_rf: bool) -> Option<Finding> {
         if is_rm_rf || self.stakes == Stakes::Lost {
             let finding = Finding::new(&REMOVE_TREE).staking(self.stakes);
@@ -160,7 +167,8 @@ impl Walker<'_> {
         assessment.derive_saved();
     }
 
-    /// `may_take_more` says that the command may delete other paths than those that are found.
+    /// Weighs what a `find` picks, by its starting points. `may_take_more` says that the command may delete other paths
+    /// than those that are found, so that even a search for litter is not harmless.
     fn weigh_search(&mut self, search: &Search, may_take_more: bool, removal: &mut Removal) {
         removal.is_recursive = true;
         for start in &search.starts {
@@ -172,6 +180,7 @@ impl Walker<'_> {
         }
     }
 
+    /// Weighs an operand of `rm` in each directory that the shell may be in.
     fn weigh_operand(&mut self, operand: &str, scope: &ShellState, removal: &mut Removal) {
         self.weigh(&scope.location, operand, Extent::Whole, removal);
 
@@ -183,6 +192,7 @@ impl Walker<'_> {
         }
     }
 
+    /// Weighs one operand at `location`, be it a path, a pattern or partly computed.
     fn weigh(&mut self, location: &Location, operand: &str, extent: Extent, removal: &mut Removal) {
         let whole = text::from_os(location.resolve(operand));
         if operand.is_empty() || self.is_throwaway(&whole) {
@@ -206,6 +216,7 @@ impl Walker<'_> {
         }
     }
 
+    /// Weighs each match of a pattern, or its directory where the matches cannot be taken one by one.
     fn weigh_pattern(
         &mut self,
         location: &Location,
@@ -233,6 +244,7 @@ impl Walker<'_> {
         }
     }
 
+    /// Weighs one literal path by what is on disk there, and notes it as a footprint if it is to be saved.
     fn look_at(&mut self, location: &Location, path: &str, extent: Extent, removal: &mut Removal) {
         let facts = self.classifier.facts;
         self.looks += 1;

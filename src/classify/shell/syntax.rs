@@ -1,10 +1,11 @@
-//! As much of a shell program as it takes to find its commands.
+//! The tree that the parser builds: as much of a shell program as it takes to find its commands.
 
 use std::cell::OnceCell;
 use std::rc::Rc;
 
 use crate::text::last_name;
 
+/// One word as it is written, before expansion. `a"$B"` has the text `a` and the quoted parameter `B` among its parts.
 #[derive(Debug, Default, Clone)]
 pub struct Word(pub Vec<Part>);
 
@@ -43,6 +44,7 @@ impl Word {
         }
     }
 
+    /// Whether the word has a plain `$variable` or `${variable}` in it.
     pub fn uses(&self, variable: &str) -> bool {
         let mut parts = self.0.iter();
         parts.any(|part| matches!(part, Part::Parameter { name, .. } if name == variable))
@@ -62,9 +64,11 @@ impl Word {
     }
 }
 
-/// A here-document's body, which is read only at the end of its line.
+/// A here-document's body. It comes only after the end of its line, so the parser fills the cell after it has built the
+/// command.
 pub type Body = Rc<OnceCell<Word>>;
 
+/// A simple command, such as `A=1 git log >out`.
 #[derive(Debug, Default, Clone)]
 pub struct Simple {
     pub assignments: Vec<(String, Word)>,
@@ -84,6 +88,8 @@ impl Simple {
     }
 }
 
+/// One command of a list. Control flow is reduced to whether a command may be skipped or repeated: the condition and
+/// all the branches of an `if` are one [`Node::Optional`].
 #[derive(Debug, Clone)]
 pub enum Node {
     Simple(Simple),

@@ -16,7 +16,8 @@ use crate::classify::{Assessment, Body, BranchChange, Finding, gh, git, narrower
 use crate::model::{EarlierChanges, Footprint, Location, Stakes, Tool};
 use crate::{text, url};
 
-/// Each costs one more judgement of every later hazard. The earliest are kept, since a protected one is most likely there.
+/// How many of a repository's `other_branches` are kept. Each costs one more judgement of every later hazard. The
+/// earliest are kept, since a protected one is most likely there.
 const MAX_OTHER_BRANCHES: usize = 8;
 
 /// Whatever their arguments, these lose only what a snapshot of their repository holds.
@@ -47,7 +48,7 @@ pub(super) enum Made {
 /// What the line has changed in one repository so far.
 #[derive(Clone, Default)]
 pub(super) struct Changes {
-    /// If every command has run.
+    /// The changes, supposing that every command has run.
     earlier: EarlierChanges,
     /// The branches that the repository may still be on, because an `if` or a `||` can skip a checkout.
     other_branches: Vec<String>,
@@ -95,6 +96,7 @@ impl Walker<'_> {
         }
     }
 
+    /// Judges the git or gh command `words`, records it, and notes what it changes for later commands.
     pub fn tool(&mut self, tool: Tool, words: &[String], scope: &ShellState) {
         let (program, args) = (&words[0], &words[1..]);
         let shimmed = scope.keeps_path
@@ -228,7 +230,8 @@ impl Walker<'_> {
         }
     }
 
-    /// In `git init /tmp/x && git -C /tmp/x gc --prune=now` there is no repository to look at yet. The shim will look.
+    /// Takes a repository that the line has yet to make for scratch, if it can be. In `git init /tmp/x && git -C /tmp/x
+    /// gc --prune=now` there is none to look at yet. This is safe only for a command that the shim will judge again.
     fn expect_scratch(&self, assessment: &mut Assessment, repository: &Location) {
         let facts = self.classifier.facts;
         let directory = text::from_os(repository.effective_folder());
@@ -246,6 +249,7 @@ impl Walker<'_> {
         }
     }
 
+    /// Adds the findings that the command would have on each branch that a skipped checkout could leave it on.
     fn judge_on_other_branches(
         &self,
         assessment: &mut Assessment,
@@ -265,6 +269,8 @@ impl Walker<'_> {
         }
     }
 
+    /// For a command past the shim, reports a verdict that depends on what is only known at run time, and variables
+    /// that aim gh at another host.
     fn judge_what_is_unclear(&self, assessment: &mut Assessment, tool: Tool, scope: &ShellState) {
         let may_differ = scope.may_split || scope.location.has_computed_folder();
         if assessment.rests_on_computed_word || (assessment.can_be_hazardous && may_differ) {
@@ -284,8 +290,9 @@ impl Walker<'_> {
     }
 }
 
-/// In an alias such as `git branch --merged | xargs git branch -d`, the computed words can at worst make the command
-/// delete a branch or discard a change. The snapshot of its repository covers that.
+/// Adds `shell.unreadable`, with the stakes `saved` for one of [`LOSE_ONLY_LOCALLY`]. In an alias such as `git branch
+/// --merged | xargs git branch -d`, the computed words can at worst make the command delete a branch or discard a
+/// change. The snapshot of its repository covers that.
 fn report_unreadable(assessment: &mut Assessment) {
     let mut finding = Finding::new(&rules::UNREADABLE);
     if let [command] = &assessment.commands[..]

@@ -18,6 +18,7 @@ impl Walker<'_> {
         }
     }
 
+    /// Whether `word` may expand to the name of git or gh: it mentions one, or a variable whose value does.
     pub fn may_name_tool(&self, word: &Word) -> bool {
         // The inside of `${list[@]}` is text.
         let has_suspect = |text: &str| {
@@ -51,6 +52,7 @@ impl Walker<'_> {
         })
     }
 
+    /// Follows the assignment `name=value`. `name` may end in `+` or `[i]`, and `source` is the value before expansion.
     pub fn assign(
         &mut self,
         name: String,
@@ -84,6 +86,8 @@ impl Walker<'_> {
         }
     }
 
+    /// Notes that later commands get this variable in their environment. A PATH that may hide the shims clears
+    /// `keeps_path`.
     pub fn export(&self, name: String, value: String, scope: &mut ShellState) {
         scope.keeps_path &= name != "PATH" || self.leads_to_shims(&value, scope);
         // Only these bear on a verdict. Others, such as LD_PRELOAD, must not reach the git that answers our questions.

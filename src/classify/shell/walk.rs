@@ -1,4 +1,17 @@
 //! Follows a parsed line as the shell would, keeping track of what is known without running anything.
+//!
+//! What is known is kept in two places. A [`ShellState`] is what the shell is like at one command. It is cloned for a
+//! subshell, so in `(cd a); git push` the push is judged where the line started. The [`Walker`] is one for the whole
+//! line, and collects the results and the effects that outlast a subshell, such as a change of branch.
+//!
+//! A change here must keep to these rules:
+//!
+//! - Every command that may run is walked: each branch of an `if`, a loop's body, a function that is never called.
+//! - A value that is not certain becomes [`DYNAMIC`]. A wrong value would have another command judged than the one that
+//!   runs.
+//! - Whatever may hide the shims on PATH must clear `keeps_path`, or a command is left to a shim that never sees it.
+//! - Code that can lead to more code (a function, `eval`, a wrapper) is entered through [`Walker::deeper`], which ends
+//!   the walk at its limits.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -19,48 +32,54 @@ use crate::classify::{Assessment, Canonical, Classifier, Finding};
 use crate::model::{Fate, Footprint, Location, Tool};
 use crate::text::last_name;
 
-/// What these print of a list of paths is still from that list.
+/// Filters that only drop or reorder lines, so that `find … | grep x | xargs rm` still deletes only what find found.
 const PASS_LINES_ON: [&str; 6] = ["egrep", "grep", "head", "sort", "tail", "uniq"];
 
+/// What is known of the shell at one command. Parameters of this type are named `scope`.
 #[derive(Clone)]
 pub(super) struct ShellState {
+    /// The working directory, and the exported variables that bear on a verdict.
     pub location: Location,
     /// `$1` and so on, where they are known.
     pub parameters: Option<Rc<[String]>>,
     /// PATH is still the one that the shims are first on.
     pub keeps_path: bool,
+    /// The text of the command's here-document or here-string, which a shell would run as its script.
     pub stdin: Option<Rc<str>>,
     /// An unquoted expansion in the current command may become several words.
     pub may_split: bool,
+    /// A loop, `xargs` or `find` may run the command many times.
     pub repeats: bool,
-    /// It runs only if what comes before it succeeds, or in a copy of the shell.
+    /// The command runs only if what comes before it succeeds, or in a copy of the shell.
     pub conditional: bool,
-    /// It may be skipped even if nothing fails.
+    /// The command may be skipped even if nothing fails: it follows `||`, or is in an `if`, a `case` or a loop.
     pub optional: bool,
     pub directories: Directories,
-    /// The `find` that runs it.
+    /// The `find` whose paths the command is given, by `-exec` or through `xargs`.
     pub search: Option<Rc<Search>>,
-    /// The `find` whose paths are its input.
+    /// The `find` whose paths are piped to the command, if that is `xargs`.
     pub piped_search: Option<Rc<Search>>,
 }
 
+/// The walk of one line: what it has found so far, and what earlier commands mean for later ones.
 pub(super) struct Walker<'a> {
     pub classifier: &'a Classifier<'a>,
     pub commands: Vec<Command>,
-    /// Those of the programs that are not among `commands`.
+    /// The footprints of redirections, and of the programs that are not among `commands`.
     pub footprints: Vec<(Location, Footprint)>,
-    /// The directories that have [`Footprint::Everything`] among them.
+    /// The directories for which `footprints` already has [`Footprint::Everything`].
     pub changed_directories: BTreeSet<PathBuf>,
     /// Where the line starts.
     pub start: PathBuf,
-    /// As in [`Script`].
+    /// Besides git and gh, the line may so far have written a file or run a program that is more than a text filter.
     pub does_more: bool,
+    /// The word `git` or `gh` is somewhere in the line or its parameters.
     mentions_tool: bool,
-    /// It has a path to git or gh in it, which computed code could run past the shim.
+    /// The line has a path to git or gh in it, which computed code could run past the shim.
     mentions_path: bool,
-    /// By repository.
+    /// What the line has changed so far in each repository, by its `repository_key`.
     pub changes: BTreeMap<PathBuf, Changes>,
-    /// A value is kept only while a single assignment, sure to run, accounts for it.
+    /// The variables that the line sets. A value is `None` unless a single assignment, sure to run, accounts for it.
     pub variables: BTreeMap<String, Option<String>>,
     /// Variables whose value mentions git or gh.
     pub suspects: BTreeSet<String>,
@@ -71,18 +90,21 @@ pub(super) struct Walker<'a> {
     pub pending_commits: PendingCommits,
     /// The last `find`, if it prints its paths and nothing else.
     pub printed_search: Option<Rc<Search>>,
-    /// How many paths have been looked at.
+    /// How many paths have been looked at on disk, to be held against [`MAX_LOOKS`].
     pub looks: usize,
     /// An earlier git or gh command writes or fetches.
     pub has_changed_repository: bool,
     pub made: Made,
+    /// The functions that the line defines: each one's body, and whether it has been called.
     functions: BTreeMap<String, (Rc<[Node]>, bool)>,
+    /// How many bytes its words have expanded to, to be held against [`MAX_EXPANSION`].
     pub expanded: usize,
     pub named_files: Vec<NamedFiles>,
-    /// How many paths those have.
+    /// How many paths have been looked at for `named_files`, which has a limit of its own.
     pub named_paths: usize,
 }
 
+/// Whether `word` is a builtin whose arguments are assignments, as in `export A=1`.
 pub(super) fn is_declaration(word: &str) -> bool {
     matches!(
         word,
@@ -104,7 +126,8 @@ fn mentions_path(text: &str) -> bool {
         .any(|word| word.contains("bin/") && Tool::from_program(word).is_some())
 }
 
-/// `[ … ]`, `test …` or `[[ … ]]`.
+/// Whether `node` is `[ … ]`, `test …` or the end of a compound command such as `[[ … ]]`. Unlike other commands, a
+/// test is not expected to succeed.
 fn is_test(node: &Node) -> bool {
     match node {
         Node::Simple(simple) => {
@@ -128,6 +151,7 @@ pub(super) enum Runner {
 }
 
 impl<'a> Walker<'a> {
+    /// Walks all of `script`, which starts at `location`, and returns what was found.
     pub fn run(
         classifier: &'a Classifier<'a>,
         location: &Location,
@@ -212,6 +236,8 @@ impl<'a> Walker<'a> {
         }
     }
 
+    /// Parses and walks `script`. If a part that does not parse could run git or gh past the shim, the line is
+    /// unreadable.
     pub fn script(&mut self, script: &str, scope: &mut ShellState) {
         let (nodes, problem) = parser::parse(script);
         self.nodes(&nodes, scope);
@@ -220,7 +246,7 @@ impl<'a> Walker<'a> {
         }
 
         match problem {
-            // Whatever the line is, no more of it than this could name a path to the real tool.
+            // Without one of these marks the script cannot go past the shim, which will judge whatever it runs.
             Some(_)
                 if self.is_sure_of_shim(scope)
                     && !["/git", "/gh", "PATH"]
@@ -240,6 +266,7 @@ impl<'a> Walker<'a> {
         self.may_change_anything(scope);
     }
 
+    /// Notes that a limit cut the walk short, so that the rest of the line could do anything.
     fn past_limit(&mut self, scope: &ShellState) {
         self.runs_unknown_code(scope);
         if self.mentions_tool {
@@ -250,6 +277,7 @@ impl<'a> Walker<'a> {
         }
     }
 
+    /// Whether both `git` and `gh`, called by those bare names, would reach the shim.
     pub fn is_sure_of_shim(&self, scope: &ShellState) -> bool {
         scope.keeps_path
             && Tool::BOTH
@@ -257,7 +285,8 @@ impl<'a> Walker<'a> {
                 .all(|tool| self.classifier.facts.is_shimmed(tool.name()))
     }
 
-    /// A script or a command name that is only known at run time.
+    /// Notes a script or a command name that is only known at run time. The line is unreadable if that could be git or
+    /// gh past the shim.
     pub fn computed_code(&mut self, scope: &ShellState) {
         self.runs_unknown_code(scope);
         if self.mentions_path || (self.mentions_tool && !self.is_sure_of_shim(scope)) {
@@ -268,7 +297,8 @@ impl<'a> Walker<'a> {
         }
     }
 
-    /// A script file is another program, and none of our business, unless this very line supplies its text.
+    /// Notes that a shell runs or sources `file`. A script file is another program, and is not read. Only one on stdin
+    /// is walked, since this very line may supply its text.
     pub fn script_file(&mut self, file: &str, scope: &mut ShellState) {
         self.runs_unknown_code(scope);
         if matches!(file, "-" | "/dev/stdin" | "/dev/fd/0") {
@@ -280,6 +310,7 @@ impl<'a> Walker<'a> {
         }
     }
 
+    /// Records `shell.unreadable` on a stand-in command `sh`, unless the last command is already that.
     fn unreadable(&mut self, scope: &ShellState, why: &str) {
         if !self
             .commands
@@ -296,7 +327,7 @@ impl<'a> Walker<'a> {
         }
     }
 
-    /// Records a command other than git and gh.
+    /// Records a command other than git and gh, with `finding`.
     pub fn flag(
         &mut self,
         scope: &ShellState,
@@ -328,6 +359,7 @@ impl<'a> Walker<'a> {
         &mut self.commands[at].assessment
     }
 
+    /// Runs `job` one level deeper. Past the limits on depth, commands or expansion it notes that instead.
     pub fn deeper(&mut self, scope: &mut ShellState, job: impl FnOnce(&mut Self, &mut ShellState)) {
         let classifier = self.classifier;
         if self.expanded > MAX_EXPANSION || classifier.nested(|| job(self, scope)).is_none() {
@@ -340,6 +372,7 @@ impl<'a> Walker<'a> {
         self.does_more || self.has_changed_repository
     }
 
+    /// Walks `nodes` in a copy of the shell. Their `cd` ends with them, and what they assign is unknown afterwards.
     pub fn subshell(&mut self, nodes: &[Node], scope: &ShellState) {
         let assignments = self.assigned.len();
         self.nodes(
@@ -352,6 +385,7 @@ impl<'a> Walker<'a> {
         self.forget_assignments_after(assignments);
     }
 
+    /// Walks each stage as a subshell, and carries the search of a `find` along to an `xargs`.
     fn pipeline(&mut self, stages: &[Vec<Node>], scope: &ShellState) {
         let mut piped_search = None;
         for stage in stages {
@@ -376,6 +410,8 @@ impl<'a> Walker<'a> {
         }
     }
 
+    /// Walks a list of commands, one `&&` chain at a time. What a chain assigns after its first command is known only
+    /// to the chain's end.
     pub fn nodes(&mut self, nodes: &[Node], scope: &mut ShellState) {
         for chain in nodes.chunk_by(|_, next| matches!(next, Node::Conditional(_))) {
             self.node(&chain[0], scope);
@@ -385,7 +421,7 @@ impl<'a> Walker<'a> {
             for node in &chain[1..] {
                 self.node(node, scope);
             }
-            // Other commands are expected to succeed.
+            // A test may well fail, and skip a `cd` in its chain. Other commands are expected to succeed.
             if let Some(before) = after_test {
                 scope.may_still_be_as(&before);
             }
@@ -433,7 +469,7 @@ impl<'a> Walker<'a> {
         }
     }
 
-    /// A loop's body is walked once, with its variable unknown.
+    /// Walks a loop's body once, with its variable unknown. The list of a `for` is kept for [`Self::rm_for_each_item`].
     fn walk_loop(&mut self, nodes: &[Node], scope: &mut ShellState) {
         let [Node::Data(Some(variable), list), body @ ..] = nodes else {
             return self.nodes(nodes, scope);
@@ -452,7 +488,8 @@ impl<'a> Walker<'a> {
         self.loop_lists.retain(|(looped, _)| looped != variable);
     }
 
-    /// Without the items, `for d in dist /tmp/x; do rm -r "$d"; done` would be stopped for its unknown target.
+    /// Judges an `rm` once for each item of the `for` loops whose variables it uses. Otherwise `for d in dist /tmp/x;
+    /// do rm -r "$d"; done` would be stopped for its unknown target.
     fn rm_for_each_item(&mut self, rm: &Simple, scope: &mut ShellState) {
         let is_used = |(variable, _): &(String, _)| rm.words.iter().any(|word| word.uses(variable));
         let Some(at) = self.loop_lists.iter().position(is_used) else {
@@ -475,6 +512,7 @@ impl<'a> Walker<'a> {
         self.loop_lists.push((variable, items));
     }
 
+    /// Walks one simple command: its redirections, its assignments, and then what its expanded words run.
     fn simple(&mut self, simple: &Simple, scope: &mut ShellState) {
         let inputs = self.expand_all(&simple.inputs, scope).words;
         let outputs = self.expand_all(&simple.outputs, scope).words;
@@ -547,6 +585,7 @@ impl<'a> Walker<'a> {
         scope.keeps_path &= inner.keeps_path || !simple.assignments.is_empty();
     }
 
+    /// Runs expanded `words` as a function of the line's, as a builtin that changes the shell, or else as a program.
     fn command(&mut self, words: &[String], scope: &mut ShellState) {
         if let Some((body, called)) = self.functions.get_mut(&words[0]) {
             *called = true;

@@ -87,6 +87,7 @@ impl Parser<'_> {
         Ok(())
     }
 
+    /// Parses the expansion after a `$`. `None` if the `$` is only text.
     fn dollar(&mut self, quoted: bool) -> Result<Option<Part>> {
         if let Some(arithmetic) = self.arithmetic()? {
             return Ok(Some(Part::Computed {
@@ -131,6 +132,7 @@ impl Parser<'_> {
         }))
     }
 
+    /// Parses the commands after `$(`, `<(` or `>(`, and their closing parenthesis.
     fn substitution(&mut self, quoted: bool) -> Result<Part> {
         // A here-document that is pending outside starts only after the outer line.
         let outer = std::mem::take(&mut self.pending);
@@ -169,7 +171,8 @@ impl Parser<'_> {
         })
     }
 
-    /// `((…))`. As in bash, `((a) )` and `((a); b)` are subshells, since their parentheses do not close together.
+    /// Parses `((…))`, if it comes next. As in bash, `((a) )` and `((a); b)` are subshells instead, since their
+    /// parentheses do not close together.
     pub fn arithmetic(&mut self) -> Result<Option<Word>> {
         let Some(inside) = self.rest.strip_prefix("((") else {
             return Ok(None);
@@ -211,7 +214,7 @@ impl Parser<'_> {
         Ok(Part::Computed { commands, quoted })
     }
 
-    /// `$'…'`
+    /// Parses the rest of a `$'…'` string.
     fn escaped_string(&mut self, word: &mut Word) -> Result<()> {
         word.0.push(Part::Text {
             text: String::new(),
@@ -236,6 +239,7 @@ impl Parser<'_> {
         }
     }
 
+    /// Reads the character that up to `most` digits encode. One that is not valid counts as computed.
     fn code_point(&mut self, radix: u32, most: usize) -> char {
         let (digits, rest) = self.rest.split_at(
             self.rest

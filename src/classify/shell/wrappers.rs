@@ -11,7 +11,8 @@ use crate::classify::{Finding, owned};
 use crate::model::Tool;
 use crate::text;
 
-/// A program that runs the rest of its arguments: its options, and how many operands of its own come first.
+/// The programs that run the rest of their arguments: each one's name, its options as [`parse_with`] takes them, and
+/// how many operands of its own come first.
 const PREFIXES: &[(&str, &str, usize)] = &[
     ("builtin", "", 0),
     ("command", "p| v| V|", 0),
@@ -48,6 +49,7 @@ const SHELL_OPTIONS: &str = "c| s| i| l|login o|= O|= rcfile= init-file=";
 pub(super) const SHELLS: [&str; 5] = ["bash", "dash", "ksh", "sh", "zsh"];
 
 impl Walker<'_> {
+    /// Judges `words` as a program and its arguments. A program with a grammar of its own is dispatched from here.
     pub fn program(&mut self, words: &[String], scope: &mut ShellState) {
         let Some((program, args)) = words.split_first() else {
             return;
@@ -105,7 +107,8 @@ impl Walker<'_> {
         }
     }
 
-    /// It joins its words into a script, which undoes their quoting, unless it is given `--exec`.
+    /// Judges what `watch` runs. It joins its words into a script, which undoes their quoting, unless it is given
+    /// `--exec`. A command that starts with a shell is taken word by word.
     fn watch(&mut self, args: &[String], scope: &mut ShellState) {
         let words = owned(&parse_with("n|interval=", Order::OptionsFirst, args).operands);
         match words.first() {
@@ -126,7 +129,8 @@ impl Walker<'_> {
         }
     }
 
-    /// One of [`PREFIXES`].
+    /// Judges the command that one of [`PREFIXES`] runs, with what that does to its directory, environment and
+    /// arguments.
     fn prefix(&mut self, name: &str, parsed: &Parsed, own_operands: usize, scope: &mut ShellState) {
         let mut words = owned(parsed.operands_from(own_operands));
         if matches!(name, "env" | "sudo")
@@ -162,7 +166,7 @@ impl Walker<'_> {
         }
     }
 
-    /// Takes the `NAME=value` words off the front.
+    /// Takes the `NAME=value` words off the front, and exports them.
     fn take_assignments(&mut self, words: &mut Vec<String>, scope: &mut ShellState) {
         let is_setting = |word: &&String| word.contains('=') || *word == "-";
         let count = words.iter().take_while(is_setting).count();
@@ -174,7 +178,8 @@ impl Walker<'_> {
         }
     }
 
-    /// Text that is run as a script. Whatever was computed into it could be any code at all.
+    /// Walks text that is run as a script, as by `eval` or `sh -c`. Whatever was computed into it could be any code at
+    /// all.
     pub fn code(&mut self, script: &str, scope: &mut ShellState) {
         if script.trim_start().starts_with(DYNAMIC) {
             self.computed_code(scope);
@@ -185,6 +190,7 @@ impl Walker<'_> {
         self.deeper(scope, |walker, scope| walker.script(script, scope));
     }
 
+    /// Judges what a new shell runs, given its arguments: the script of `-c`, a file, or stdin.
     pub fn shell(&mut self, args: &[String], scope: &mut ShellState) {
         // `+e` and `+o NAME` are options too.
         let args: Vec<String> = args
@@ -232,7 +238,7 @@ fn input_of_xargs(parsed: &Parsed, words: &[String], scope: &mut ShellState) -> 
     FOUND
 }
 
-/// What xargs reads takes the place of its marker, or else comes last.
+/// The command that xargs runs: `input` takes the place of its marker, or else comes last.
 fn with_input_of_xargs(parsed: &Parsed, mut words: Vec<String>, input: &str) -> Vec<String> {
     let named = ["I", "J", "replace"]
         .into_iter()
@@ -251,7 +257,7 @@ fn with_input_of_xargs(parsed: &Parsed, mut words: Vec<String>, input: &str) -> 
     }
 }
 
-/// `env -S` splits its value much as a shell would, and goes on with those words.
+/// A script that does what `env -S` would, which splits its value much as a shell does and goes on with those words.
 fn split_string_as_script(parsed: &Parsed, words: &[String]) -> String {
     let mut script = vec!["env".to_owned()];
     script.extend(parsed.values("split-string").map(str::to_owned));

@@ -25,6 +25,7 @@ pub(super) fn is_pattern(word: &str) -> bool {
 }
 
 impl Walker<'_> {
+    /// Notes that anything may change in the work tree of each directory that the shell may be in.
     pub fn may_change_anything(&mut self, scope: &ShellState) {
         self.may_change_anything_in(&scope.location.folder);
         let known = &scope.directories;
@@ -33,7 +34,8 @@ impl Walker<'_> {
         }
     }
 
-    /// A directory that the shell has yet to compute is most likely in the work tree where the line starts.
+    /// Notes that anything may change in the work tree around `directory`. One that the shell has yet to compute is
+    /// taken to be where the line starts, which is the likeliest.
     pub fn may_change_anything_in(&mut self, directory: &Path) {
         let directory: PathBuf = match text::from_os(directory).contains(DYNAMIC) {
             true => self.start.clone(),
@@ -45,7 +47,7 @@ impl Walker<'_> {
         }
     }
 
-    /// `program` is as the line spells it.
+    /// Notes the footprint of a program other than git and gh. `program` is as the line spells it.
     pub fn note_writes(&mut self, program: &str, args: &[String], scope: &ShellState) {
         let name = match program.rsplit_once('/') {
             Some((directory, name)) if SYSTEM_DIRECTORIES.contains(&directory) => name,
@@ -73,7 +75,7 @@ impl Walker<'_> {
         }
     }
 
-    /// `cp` and its kin put each source at the destination, or in it if that is a directory.
+    /// Notes what `cp` and its kin write: each source goes to the destination, or into it if that is a directory.
     fn note_copy(&mut self, name: &str, args: &[String], scope: &ShellState) {
         let options = "t|target-directory= S|suffix= m|mode= o|owner= g|group=";
         let parsed = parse_with(options, Order::Anywhere, args);
