@@ -16,6 +16,7 @@ use crate::state::State;
 /// Past this many files, a further one counts as someone else's, which only makes more of a loss.
 const MAX_FILES: usize = 5000;
 
+/// The version of a file that a session last wrote.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Written {
     session: String,
@@ -24,6 +25,7 @@ struct Written {
     others: Option<String>,
 }
 
+/// What is known of who changes one work tree's files. It is saved beside the checkpoint, under the same lock.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Authors {
     written: BTreeMap<String, Written>,
@@ -42,6 +44,7 @@ impl Authors {
         cache::save(state, &format!("{}/authors", lock.name), self)
     }
 
+    /// Who wrote the file at `path`, if the version noted is still the one with `digest`.
     fn of(&self, path: &str, digest: Option<&str>) -> Option<&Written> {
         self.written
             .get(path)
@@ -67,7 +70,8 @@ impl Authors {
         }
     }
 
-    /// `others` is as in [`others_version`](Self::others_version), for what is there now.
+    /// Notes that `session` wrote the new version of `file`. `others` is the digest of someone else's version that it
+    /// builds on, which [`others_version`](Self::others_version) later returns.
     pub fn note(
         &mut self,
         session: Option<&str>,
@@ -112,7 +116,8 @@ impl Authors {
         self.holders.0.retain(|path, _| is_uncommitted(path));
     }
 
-    /// Whether it keeps changing by itself, as a log does. Once may have been a person's edit, except in build output.
+    /// Whether an ignored file keeps changing by itself, as a log does. A single change may have been a person's edit,
+    /// so it takes two, except in build output.
     pub fn is_restless(&self, path: &str) -> bool {
         let count = self.unexplained.get(path).copied().unwrap_or(0);
         count >= 2 || (count == 1 && places::is_build_output(path))

@@ -20,6 +20,7 @@ const FILE: &str = "runtime/step-briefs";
 /// How many of a step's files are named.
 const MAX_FILES: usize = 20;
 
+/// What the report shows of one step.
 #[derive(Serialize, Deserialize)]
 pub struct Brief {
     pub id: String,
@@ -70,7 +71,7 @@ impl Brief {
         }
 
         for part in &mut step.parts {
-            // A receipt tells of those.
+            // The report takes what happened on remotes from the receipts.
             part.remote_tips.clear();
             if !part.commits.is_empty() {
                 part.refs.retain(|_, change| change.after == Some(None));
@@ -108,7 +109,7 @@ impl Brief {
         }
     }
 
-    /// Oldest first.
+    /// The brief of every step, oldest first. This also brings the file of briefs up to date.
     pub fn all(state: &State) -> Vec<Self> {
         let kept: Vec<Self> = cache::load(state, FILE).unwrap_or_default();
         let mut kept: HashMap<String, Self> =

@@ -1,4 +1,7 @@
 //! Files that each step rewrites, and that can be done without: checkpoints and the like.
+//!
+//! The encoding, postcard, has no field names. Whoever changes a type that is saved here must change `FORMAT` too, or
+//! old files may be misread.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -11,10 +14,10 @@ use serde::de::DeserializeOwned;
 use crate::failure::Result;
 use crate::state::{self, State};
 
-/// Begins each of them. One with another is passed over, so this changes with any of the types that are kept here.
+/// The first bytes of each file. One that begins otherwise counts as missing.
 const FORMAT: &[u8] = b"cache 2\n";
 
-/// `None` if it is missing or damaged. None of them is synced, so a power cut may leave anything.
+/// Reads what [`save`] wrote. `None` if it is missing or damaged: nothing is synced, so a power cut may leave anything.
 pub fn load<T: DeserializeOwned>(state: &State, name: &str) -> Option<T> {
     let bytes = state.read_bytes(name).ok()??;
     let (content, sum) = bytes.split_last_chunk()?;
@@ -23,6 +26,7 @@ pub fn load<T: DeserializeOwned>(state: &State, name: &str) -> Option<T> {
     postcard::from_bytes(content.strip_prefix(FORMAT)?).ok()
 }
 
+/// Writes `value` between `FORMAT` and a checksum.
 pub fn save(state: &State, name: &str, value: &impl Serialize) -> Result<()> {
     let encoded = postcard::to_extend(value, FORMAT.to_vec());
     let mut bytes = encoded
@@ -31,8 +35,8 @@ pub fn save(state: &State, name: &str, value: &impl Serialize) -> Result<()> {
     save_bytes(state, name, &bytes)
 }
 
-/// It writes over the version before the last, and then swaps the two. That spares the file system a new file, and ext4
-/// the flush that it starts whenever a rename replaces one.
+/// Replaces the file `name` in one move. It writes over the version before the last, and then swaps the two. That
+/// spares the file system a new file, and ext4 the flush that it starts whenever a rename replaces one.
 pub fn save_bytes(state: &State, name: &str, bytes: &[u8]) -> Result<()> {
     let (path, spare) = (state.path(name), state.path(&format!("{name}.spare")));
     let write = || {

@@ -9,8 +9,8 @@ use shim::ProcessId;
 use crate::context::Context;
 use crate::model::Tool;
 
-/// Known callers are listed, and not known shells: a shell that is given one command becomes that command, which
-/// leaves an agent's host as our parent.
+/// The parent programs that mark a call as a library's. Listing shells instead would not work: a shell that is given
+/// one command becomes that command, which leaves an agent's host as our parent.
 const INTERPRETERS: &[&str] = &[
     "python", "pypy", "node", "nodejs", "bun", "deno", "ruby", "perl", "php", "java", "dotnet",
     "lua", "luajit",

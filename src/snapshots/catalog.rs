@@ -14,6 +14,7 @@ use crate::failure::{Failure, Result};
 use crate::git::Repository;
 use crate::text;
 
+/// The recorded steps, as seen from the working directory and the current session.
 pub struct Catalog<'a> {
     keeper: &'a Keeper<'a>,
     /// The top of the work tree that we are in, or else the working directory.
@@ -28,9 +29,9 @@ pub struct Chosen {
     pub name: String,
     /// The step that it is about. For a session, all its steps as one.
     pub shown: Step,
-    /// Oldest first.
+    /// The steps to take back, oldest first.
     pub(super) steps: Vec<Step>,
-    /// An undo of it was killed.
+    /// An earlier undo of it was killed, and this one finishes the job.
     pub(super) is_resumed: bool,
 }
 
@@ -39,7 +40,7 @@ fn missing(why: impl Into<String>) -> Failure {
 }
 
 impl<'a> Catalog<'a> {
-    /// It first looks at what the open steps have changed so far.
+    /// Opens the catalog, after recording what the open steps have changed so far.
     pub fn new(keeper: &'a Keeper) -> Self {
         keeper.settle();
         let place = keeper.place();
@@ -50,14 +51,14 @@ impl<'a> Catalog<'a> {
         }
     }
 
-    /// As recorded, newest first. One that cannot be read hides no other.
+    /// Every step with its parts as they were recorded, newest first. One that cannot be read is skipped.
     fn recorded(&self) -> impl Iterator<Item = Step> {
         Slot::all(self.keeper.state)
             .into_iter()
             .filter_map(|slot| slot.read(self.keeper.state).ok()?)
     }
 
-    /// Newest first.
+    /// Every step that has changed something on balance, with its parts joined, newest first.
     pub fn all(&self) -> impl Iterator<Item = Step> {
         self.recorded()
             .map(Step::net)
@@ -117,6 +118,7 @@ impl<'a> Catalog<'a> {
         found.ok_or_else(|| self.has_nothing(id))
     }
 
+    /// The failure for an id that has no record.
     fn has_nothing(&self, id: &str) -> Failure {
         match OpenStep::all(self.keeper.state)
             .iter()
@@ -136,7 +138,7 @@ impl<'a> Catalog<'a> {
         Ok(self.choose(step.net()))
     }
 
-    /// Whose it is. `None` if that cannot be read, in which case it can still be deleted.
+    /// Who ran the step `id`. `None` if its record cannot be read, in which case it can still be deleted.
     pub fn origin(&self, id: &str) -> Result<Option<Origin>> {
         Ok(self
             .slot(id)?
@@ -146,7 +148,7 @@ impl<'a> Catalog<'a> {
             .map(|step| step.origin))
     }
 
-    /// Its content goes too, unless another step or a work tree's checkpoint has the same.
+    /// Deletes the step `id`. Its content goes too, unless another step or a work tree's checkpoint has the same.
     pub fn delete(&self, id: &str) -> Result<()> {
         let slot = self.slot(id)?;
         let is_running = |step: &OpenStep| step.slot.id == id && step.role == open::Role::Command;
@@ -168,7 +170,8 @@ impl<'a> Catalog<'a> {
         self.keeper.tidy().map(drop)
     }
 
-    /// `step`, with the steps beside it that make no sense without it.
+    /// `step`, with the steps that must be undone along with it: if it is an undo, the killed attempts before it; if it
+    /// removed a worktree, the later deletion of that worktree's branch.
     fn choose(&self, step: Step) -> Chosen {
         let later: Vec<Step> = self
             .all()
@@ -207,7 +210,8 @@ impl<'a> Catalog<'a> {
         }
     }
 
-    /// The latest real loss in this work tree. With none, the latest step that deleted a mere name or build output.
+    /// What a bare `undo` takes: the latest loss or undo in this work tree. With none, the latest step that deleted a
+    /// merged branch or build output. For a killed undo, it takes what that was putting back.
     pub fn latest(&self) -> Result<Chosen> {
         let is_loss = |step: &Step| step.weight().is_loss() || step.origin.undoes.is_some();
         let is_here_and = |weight: Weight| {
@@ -271,7 +275,8 @@ impl<'a> Catalog<'a> {
         })
     }
 
-    /// A path that the user gave. From outside the work trees of `step`, it is taken as `snapshots` shows it.
+    /// Makes absolute a path that the user gave. It is relative to the working directory, but from outside the work
+    /// trees of `step` it may also be relative to one of those, as `snapshots` shows it.
     pub fn whole_path(&self, step: Option<&Step>, given: &Path) -> PathBuf {
         let here = self.keeper.working_directory().unwrap_or_default();
         let from_here = real_path(&here.join(given), false);
@@ -399,6 +404,7 @@ impl<'a> Catalog<'a> {
     }
 }
 
+/// Begins the [`Chosen::name`] of a whole session. It is stored too, in the `undoes` of that session's undo.
 const SESSION_FLAG: &str = "--session ";
 
 impl Chosen {
@@ -422,7 +428,7 @@ impl Chosen {
             .collect()
     }
 
-    /// Whether it has changed anything on this machine.
+    /// Whether its steps have changed nothing.
     pub fn is_empty(&self) -> bool {
         self.steps
             .iter()
@@ -430,7 +436,7 @@ impl Chosen {
             .all(Part::is_empty)
     }
 
-    /// Narrows it to these paths. If a path matches nothing, that is the error.
+    /// Narrows it to these paths. The error is the position of the first path at which nothing has changed.
     pub fn only(mut self, paths: &[PathBuf]) -> std::result::Result<Self, usize> {
         if let Some(unmatched) = paths
             .iter()
@@ -456,7 +462,8 @@ fn has_changed(step: &Step, path: &Path) -> bool {
     })
 }
 
-/// `git worktree remove w && git branch -D w` is one loss, though no hook may have said so.
+/// Whether `step` does nothing but delete the branch of a worktree that `removal` removed. `git worktree remove w &&
+/// git branch -D w` is one loss, though no hook may have said so.
 fn deletes_branch_of_removed_worktree(step: &Step, removal: &Step) -> bool {
     let branches: Vec<&String> = removal
         .parts

@@ -10,19 +10,19 @@ use crate::failure::Result;
 
 /// What a step has lost, and how to tell of it.
 pub struct Kept {
-    /// `None` if all that is gone had not been saved.
+    /// The id to undo. `None` if all that is gone had not been saved.
     pub id: Option<String>,
     pub notice: String,
 }
 
 impl Keeper<'_> {
-    /// `command` has its secrets masked.
+    /// Begins the step of a shim call. `command` must have its secrets masked.
     pub fn begin_command(&self, command: &str, reach: Reach) -> Result<Begun> {
         let origin = self.new_origin(command)?;
         self.begin(Role::Command, &origin.id.clone(), origin, reach)
     }
 
-    /// `None` if nothing is gone.
+    /// Ends the step of a shim call, and returns what to tell of it. `None` if there is nothing to tell.
     pub fn end_command(&self, begun: Begun, ending: Ending) -> Option<Kept> {
         let (id, began) = (begun.id().to_owned(), begun.step.began);
         let step = self.finish(begun, ending);

@@ -41,10 +41,12 @@ pub enum Bytes {
     Linked(String),
     /// In a file of the step's directory, from this offset on. Only earlier releases wrote these.
     Range(String, u64),
+    /// Nowhere: the file was seen but not saved, so it cannot be put back.
     NotKept,
 }
 
 impl Content {
+    /// A version known only from git. Its size and time are 0, and so is its mode if it is a link.
     pub fn of_blob(blob: &Blob) -> Self {
         Self::File(FileContent {
             mode: u32::from_str_radix(&blob.mode, 8).unwrap_or(0o644) & 0o777,
@@ -79,6 +81,7 @@ impl Content {
         self.file().is_none_or(|file| file.bytes != Bytes::NotKept)
     }
 
+    /// Whether the two have the same bytes and mode, or the same target. Any two directories are the same.
     pub fn is_same_as(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::File(one), Self::File(other)) => {
@@ -90,7 +93,7 @@ impl Content {
 }
 
 impl FileContent {
-    /// `digest` is set if it has been stored.
+    /// The file that has `stamp`. `digest` is given only if it has been stored.
     pub fn of(stamp: &Stamp, digest: Option<String>) -> Self {
         Self {
             mode: stamp.permissions(),
@@ -116,7 +119,8 @@ impl FileContent {
         }
     }
 
-    /// For one that git has. A mode of 0 stands for a link, since that is how `of_blob` leaves git's mode for one.
+    /// The blob to check it out from. `None` unless its bytes are [`Bytes::Committed`]. A mode of 0 stands for a link,
+    /// as [`Content::of_blob`] leaves it.
     pub fn blob(&self) -> Option<Blob> {
         let mode = match self.mode {
             0 => "120000",

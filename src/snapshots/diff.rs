@@ -60,14 +60,15 @@ impl Keeper<'_> {
     }
 }
 
+/// Writes the diff of one part.
 struct Printer<'a> {
     keeper: &'a Keeper<'a>,
     repo: &'a Repo,
-    /// The step's.
+    /// The step's directory.
     directory: &'a Path,
     temporary: &'a Path,
     part: &'a Part,
-    /// Of a snapshot, only the losses are shown.
+    /// The least weight that is shown. Of a snapshot, only the losses are.
     lightest: Weight,
     sink: Sink<'a>,
 }
@@ -207,6 +208,7 @@ impl Printer<'_> {
         )
     }
 
+    /// Shows all of a saved file that is too large to compare.
     fn whole(&mut self, path: &str, file: &FileContent) -> Result<()> {
         let mut start = Vec::new();
         let mut read = || -> io::Result<File> {

@@ -21,7 +21,7 @@ pub fn copy(hash: Hash, size: u64, source: impl Read, sink: impl Write) -> io::R
     }
 }
 
-/// The same, with a digest of the sort that `other` is.
+/// Copies as [`copy`] does, and returns a digest of the same sort as `other`: SHA-1, SHA-256 or [`PLAIN`].
 pub fn copy_like(
     other: &str,
     size: u64,
@@ -60,7 +60,7 @@ fn copy_through(
         .collect())
 }
 
-/// The same, for bytes that must have `digest`.
+/// Copies `size` bytes, and fails unless they have `digest`. By then `sink` has been written to.
 pub fn copy_checked(
     digest: &str,
     size: u64,
@@ -81,12 +81,12 @@ pub fn of_bytes(hash: Hash, bytes: &[u8]) -> String {
     copy(hash, bytes.len() as u64, bytes, io::sink()).unwrap_or_default()
 }
 
-/// Of its first `size` bytes.
+/// The digest of a file's first `size` bytes.
 pub fn of_file(hash: Hash, path: &Path, size: u64) -> io::Result<String> {
     copy(hash, size, open(path)?, io::sink())
 }
 
-/// Never follows a link, and never waits for a pipe that has taken a file's place.
+/// Opens a file to read. It never follows a link, and never waits for a pipe that has taken the file's place.
 pub fn open(path: &Path) -> io::Result<File> {
     use rustix::fs::{Mode, OFlags};
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;

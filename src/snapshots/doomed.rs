@@ -12,9 +12,10 @@ use crate::model::Fate;
 /// How many places of bulk are looked for in the commits that a step checks out.
 const MAX_LOOKED_FOR: usize = 1000;
 
+/// What must be saved in one root, besides its checkpoint, before a step runs.
 #[derive(Default)]
 pub struct Endangered {
-    /// Relative to the root.
+    /// The files and directories to keep by themselves, relative to the root.
     pub paths: Vec<(String, Fate)>,
     /// The repositories inside it, each with whether it goes either whole or not at all, as with `git clean`.
     pub repositories: Vec<(String, bool)>,
@@ -25,6 +26,7 @@ fn is_not_held(node: &Node) -> bool {
         || node.bytes() == Some(&Bytes::NotKept)
 }
 
+/// Finds what `scope` may destroy and `checkpoint` could not bring back.
 pub fn endangered(checkpoint: &Checkpoint, scope: &Scope, store: &Store) -> Result<Endangered> {
     let mut found = Endangered::default();
     let Some((tree, index)) = checkpoint.tree().zip(checkpoint.index()) else {

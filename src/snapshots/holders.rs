@@ -21,6 +21,7 @@ use crate::state::State;
 /// Past this many files, a further one is nobody's.
 const MAX_FILES: usize = 5000;
 
+/// Someone who has uncommitted changes in a file.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Holder {
     Operator,
@@ -44,7 +45,7 @@ fn is_uncommitted_work(file: &FileChange) -> bool {
 }
 
 impl Holders {
-    /// As of the work tree's last checkpoint.
+    /// The holders of a work tree's files, as of its last checkpoint.
     pub fn of(state: &State, repository: &Repository) -> Self {
         let name = format!("{DIRECTORY}/{}", Root::of(repository).key());
         Authors::load(state, &name).holders

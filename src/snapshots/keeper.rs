@@ -22,6 +22,7 @@ use crate::{audit, text};
 
 const LOCK: &str = "runtime/store.lock";
 
+/// The way in to `snapshots`. Other modules add the methods for their own jobs.
 pub struct Keeper<'a> {
     pub(super) context: &'a Context,
     pub(super) agent: &'a Agent,
@@ -39,7 +40,7 @@ pub struct Keeper<'a> {
 }
 
 impl<'a> Keeper<'a> {
-    /// `git` is the real one.
+    /// A keeper for `agent`. `git` must be the real git, and not the shim.
     pub fn new(context: &'a Context, agent: &'a Agent, git: &'a Launch) -> Result<Self> {
         let (state, settings) = (agent.state()?, &agent.manifest.git.snapshots);
         Ok(Self {
@@ -79,7 +80,8 @@ impl<'a> Keeper<'a> {
         Ok(reach)
     }
 
-    /// Where the session began. A home directory is too much to look at, and is no project.
+    /// The directory where the session began. `None` if that is unknown, or is too much to look at and no project: the
+    /// home directory, one above it, or the temporary directory.
     pub(super) fn start(&self) -> Option<PathBuf> {
         let of_session = self
             .agent
@@ -114,7 +116,7 @@ impl<'a> Keeper<'a> {
             .root_around(&self.working_directory()?)
     }
 
-    /// Also one that has been deleted.
+    /// The working directory with its links resolved. If it has been deleted, `PWD` still names it.
     pub(super) fn working_directory(&self) -> Option<PathBuf> {
         let directory = self
             .context
@@ -124,6 +126,7 @@ impl<'a> Keeper<'a> {
         Some(real_path(&directory, true))
     }
 
+    /// The id of the session of ours that this process runs in. A host's own session does not count.
     pub(super) fn bound_session(&self) -> Option<&str> {
         self.agent
             .session
@@ -149,6 +152,7 @@ impl<'a> Keeper<'a> {
         Writer::new(self.state, &self.store)
     }
 
+    /// Counts bytes towards the next [`tidy_if_due`](Self::tidy_if_due).
     pub(super) fn count_added(&self, bytes: u64) {
         self.added.set(self.added.get().saturating_add(bytes));
     }
@@ -160,14 +164,15 @@ impl<'a> Keeper<'a> {
             .unwrap_or(self.state.root.clone())
     }
 
-    /// While this is held, nothing is removed from the store.
+    /// Takes the store's lock, shared. While it is held nothing is tidied away, so hold it from storing content until a
+    /// checkpoint or a record names that content.
     pub(super) fn use_store(&self) -> Result<File> {
         let file = self.state.open_for_locking(LOCK)?;
         file.lock_shared().at("lock", &self.state.path(LOCK))?;
         Ok(file)
     }
 
-    /// While this is held, nobody else uses the store.
+    /// Takes the store's lock, exclusive. Do not call it while holding [`use_store`](Self::use_store).
     pub(super) fn own_store(&self) -> Result<File> {
         self.state.lock(LOCK)
     }

@@ -26,12 +26,13 @@ use crate::text;
 /// This much of what one step deletes is copied, which protects it from a program that still has it open. The rest is
 /// linked, which takes no time.
 const COPIED_BYTES: u64 = 64 << 20;
-/// A smaller file is never linked, so that it cannot get round the limit.
+/// A file up to this size is never linked, so that it cannot get round `max-total-size`.
 const SMALLEST_LINKED: u64 = 1 << 20;
 /// Up to this much of what is linked is read, so that an undo can tell whether it is still the same.
 const DIGESTED_BYTES: u64 = 128 << 20;
+/// How many paths one step looks at to keep them.
 const MAX_FILES: usize = 500_000;
-/// How many directories of what a tool makes again are searched for repositories, which no tool does.
+/// How many directories below a regenerable one are searched for repositories, which no tool would make again.
 const MAX_SEARCHED: usize = 5000;
 
 /// What some paths of one work tree, or of one directory outside any, held before a step.
@@ -39,10 +40,11 @@ const MAX_SEARCHED: usize = 5000;
 pub struct Before {
     root: String,
     repository: Option<Repository>,
-    /// Each with whether git ignores it.
+    /// What was at each path, and whether git ignores it.
     files: BTreeMap<String, (Content, bool)>,
 }
 
+/// Saves files that no checkpoint holds as a step begins, and counts them against the step's limits.
 pub struct Keeping<'a> {
     keeper: &'a Keeper<'a>,
     pub writer: Writer<'a>,
@@ -128,6 +130,7 @@ impl<'a> Keeping<'a> {
         Ok(())
     }
 
+    /// Saves all that is at or below `start`, and adds it to `found`.
     fn look(
         &mut self,
         start: &Path,
@@ -178,6 +181,7 @@ impl<'a> Keeping<'a> {
         Ok(())
     }
 
+    /// Saves one file. Only one that is to be deleted may be linked: writing over it would change a hard link too.
     fn keep_file(
         &mut self,
         path: &Path,
@@ -217,7 +221,8 @@ impl<'a> Keeping<'a> {
         Ok(FileContent::of(stamp, digest))
     }
 
-    /// `None` if the state is on another mount.
+    /// Keeps a file in the step's directory by a reflink, or else a hard link. `None` if neither can be made, as when
+    /// the state is on another mount.
     fn link(&mut self, path: &Path, stamp: &Stamp) -> Result<Option<FileContent>> {
         let name = format!("link-{}", crate::context::random_hex(8)?);
         let link = self.keeper.state.folder(&self.slot.name())?.join(&name);
@@ -241,7 +246,7 @@ impl<'a> Keeping<'a> {
     }
 }
 
-/// The outermost ones, the nearest first.
+/// The entries of each outermost repository at or below `directory`, the nearest first.
 fn repositories_below(directory: &Path) -> Vec<PathBuf> {
     let mut pending = std::collections::VecDeque::from([directory.to_owned()]);
     let mut found = Vec::new();
@@ -266,8 +271,10 @@ fn repositories_below(directory: &Path) -> Vec<PathBuf> {
     found
 }
 
+/// Whether the kept files will be looked at again.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Look {
+    /// The step is still open.
     ForNow,
     /// The step has ended, so a link to a file that has not changed is let go.
     Last,

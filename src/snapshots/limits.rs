@@ -7,18 +7,19 @@ use manifest_schema::Snapshots;
 pub struct Budget {
     pub files: usize,
     pub bytes: u64,
+    /// The size of the largest single file that is kept.
     pub largest: u64,
 }
 
 #[derive(Clone)]
 pub struct Limits {
-    /// In seconds.
+    /// How long a step is kept, in seconds.
     pub max_age: u64,
-    /// For all that only we hold.
+    /// `max-total-size`: the most bytes to keep of what only we hold.
     pub total: u64,
-    /// For the ignored files of a work tree. What is past it is bulk.
+    /// The budget for the ignored files of a work tree. What is past it is bulk.
     pub ignored: Budget,
-    /// For its other files that no commit holds. What is past it is treated like bulk.
+    /// The budget for its other files that no commit holds. What is past it is treated like bulk.
     pub uncommitted: Budget,
 }
 

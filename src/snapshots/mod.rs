@@ -15,6 +15,17 @@
 //! | `catalog`, `brief`, `summary`, `notice`, `diff`, `undo` | find steps, show them and reverse them |
 //!
 //! The terms used throughout:
+//!
+//! - A *root* is a directory that has checkpoints, usually the top of a work tree.
+//! - A *checkpoint* notes a root's files, index, HEAD and refs, and stores the content that no commit holds.
+//! - A *step* is a host's tool call, a shim call, an undo, or what a session with no hook does between its shim calls.
+//! - A *part* is what changed in one root between two checkpoints. A step's record is a list of parts.
+//! - A change's *weight* says how much it matters. A *snapshot* is a step that loses something.
+//! - *Bulk* is content past a checkpoint's budget. It is kept only when a step is known to be about to destroy it.
+//!
+//! For example, `git reset --hard` over an edited `a.txt`: the checkpoint before it stores the edit, and the one after
+//! it finds the committed version. That difference is the step's one part. No commit holds the edit, so it weighs as a
+//! loss, and an undo writes the stored bytes back.
 
 mod authors;
 mod brief;

@@ -4,7 +4,7 @@ use super::step::{Step, Weight};
 use super::summary;
 use crate::text;
 
-/// It names the way back if the step weighs at least `lightest`. `None` if there is nothing to say.
+/// The line for `step`. It names the undo if the step weighs at least `lightest`. `None` if there is nothing to say.
 pub fn notice(step: &Step, lightest: Weight) -> Option<String> {
     let left_out = step.left_out();
     let saved = (step.weight() >= lightest).then(|| way_back(step));

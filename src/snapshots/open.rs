@@ -21,17 +21,19 @@ pub const HOST_SESSION: &str = "host-";
 /// Where nothing says whether its process lives, a step is taken to have ended after this long.
 const LONGEST_SECONDS: u64 = 6 * 3600;
 
-/// In the order in which they have a claim on a change.
+/// The kinds of step, from the weakest claim on a change to the strongest. [`OpenStep::owner`] relies on this order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Role {
     /// All that a session does between its commands, where no hook reports its tool calls.
     Between,
+    /// A tool call that a host's hook has reported.
     ToolCall,
     /// A call of the shim, or an undo.
     Command,
 }
 
+/// A step that has begun, with all that another process needs to record its changes or to end it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct OpenStep {
     /// Its file's name.
@@ -40,6 +42,7 @@ pub struct OpenStep {
     pub origin: Origin,
     /// Where it is recorded. For a command inside a tool call, that and the origin are the tool call's.
     pub slot: Slot,
+    /// It is a command inside a tool call, and so leaves it to that call to end the record.
     pub is_inside_another: bool,
     /// Our own session, which a host that was not started in one lacks.
     pub bound_session: Option<String>,
@@ -50,6 +53,7 @@ pub struct OpenStep {
     pub roots: Vec<(Root, Scope)>,
     /// The absolute paths that were kept by themselves.
     pub kept: Vec<String>,
+    /// The remotes' tips that it may replace, each with what takes its place.
     pub remote_tips: Vec<(Repository, RemoteTip, Option<String>)>,
 }
 
@@ -87,6 +91,7 @@ impl OpenStep {
         }
     }
 
+    /// Whether its process is gone or, with none known, it has been open too long.
     pub fn is_dead(&self) -> bool {
         match self.process.as_deref().and_then(session::leader) {
             Some(process) => !process.is_running(),
@@ -104,7 +109,8 @@ impl OpenStep {
             .map(|(_, scope)| scope)
     }
 
-    /// The step that a change in `root` belongs to. `asking` is the step, or else the session, that looks.
+    /// The step that a change in `root` belongs to: that of the strongest role, then the one that is asking, then the
+    /// latest. `asking` is the key of the step, or else the id of the session, that takes the checkpoint.
     pub fn owner<'a>(open: &'a [Self], root: &Root, asking: &str) -> Option<&'a Self> {
         let is_asking =
             |step: &Self| step.key == asking || step.bound_session.as_deref() == Some(asking);

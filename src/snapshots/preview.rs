@@ -20,8 +20,9 @@ pub struct Recorded<'a> {
     pub directory: &'a Path,
 }
 
+/// A view of a repository in which the objects that steps have saved can be read. They lie in a temporary directory.
 pub struct Preview {
-    /// It sees the repository's own objects too, if the repository is still there.
+    /// Runs git on the saved objects, and on the repository's own if it is still there.
     pub repo: Repo,
     pub temporary: TempDir,
     pub git: Launch,
@@ -64,7 +65,7 @@ impl Recorded<'_> {
 }
 
 impl Preview {
-    /// `parts` are of one work tree. A pack that is damaged is left out, so its history is found missing.
+    /// A preview of `parts`, which are of one work tree. A damaged pack is left out, so its history is found missing.
     pub fn of(git: &Launch, parts: &[Recorded]) -> Result<Self> {
         let temporary = private_temporary_folder()?;
         let saved = parts.iter().find_map(Recorded::saved_repository);

@@ -1,4 +1,7 @@
 //! Giving a checkpoint's changes to the step that they belong to, and writing them down.
+//!
+//! Once a checkpoint is saved, its changes are never yielded again. So they are recorded first, under the root's lock:
+//! in the other order, a kill in between would lose them.
 
 use std::collections::HashMap;
 use std::fs;
@@ -21,11 +24,12 @@ use crate::git::{RefFiles, Repository};
 use crate::places;
 use crate::text;
 
-/// A step, as far as its record goes.
+/// The open step that is given a part, and where that part is recorded.
 pub struct Recipient<'a> {
     pub step: &'a OpenStep,
     pub scope: &'a Scope,
-    /// The step's own, or new ones for what lies between a session's commands.
+    /// The origin to record, which goes with `slot`. Both are the step's own, except for the role `Between`, where each
+    /// part is recorded as a new step.
     origin: Origin,
     slot: Slot,
 }
@@ -50,11 +54,12 @@ impl<'a> Recipient<'a> {
 pub struct Taken {
     /// Where its changes were recorded, and those of the repositories inside it that are gone.
     pub recorded: Vec<Slot>,
+    /// The checkpoint's [`Part::order`].
     pub order: u64,
 }
 
 impl Keeper<'_> {
-    /// Takes a checkpoint of `root`, records its changes, and lets `look` see it. `asking` is as for [`OpenStep::owner`].
+    /// Takes a checkpoint of `root`, records its changes for the step that `asking` leads to, and lets `look` see it.
     pub(super) fn checkpoint(
         &self,
         root: &Root,
@@ -161,7 +166,8 @@ impl Keeper<'_> {
         Ok(Taken { recorded, order })
     }
 
-    /// Leaves in `part` what is the recipient's and can be undone.
+    /// Readies `part` for the record, and moves the mirror of a lost git directory into the step's directory. Leaves in
+    /// `part` what is the recipient's and can be undone.
     fn prepare(
         &self,
         checkpoint: &Checkpoint,
@@ -273,12 +279,15 @@ impl Keeper<'_> {
 pub enum Asking<'a> {
     /// Any open step's. On a tie they go to this step, or to one of this session.
     For(&'a str),
-    /// The same, as a step of this role is about to begin. A session begins with one of the role `Between`.
+    /// Any open step's, as with `For`, when a step of this role is about to begin. A session begins with one of the
+    /// role `Between`.
     Before(Role, &'a str),
+    /// This step's, although the root is none of its own: a nested repository that has vanished.
     OnlyFor(&'a OpenStep),
 }
 
-/// A change to a file that had not been saved cannot be undone. If the file is gone, that is said.
+/// Takes out of `part` the changes to files that had not been saved, which cannot be undone. Those that may have been
+/// someone's work are named in `left_out`.
 fn leave_out_what_was_not_kept(checkpoint: &Checkpoint, step: &OpenStep, part: &mut Part) {
     let was = |path: &str| checkpoint.last_tree()?.find(path);
     let is_bulk = |path: &str| was(path).is_some_and(|node| node.kind == Kind::Bulk);
@@ -323,6 +332,7 @@ fn leave_out_what_was_not_kept(checkpoint: &Checkpoint, step: &OpenStep, part: &
     }
 }
 
+/// The repositories inside `root` that the last checkpoint had, and this one lacks.
 fn vanished_repositories(checkpoint: &Checkpoint, root: &Root) -> Vec<Root> {
     let Some((old, new)) = checkpoint.last_tree().zip(checkpoint.tree()) else {
         return Vec::new();
@@ -338,7 +348,8 @@ fn vanished_repositories(checkpoint: &Checkpoint, root: &Root) -> Vec<Root> {
         .collect()
 }
 
-/// In a sandbox, each of our directories is a mount of its own, and nothing can be renamed from one to another.
+/// Renames a directory, or else copies it. In a sandbox, each of our directories is a mount of its own, and nothing can
+/// be renamed from one to another.
 fn move_directory(source: &std::path::Path, target: &std::path::Path) -> std::io::Result<()> {
     fs::rename(source, target).or_else(|_| super::checkpoint::mirror::lay_over(source, target))
 }

@@ -1,4 +1,7 @@
 //! Removing what is too old, what no longer fits, and what nothing needs.
+//!
+//! Content stays in the store only while a record, an open step or a checkpoint names it. Anything new that refers to
+//! the store must be counted in `tidy`, or its content is deleted.
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
@@ -19,11 +22,12 @@ use crate::failure::Result;
 
 const DAY: u64 = 24 * 3600;
 
-/// What lets most steps end without a look at the store.
+/// A running estimate of an agent's bytes, which lets most steps end without a look at the store.
 #[derive(Default, Serialize, Deserialize)]
 struct Usage {
     /// What was held when the store was last tidied, and all that has been added since.
     bytes: u64,
+    /// When the store was last tidied, in seconds since 1970.
     tidied: u64,
 }
 
@@ -46,7 +50,9 @@ pub fn bytes_only_in(directory: &Path) -> u64 {
 struct Holder {
     slot: Slot,
     step: Step,
+    /// The bytes in its own directory.
     own_bytes: u64,
+    /// The digests of its stored content, apart from those in `bulk`.
     work: Vec<String>,
     bulk: Vec<String>,
 }
@@ -87,7 +93,8 @@ impl Keeper<'_> {
         format!("runtime/usage/{}", self.agent.key())
     }
 
-    /// Returns how many snapshots had to go before their time. What has been saved is safe whether or not this works.
+    /// Tidies if this process has added something, and the limit is passed or the last tidying is old. Returns how many
+    /// snapshots had to go before their time. What has been saved is safe whether or not this works.
     pub fn tidy_if_due(&self) -> usize {
         let added = self.added.take();
         if added == 0 {
@@ -105,6 +112,8 @@ impl Keeper<'_> {
         self.tidy().unwrap_or(0)
     }
 
+    /// Evicts this agent's steps as its limits demand, and removes the content that nothing needs. Returns how many
+    /// snapshots were removed or cut down for room.
     pub(super) fn tidy(&self) -> Result<usize> {
         let _store = self.own_store()?;
         let open = self.steps_still_open();
@@ -152,8 +161,8 @@ impl Keeper<'_> {
         Ok(evicted)
     }
 
-    /// Bulk goes first, then the steps that lose nothing, then snapshots, each from the oldest on. The newest snapshot
-    /// stays. `steps` are oldest first.
+    /// Removes the expired steps, and then makes room. Bulk goes first, then the steps that lose nothing, then
+    /// snapshots, each from the oldest on. The newest snapshot stays. `steps` are oldest first.
     fn evict(&self, steps: &mut Vec<Holder>, also_kept: &HashSet<String>) -> (usize, Ledger) {
         let mut ledger = Ledger {
             sizes: self.store.sizes(),
@@ -231,7 +240,7 @@ impl Keeper<'_> {
         (evicted.len(), ledger)
     }
 
-    /// Removes the rest of `runtime/steps` once it is old.
+    /// The open steps, after removing the old files in `runtime/steps`.
     fn steps_still_open(&self) -> Vec<OpenStep> {
         self.state
             .sweep(open::DIRECTORY, self.limits.max_age.max(30 * DAY));
@@ -246,8 +255,8 @@ impl Keeper<'_> {
             .collect()
     }
 
-    /// Removes the checkpoints that no step has begun from for long. A sandbox may hide a work tree, so only the operator
-    /// takes one for gone.
+    /// Returns the digests that checkpoints need in the store. Removes the checkpoints that no step has begun from for
+    /// long. A sandbox may hide a work tree, so only the operator takes one for gone.
     fn kept_by_checkpoints(&self, open: &[OpenStep]) -> Vec<String> {
         let in_use: HashSet<String> = open
             .iter()
@@ -298,7 +307,7 @@ impl Holder {
         }
     }
 
-    /// Returns whether a snapshot is the poorer for it.
+    /// Lets go of the step's bulk. Returns whether that freed room, and some of the bulk was a loss.
     fn drop_bulk(&mut self, ledger: &mut Ledger) -> bool {
         let held = ledger.bytes;
         ledger.release(std::mem::take(&mut self.bulk));

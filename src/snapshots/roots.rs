@@ -19,20 +19,24 @@ use crate::text;
 /// other agents' worktrees, this many get a checkpoint now and then, to bring them back from if they vanish.
 const MAX_NESTED: usize = 4;
 
+/// What a step's first checkpoints have found.
 #[derive(Default)]
 pub struct Found {
-    /// Each path with the root that holds it.
+    /// The paths to keep by themselves, as (root, path, fate).
     pub to_keep: Vec<(PathBuf, PathBuf, Fate)>,
+    /// What is in danger and cannot be saved, each with the reason.
     pub unsaved: Vec<(PathBuf, &'static str)>,
+    /// The latest order of those checkpoints.
     pub order: u64,
-    /// As the host last said for each of these work trees.
+    /// The paths that a sandbox hides, as the host last said for each of these work trees.
     pub hidden: Vec<String>,
-    /// These are looked at again only if they do go, since other agents may be at work in them.
+    /// Nested repositories that get a checkpoint before the step, but do not become its roots, since other agents may
+    /// be at work in them. They are looked at again only if they vanish.
     only_before: Vec<(Root, Scope)>,
 }
 
 impl Keeper<'_> {
-    /// The step gains the repositories that it may change as roots.
+    /// Takes a checkpoint of each of the step's roots. The nested repositories that it may change become roots too.
     pub(super) fn first_checkpoints(
         &self,
         step: &mut OpenStep,
@@ -79,6 +83,7 @@ impl Keeper<'_> {
         Ok(found)
     }
 
+    /// Decides which of the repositories inside `root` the step looks into. See [`MAX_NESTED`].
     fn note_nested(
         &self,
         found: &mut Found,

@@ -1,4 +1,8 @@
 //! Beginning and ending a step: a checkpoint before, and one after.
+//!
+//! The order in `begin` matters. The first checkpoints come before the step is registered, so that it is not given
+//! changes from before its time. What they stored is synced before `begin` returns, since the command may then destroy
+//! the original.
 
 use std::path::{Path, PathBuf};
 
@@ -26,8 +30,9 @@ use crate::text;
 /// A step that has begun.
 pub struct Begun {
     pub(super) step: OpenStep,
-    /// Each with the reason.
+    /// What it is about to destroy and could not be saved, each with the reason.
     unsaved: Vec<(PathBuf, &'static str)>,
+    /// It has waited for the disk as it began, and does not do so again as it ends.
     has_synced: bool,
     /// Its remote tips are those that a remote is known to have given up, even if the command failed.
     has_seen_remote: bool,
@@ -80,6 +85,7 @@ impl Begun {
         }
     }
 
+    /// Takes up a step that was read from its file, in order to end it.
     pub(super) fn again(step: OpenStep) -> Self {
         Self {
             step,
@@ -91,7 +97,7 @@ impl Begun {
 }
 
 impl Keeper<'_> {
-    /// `name` tells it from the other open steps of its session.
+    /// Saves what `reach` puts at risk, and opens a step. `name` tells it from the other open steps of its session.
     pub(super) fn begin(
         &self,
         role: Role,
@@ -166,6 +172,7 @@ impl Keeper<'_> {
         })
     }
 
+    /// The root that holds `path`, or else the nearest directory above it that exists.
     fn root_of_file(&self, path: &Path) -> PathBuf {
         let existing = path
             .ancestors()
@@ -196,7 +203,7 @@ impl Keeper<'_> {
         }
     }
 
-    /// For a step whose command does not run after all.
+    /// Closes a step whose command does not run after all.
     pub fn cancel(&self, begun: Begun) {
         begun.step.unregister(self.state);
         // Another process may have given it a change meanwhile, and that record may be all there is of a loss.
@@ -240,7 +247,8 @@ impl Keeper<'_> {
         }
     }
 
-    /// Returns where it was recorded, if it changed anything. If this fails, it stays open for a later look.
+    /// Records a step's last changes, and closes it. Returns where changes were recorded. If this fails, the step stays
+    /// open for a later look.
     pub(super) fn end(&self, begun: Begun, ending: Ending) -> Result<Vec<Slot>> {
         let step = &begun.step;
         if step.role != Role::Command {

@@ -62,14 +62,17 @@ impl Root {
 pub struct Scope {
     /// It runs programs that are not known.
     pub is_anything: bool,
+    /// It may move HEAD, and rewrite the index, the tracked files and whatever is in their way.
     pub checks_out: bool,
+    /// It stages or commits files.
     pub stages: bool,
+    /// It may drop reflog entries and prune objects.
     pub expires: bool,
     /// Nobody will say when it ends, so objects may be pruned before it is looked at again.
     pub ends_late: bool,
     /// The refs that it names, or patterns of them.
     pub refs: Vec<String>,
-    /// Whose files it may check out.
+    /// The revisions whose files it may check out.
     pub revisions: Vec<String>,
     pub doomed: Vec<Doomed>,
 }
@@ -80,8 +83,10 @@ pub struct Doomed {
     /// Relative to the root. Empty for all of it.
     pub path: String,
     pub fate: Fate,
+    /// Ignored files go too.
     pub with_ignored: bool,
-    /// `git clean` takes a whole ignored directory if it is given a file in it.
+    /// It works as `git clean` does: it spares tracked files, and takes a whole ignored directory if given a file in
+    /// it.
     pub takes_directory: bool,
 }
 
@@ -128,7 +133,7 @@ impl Scope {
         self.expires || self.names_ref(STASH)
     }
 
-    /// What it means for a submodule or another repository inside.
+    /// The scope of the same step in a submodule, or another repository inside the root.
     pub fn for_nested(&self) -> Self {
         Self {
             is_anything: self.is_anything,
@@ -137,6 +142,7 @@ impl Scope {
         }
     }
 
+    /// Notes that all at or below `path` meets `fate`, ignored files included.
     pub fn doom(&mut self, path: &str, fate: Fate) {
         self.doomed.push(Doomed {
             path: path.to_owned(),
@@ -201,7 +207,7 @@ pub fn real_path(path: &Path, follows: bool) -> PathBuf {
 }
 
 impl Reach {
-    /// For an edit, which looks only at its own files. The paths are absolute.
+    /// The reach of an edit, which looks only at its own files. The paths are absolute.
     pub fn of_files(paths: impl IntoIterator<Item = PathBuf>) -> Self {
         let files = paths
             .into_iter()
@@ -216,6 +222,7 @@ impl Reach {
         self.roots.is_empty() && self.files.is_empty() && self.remote_tips.is_empty()
     }
 
+    /// The scope in `root`. A new root is added with an empty one.
     pub fn scope(&mut self, root: Root) -> &mut Scope {
         let at = self
             .roots
@@ -328,6 +335,7 @@ impl Reach {
         Ok(())
     }
 
+    /// Dooms `path` in the root that holds it. With no such root, it is looked at by itself.
     pub(super) fn add_path(&mut self, around: &Surroundings, path: &Path, fate: Fate) {
         let path = real_path(path, fate == Fate::Overwritten);
         let within = if path.is_symlink() {
@@ -348,7 +356,8 @@ impl Reach {
     }
 }
 
-/// A remote's ref is known by its remote-tracking branch, or by the tag of the same name.
+/// Where a remote's ref was last seen: for a branch at its remote-tracking branch, otherwise at the local ref of the
+/// same name.
 fn last_seen_tip(
     git: &Launch,
     repository: &Repository,

@@ -3,6 +3,9 @@
 //! Its `step.jsonl` has a line for the origin, one for each part, and one for the ending. Lines are only ever added, and
 //! each in one write, so several processes can record the same tool call and a kill costs at most the last line. A step
 //! that changes nothing leaves no directory.
+//!
+//! A line that cannot be parsed is skipped without a word, and records outlive releases. So a field that is added to
+//! one of their types must have a default, and none may be renamed.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -16,7 +19,7 @@ use super::step::{Ending, Origin, Part, Step};
 use crate::failure::{Failure, Result};
 use crate::state::{self, State};
 
-/// It is independent of the version of the other records in the state.
+/// The version of a step's record. It is independent of that of the other records in the state.
 pub const VERSION: u32 = 3;
 const RECORD: &str = "step.jsonl";
 
@@ -50,7 +53,7 @@ impl Slot {
         }
     }
 
-    /// Of every agent, newest first.
+    /// The slots of every agent, newest first.
     pub fn all(state: &State) -> Vec<Self> {
         let mut slots = Vec::new();
         for agent in state.names("snapshots") {
@@ -73,7 +76,7 @@ impl Slot {
         })
     }
 
-    /// Relative to the state.
+    /// The directory's path, relative to the state.
     pub fn name(&self) -> String {
         format!(
             "snapshots/{}/{:020}-{}-{}",
@@ -93,7 +96,7 @@ impl Slot {
             .is_ok_and(|record| record.len() > 0)
     }
 
-    /// Returns how many bytes that took.
+    /// Appends `part` to the record, after `origin` if it is the first. Returns how many bytes that took.
     pub fn add_part(&self, state: &State, origin: &Origin, part: &Part) -> Result<u64> {
         let mut lines = Vec::new();
         if !self.is_recorded(state) {
@@ -107,6 +110,7 @@ impl Slot {
         self.append(state, &lines)
     }
 
+    /// Appends the ending, unless nothing was recorded. Of several endings, the last counts.
     pub fn end(&self, state: &State, ending: Ending) -> Result<()> {
         match self.is_recorded(state) {
             true => self.append(state, &[Line::Ended(ending)]).map(drop),
@@ -132,7 +136,7 @@ impl Slot {
         write().map_err(|error| state::unusable("write", &path, &error))
     }
 
-    /// `None` if it has recorded nothing yet.
+    /// Reads the step, in this release's format or an earlier one's. `None` if it has recorded nothing yet.
     pub fn read(&self, state: &State) -> Result<Option<Step>> {
         let Some(bytes) = state
             .read_bytes(&format!("{}/{RECORD}", self.name()))?
@@ -175,7 +179,7 @@ impl Slot {
             .fix(format!("agent-system snapshots --delete {}", self.id))
     }
 
-    /// The records go first, so that a kill leaves rubbish and not half a step.
+    /// Deletes the directory. The records go first, so that a kill leaves rubbish and not half a step.
     pub fn remove(&self, state: &State) {
         let directory = self.directory(state);
         for record in [RECORD].iter().chain(&legacy::RECORDS) {

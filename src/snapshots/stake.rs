@@ -11,7 +11,7 @@ use super::summary;
 use crate::failure::Result;
 
 impl Keeper<'_> {
-    /// `None` if the command is of a kind that leaves files alone.
+    /// The uncommitted files within `reach`, in words. `None` if the command is of a kind that leaves files alone.
     pub fn at_stake(&self, reach: &Reach) -> Result<Option<String>> {
         let (mut files, mut has_looked) = (BTreeSet::new(), false);
         for (root, scope) in &reach.roots {

@@ -10,14 +10,15 @@ const SECOND: i64 = 1_000_000_000;
 /// File systems take their time from a clock that lags by up to one tick of the kernel's.
 const TICK: i64 = 12_000_000;
 
-/// Times are in nanoseconds since 1970. The default is that of no file, and so matches none.
+/// What `stat` says of a file. Times are in nanoseconds since 1970. The default is that of no file, and so matches
+/// none.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stamp {
     pub mode: u32,
     pub size: u64,
     pub inode: u64,
     pub modified: i64,
-    /// No program can set this one back.
+    /// The ctime, which unlike `modified` no program can set back.
     pub changed: i64,
 }
 
@@ -68,7 +69,8 @@ impl Stamp {
         self.mode & 0o7777
     }
 
-    /// Whether a change after the time `seen` is sure to show. One in the same tick as the last would not.
+    /// Whether any change after the time `seen` is sure to alter the stamp. A second write in the same tick would not,
+    /// so a file that had only just changed must be read again.
     pub fn is_settled(&self, seen: i64) -> bool {
         let keeps_only_seconds = self.changed % SECOND == 0;
         self.changed < seen - if keeps_only_seconds { 2 * SECOND } else { TICK }

@@ -28,7 +28,7 @@ use crate::git::{Hash, is_object_id};
 use crate::state::{self, State};
 use crate::text;
 
-/// No agent's key is like this.
+/// The store's directory in the state. It lies beside those of the agents, and no agent's key is like its name.
 pub const DIRECTORY: &str = "snapshots/_content";
 /// ext4 allows a file 65,000 names.
 const MAX_IN_BUNDLE: usize = 30_000;
@@ -36,9 +36,10 @@ const MAX_IN_BUNDLE: usize = 30_000;
 /// The offset and the size of each content in a bundle.
 type Table = HashMap<String, (u64, u64)>;
 
+/// Reads stored content. A [`Writer`] adds to it.
 pub struct Store {
     directory: PathBuf,
-    /// By the bundle's inode and length.
+    /// The tables that have been read, by their bundle's inode and length.
     tables: RefCell<HashMap<(u64, u64), Rc<Table>>>,
 }
 
@@ -94,7 +95,7 @@ impl Store {
         }
     }
 
-    /// This reads it, so that it is known to be whole.
+    /// Whether the content is there and undamaged. This reads all of it.
     pub fn has(&self, digest: &str) -> bool {
         self.copy(digest, io::sink()).is_ok()
     }
@@ -104,6 +105,7 @@ impl Store {
         self.directory.metadata().ok().as_ref().map(stamp::identity)
     }
 
+    /// Removes a content's name. Its bytes stay in a bundle that has other names, until that is written anew.
     pub fn forget(&self, digest: &str) {
         let _ = fs::remove_file(self.directory.join(digest));
     }
@@ -122,7 +124,7 @@ impl Store {
             .collect()
     }
 
-    /// 0 if it is not there.
+    /// The size of one content, or 0 if it is not there.
     pub fn size(&self, digest: &str) -> u64 {
         self.open(digest).map_or(0, |(_, size)| size)
     }
@@ -159,7 +161,7 @@ impl Store {
     }
 }
 
-/// For a file whose bytes are in the directory `step`.
+/// Writes to `sink` the bytes of a file that is kept in the directory `step`, and not in the store.
 pub fn copy_from_step(file: &FileContent, step: &Path, mut sink: impl Write) -> io::Result<()> {
     let (name, offset) = match &file.bytes {
         Bytes::Linked(name) => (name, 0),
@@ -201,6 +203,7 @@ pub enum Lasting {
     Unsynced,
 }
 
+/// A bundle that is still being written.
 struct Bundle {
     file: BufWriter<NamedTempFile>,
     table: Table,
@@ -344,6 +347,7 @@ impl<'a> Writer<'a> {
         }
     }
 
+    /// Finishes the open bundles and links each digest, so that their content can be read. It does not sync.
     pub fn seal(&mut self) -> Result<()> {
         let sealed = self
             .seal_one(Lasting::Synced)
@@ -382,6 +386,7 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
+    /// Whether a sealed bundle waits for [`sync`](Self::sync). Those of [`Lasting::Unsynced`] never do.
     pub fn has_unsynced(&self) -> bool {
         !self.to_sync.is_empty()
     }

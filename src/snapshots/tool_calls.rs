@@ -16,10 +16,11 @@ const BETWEEN: &str = "between";
 /// Ends the name of a file that is there once a session's host has been seen to report more than the start of a call.
 const REPORTS_ENDS: &str = ".reports";
 
+/// How a host names one tool call.
 pub struct ToolCall<'a> {
     /// The host's own name for its session. It is empty if the host gives none.
     pub host_session: &'a str,
-    /// The same before the call and after it.
+    /// The call's id, which is the same before the call and after it.
     pub id: &'a str,
 }
 
@@ -38,16 +39,16 @@ impl Keeper<'_> {
         Ok(())
     }
 
-    /// Takes its last one. Returns a line for the operator if the session has lost something that nobody was told of.
-    /// `ending` is for the tool calls that are still open.
+    /// Takes the session's last checkpoint. Returns a line for the operator if the session has lost something that
+    /// nobody was told of. `ending` is for the tool calls that are still open.
     pub fn end_session(&self, ending: Ending) -> Result<Option<String>> {
         self.end_tool_calls("", ending)?;
         let said = self.end_between()?;
         Ok(with_evicted(said, self.tidy_if_due()))
     }
 
-    /// For a host that says that its session has begun. The first checkpoint is the costly one, so it is taken now.
-    /// `host` is its program's name.
+    /// Takes a checkpoint when a host says that its session has begun, since the first is the costly one. From then on
+    /// its tool calls are the steps. `host` is its program's name.
     pub fn host_has_started(&self, host: &str, host_session: &str) -> Result<()> {
         self.note_that_host_reports_ends(host_session)?;
         // Some hosts say so only at the first prompt. What has changed while one waited for that is a person's doing.
@@ -80,7 +81,8 @@ impl Keeper<'_> {
         Ok(())
     }
 
-    /// `shown` is the line or the edit, with its secrets masked. For a call that only reads, do not call this.
+    /// Begins the step of a tool call. `shown` is the line or the edit, with its secrets masked. For a call that only
+    /// reads, do not call this.
     pub fn before_tool_call(
         &self,
         call: &ToolCall,
@@ -103,7 +105,8 @@ impl Keeper<'_> {
         self.begin(Role::ToolCall, call.id, origin, reach)
     }
 
-    /// Returns a line for the model if someone's file or edit is gone altogether. It is cheap for a call that was not begun.
+    /// Ends the step of a tool call. Returns a line for the model if someone's file or edit is gone altogether. It is
+    /// cheap for a call that was not begun.
     pub fn after_tool_call(&self, call: &ToolCall, ending: Ending) -> Result<Option<String>> {
         self.note_that_host_reports_ends(call.host_session)?;
         let Some(open) = self.open_tool_call(call) else {
@@ -115,8 +118,8 @@ impl Keeper<'_> {
         Ok(with_evicted(said, self.tidy_if_due()))
     }
 
-    /// For the end of a turn or of a host's session: no call is running any longer. `ending` is what it means
-    /// that this host has not reported a call's end, if it reports any.
+    /// Ends the tool calls that are still open as a turn or a host's session ends. They get `ending` if this host
+    /// reports the ends of its calls, and otherwise [`Ending::Unreported`].
     pub fn end_tool_calls(&self, host_session: &str, ending: Ending) -> Result<()> {
         let session = self.session_of(host_session);
         let mut open = OpenStep::all(self.state);
@@ -135,6 +138,7 @@ impl Keeper<'_> {
         OpenStep::find(self.state, &open::key(self.bound_session(), BETWEEN))
     }
 
+    /// Ends the session's `Between` step, if it has one. Returns a line on a loss that nobody was told of.
     fn end_between(&self) -> Result<Option<String>> {
         let Some(open) = self.open_between() else {
             return Ok(None);
@@ -154,7 +158,7 @@ impl Keeper<'_> {
         )
     }
 
-    /// Our own session. Without one, the host's stands in.
+    /// The session that a host's steps belong to: our own or, without one, an id made from the host's.
     fn session_of(&self, host_session: &str) -> Option<String> {
         let hosts = || {
             (!host_session.is_empty()).then(|| {
@@ -176,6 +180,7 @@ impl Keeper<'_> {
         })
     }
 
+    /// The name of this session's [`REPORTS_ENDS`] file.
     fn marker(&self, host_session: &str) -> String {
         format!(
             "{}/{}{REPORTS_ENDS}",

@@ -14,12 +14,14 @@ use crate::snapshots::content::Content;
 pub enum Weight {
     /// An ignored file that changes by itself. An undo takes it only by name.
     Anothers,
+    /// Nothing is lost by it.
     #[default]
     Routine,
     /// Build output was deleted.
     Output,
     /// A ref was deleted or moved back, and another ref has all its commits.
     Name,
+    /// Something that no commit or ref holds was discarded or overwritten, or a tag was deleted or moved.
     Loss,
     /// A loss that leaves nothing of a file, or of an edit, that the session had not made.
     Gone,
@@ -35,18 +37,21 @@ impl Weight {
     }
 }
 
+/// One thing's value before a step and after it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(bound(deserialize = "T: Deserialize<'de>"))]
 pub struct Change<T> {
     pub before: T,
-    /// `None` where an earlier release did not note it. An undo then puts `before` back over whatever it finds.
+    /// The value afterwards. `None` where an earlier release did not note it. An undo then puts `before` back over
+    /// whatever it finds.
     #[serde(deserialize_with = "known")]
     pub after: Option<T>,
     #[serde(default, skip_serializing_if = "Weight::is_routine")]
     pub weight: Weight,
 }
 
-/// A record always knows what came after. Its `null` is a ref that is gone.
+/// Reads `after` as `Some`, even if it is `null`. A record always knows what came after, and its `null` is a ref that
+/// is gone.
 fn known<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(
     record: D,
 ) -> Result<Option<T>, D::Error> {
@@ -73,14 +78,17 @@ impl<T> Change<T> {
     }
 }
 
+/// The change at one path of a work tree.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct FileChange {
     #[serde(flatten)]
     pub change: Change<Content>,
     #[serde(default, skip_serializing_if = "Not::not")]
     pub is_ignored: bool,
+    /// What was there before was the committed version.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub was_committed: bool,
+    /// What is there afterwards is the committed version.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub is_committed: bool,
     /// What the index had for it, to show an edit against.

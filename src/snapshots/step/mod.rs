@@ -53,16 +53,17 @@ pub enum Ending {
     Doubtful,
 }
 
+/// A step as read from its record.
 #[derive(Debug, Clone)]
 pub struct Step {
     pub origin: Origin,
-    /// Oldest first.
+    /// What it changed: oldest first as recorded, and one for each work tree after [`net`](Self::net).
     pub parts: Vec<Part>,
-    /// `None` while it runs.
+    /// How it was closed. `None` while it runs.
     pub ending: Option<Ending>,
     /// Holds its packs, and what it keeps by hard link.
     pub directory: PathBuf,
-    /// An earlier release wrote down what a snapshot holds.
+    /// What it holds, in the words that an earlier release stored. `None` for a step of this release.
     pub old_summary: Option<String>,
 }
 
@@ -116,8 +117,8 @@ impl Step {
         self
     }
 
-    /// A step that nobody saw the end of may have taken in what others did later. So if it has lost something, this
-    /// leaves of it only what it takes to put that back. With `only_new_files`, it leaves out no more than those.
+    /// Cuts a snapshot that nobody saw the end of down to what it takes to put its losses back, since it may have taken
+    /// in what others did later. With `only_new_files`, as for `--force`, only its new uncommitted files are left out.
     pub fn without_later_work(mut self, only_new_files: bool) -> Self {
         let was_seen_to_end = matches!(self.ending, Some(Ending::Succeeded | Ending::Failed));
         if was_seen_to_end || self.weight() < Weight::Name || self.origin.undoes.is_some() {
@@ -247,6 +248,7 @@ impl Step {
         paths
     }
 
+    /// The paths that it destroyed although they had not been saved, as they are shown.
     pub fn left_out(&self) -> Vec<String> {
         let of_parts = self
             .parts

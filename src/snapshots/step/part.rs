@@ -11,6 +11,7 @@ use crate::git::{Head, Repository, Staging, StashEntry};
 use crate::snapshots::content::Content;
 use crate::text;
 
+/// A stash entry that a step has removed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct DroppedEntry {
     pub entry: StashEntry,
@@ -25,6 +26,7 @@ fn yes() -> bool {
     true
 }
 
+/// Where a remote's ref stood before a step deleted or replaced it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RemoteTip {
     pub remote: String,
@@ -59,7 +61,8 @@ pub struct LostGitDirectory {
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Part {
-    /// It grows from one checkpoint of a work tree to the next, even if the clock is put back.
+    /// When it was seen, in microseconds since 1970. It grows from one checkpoint of a work tree to the next, even if
+    /// the clock is put back.
     pub order: u64,
     pub root: String,
     pub repository: Option<Repository>,
@@ -67,10 +70,11 @@ pub struct Part {
     pub head: Option<Change<Head>>,
     pub files: BTreeMap<String, FileChange>,
     pub index: BTreeMap<String, Change<Staging>>,
-    /// `None` stands for a ref that does not exist.
+    /// The changed refs, by their full names. `None` stands for a ref that does not exist.
     pub refs: BTreeMap<String, Change<Option<String>>>,
     /// Files in the git directory, such as those of a merge in progress.
     pub git_files: BTreeMap<String, Change<Content>>,
+    /// The changed keys of the repository's configuration, each with all its values.
     pub settings: BTreeMap<String, Change<Vec<String>>>,
     /// For the report: the commits that were made here.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -110,6 +114,7 @@ impl Part {
         text::to_path(&self.root)
     }
 
+    /// The absolute path of `path`.
     pub fn whole(&self, path: &str) -> PathBuf {
         self.root_path().join(text::to_path(path))
     }
@@ -146,6 +151,7 @@ impl Part {
             .collect()
     }
 
+    /// The change of HEAD, if HEAD itself may have moved, and not only the branch that it is on.
     pub fn moved_head(&self) -> Option<&Change<Head>> {
         let has_moved = |head: &&Change<Head>| {
             !head
@@ -156,6 +162,7 @@ impl Part {
         self.head.as_ref().filter(has_moved)
     }
 
+    /// The commit that was checked out before.
     pub fn old_commit(&self) -> Option<&str> {
         self.head.as_ref()?.before.commit.as_deref()
     }
@@ -177,7 +184,7 @@ impl Part {
             || self.new_repository.is_some()
     }
 
-    /// That of its heaviest change.
+    /// The weight of its heaviest change.
     pub fn weight(&self) -> Weight {
         let of_files = self.files.values().map(|file| file.change.weight);
         let of_index = self.index.values().map(|change| change.weight);
@@ -237,6 +244,7 @@ impl Part {
         };
     }
 
+    /// Takes in the next part of the same work tree. See [`Change::then`].
     pub(super) fn then(&mut self, mut next: Self) {
         self.cancel_stash_entries(&mut next);
         for (path, file) in next.files {
@@ -270,8 +278,9 @@ impl Part {
         self.left_out.extend(next.left_out);
     }
 
-    /// An entry that a step both makes and drops is no change to the stash. If it was never applied, it stays among the
-    /// dropped ones, since it may hold what the step itself had written.
+    /// Cancels the stash entries that this part made against those that `next` dropped. An entry that a step both makes
+    /// and drops is no change to the stash. If it was never applied, it stays among the dropped ones, since it may hold
+    /// what the step itself had written.
     fn cancel_stash_entries(&mut self, next: &mut Self) {
         next.stash_dropped.retain(|dropped| {
             let was_added = self.stash_added.contains(&dropped.entry);
@@ -280,6 +289,7 @@ impl Part {
         });
     }
 
+    /// Forgets the files, index entries and refs that ended as they began.
     pub(super) fn drop_what_came_back(&mut self) {
         let is_back = |change: &Change<Content>| {
             change
@@ -305,7 +315,8 @@ fn join<T>(changes: &mut BTreeMap<String, Change<T>>, next: BTreeMap<String, Cha
     }
 }
 
-/// `parts` are oldest first. Once a repository is gone, what happens to one in its place is nothing to undo there.
+/// Leaves only the changes to files in the parts that follow the loss of their repository, since the history of one in
+/// its place is nothing to undo. That one's last HEAD is noted as `replaced_by`. `parts` are oldest first.
 pub fn forget_history_of_replacements<'a>(parts: impl Iterator<Item = &'a mut Part>) {
     let mut lost: BTreeMap<String, &mut LostGitDirectory> = BTreeMap::new();
     for part in parts {
