@@ -15,6 +15,21 @@ fn footprints(line: &str) -> Vec<Footprint> {
     located.map(|(_, footprint)| footprint).collect()
 }
 
+#[test]
+fn what_eval_or_a_function_exports_outlasts_it() {
+    for (start, expected) in [
+        ("eval 'export GIT_DIR=/x'", Some("/x")),
+        ("f() { export GIT_DIR=/x; }; f", Some("/x")),
+        ("GIT_DIR=/x true", None),
+        ("env GIT_DIR=/x true", None),
+        ("sh -c 'export GIT_DIR=/x'", None),
+    ] {
+        let script = read(&format!("{start}; git status"));
+        let git = script.commands.last().unwrap();
+        assert_eq!(git.location.variable("GIT_DIR"), expected, "{start}");
+    }
+}
+
 /// The commands of the case tables, and the rules' own examples.
 fn all_cases() -> Vec<String> {
     let tables = [

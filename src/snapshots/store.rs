@@ -18,6 +18,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use rustix::fs::{Mode, OFlags};
 use tempfile::NamedTempFile;
 
 use super::content::{Bytes, FileContent};
@@ -75,7 +76,10 @@ impl Store {
 
     /// The bundle, at the start of this content, and the content's size.
     fn open(&self, digest: &str) -> io::Result<(File, u64)> {
-        let mut bundle = open_kept(&self.directory.join(digest))?;
+        self.at_content(open_kept(&self.directory.join(digest))?, digest)
+    }
+
+    fn at_content(&self, mut bundle: File, digest: &str) -> io::Result<(File, u64)> {
         let place = self.table(&bundle)?.get(digest).copied();
         let (offset, size) = place.ok_or_else(|| io::Error::other("the saved copy is damaged"))?;
         bundle.seek(SeekFrom::Start(offset))?;
@@ -105,9 +109,19 @@ impl Store {
         self.directory.metadata().ok().as_ref().map(stamp::identity)
     }
 
-    /// Removes a content's name. Its bytes stay in a bundle that has other names, until that is written anew.
+    /// Removes a content at once. Its bundle may have other names, so its bytes are overwritten there.
     pub fn forget(&self, digest: &str) {
+        let _ = self.overwrite(digest);
         let _ = fs::remove_file(self.directory.join(digest));
+    }
+
+    fn overwrite(&self, digest: &str) -> io::Result<u64> {
+        // A sandbox can write here, so a link must not lead us to another file.
+        let flags = OFlags::RDWR | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let bundle = rustix::fs::open(self.directory.join(digest), flags, Mode::empty())?;
+        let (mut bundle, size) = self.at_content(bundle.into(), digest)?;
+        let size = size.min(bundle.metadata()?.len());
+        io::copy(&mut io::repeat(0).take(size), &mut bundle)
     }
 
     /// The size of each content.

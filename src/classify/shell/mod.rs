@@ -17,6 +17,7 @@
 mod commits;
 mod directories;
 mod expand;
+mod filters;
 mod find;
 mod named;
 mod other;

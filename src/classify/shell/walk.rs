@@ -20,6 +20,7 @@ use std::rc::Rc;
 use super::commits::PendingCommits;
 use super::directories::Directories;
 use super::expand::{Expansion, MAX_EXPANSION};
+use super::filters::passes_lines_on;
 use super::find::Search;
 use super::named::NamedFiles;
 use super::parser::{self, Unreadable};
@@ -31,9 +32,6 @@ use crate::argv::{DYNAMIC, DYNAMIC_WORD};
 use crate::classify::{Assessment, Canonical, Classifier, Finding};
 use crate::model::{Fate, Footprint, Location, Tool};
 use crate::text::last_name;
-
-/// Filters that only drop or reorder lines, so that `find … | grep x | xargs rm` still deletes only what find found.
-const PASS_LINES_ON: [&str; 6] = ["egrep", "grep", "head", "sort", "tail", "uniq"];
 
 /// What is known of the shell at one command. Parameters of this type are named `scope`.
 #[derive(Clone)]
@@ -390,11 +388,12 @@ impl<'a> Walker<'a> {
         let mut piped_search = None;
         for stage in stages {
             // In a longer stage, other commands may print or read too.
-            let program = match &stage[..] {
-                [Node::Simple(simple)] => simple.program_name(),
+            let only_command = match &stage[..] {
+                [Node::Simple(simple)] => Some(simple),
                 _ => None,
             };
-            if program.is_some_and(|name| PASS_LINES_ON.contains(&name)) {
+            let program = only_command.and_then(Simple::program_name);
+            if only_command.is_some_and(passes_lines_on) {
                 self.subshell(stage, scope);
                 continue;
             }
@@ -578,8 +577,12 @@ impl<'a> Walker<'a> {
         assigned
             .into_iter()
             .for_each(|(name, value)| self.export(name, value, &mut inner));
+        let exported_before = inner.location.variables.len();
         self.deeper(&mut inner, |walker, scope| walker.command(&words, scope));
-        // Only the shell's own commands, such as `cd` and `eval`, change these.
+
+        // Only functions and the shell's own commands, such as `cd` and `eval`, change these.
+        let exported = inner.location.variables.into_iter().skip(exported_before);
+        scope.location.variables.extend(exported);
         (scope.location.folder, scope.parameters) = (inner.location.folder, inner.parameters);
         scope.directories = inner.directories;
         scope.keeps_path &= inner.keeps_path || !simple.assignments.is_empty();

@@ -52,6 +52,25 @@ fn what_the_hosts_settings_hide_stays_out_of_the_store() {
 }
 
 #[test]
+fn a_file_that_is_hidden_later_leaves_the_store() {
+    let world = World::new();
+    let work = world.repository("work");
+    let host = Played::in_directory("claude", world, work, &operators_work());
+    host.shell("touch first");
+
+    let settings = json!({"permissions": {"deny": ["Read(.env)"]}});
+    write(
+        host.world.home.join(".claude/settings.json"),
+        settings.to_string(),
+    );
+    host.shell("sh tidy.sh");
+
+    host.world.assert_not_stored(SECRET);
+    host.cli("undo -- notes.md").ok();
+    assert_eq!(host.sh("cat notes.md"), "mine");
+}
+
+#[test]
 fn what_a_flag_hides_stays_out_of_the_sessions_checkpoints_and_the_hooks() {
     let world = World::new();
     let work = world.repository("work");
