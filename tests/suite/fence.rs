@@ -227,7 +227,12 @@ fn a_start_up_file_cannot_swap_in_the_operators_token() {
 
     let export = format!("export GH_TOKEN={OPERATOR_TOKEN}");
     write(world.home.join(".zshenv"), export);
-    in_zsh()
+    in_zsh().ok();
+    github.assert_only("bot");
+
+    world
+        .cli(&work, "run -- zsh -c '. ~/.zshenv; gh api user'")
+        .finish()
         .code(77)
         .says("another token")
         .hides(OPERATOR_TOKEN);
