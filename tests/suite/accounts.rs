@@ -210,7 +210,8 @@ fn an_account_has_the_default_policy_and_strict_transfers() {
     world
         .cli(&work, "tool gh --account review -- repo delete o/r")
         .finish()
-        .code(77);
+        .code(77)
+        .says("gh.repo.delete");
 }
 
 #[test]
@@ -235,7 +236,7 @@ fn an_accounts_login_is_checked_on_every_call() {
     let hosts = format!("github.com:\n    oauth_token: {OPERATOR_TOKEN}\n");
     write(world.root.join("fleet/gh/hosts.yml"), hosts);
 
-    call().code(77);
+    call().code(77).says("belongs to operator");
 }
 
 #[test]

@@ -279,7 +279,8 @@ fn with_no_agent_the_default_policy_holds() {
     world
         .shim(&work, "git push -f origin feature")
         .finish()
-        .code(77);
+        .code(77)
+        .says("git.push.force");
 }
 
 #[test]
@@ -353,7 +354,7 @@ fn a_session_cannot_widen_its_rights() {
         "agent-system task advance x",
         "env -u AGENT_SYSTEM_SESSION agent-system install",
     ] {
-        inside(widening).code(77);
+        inside(widening).code(77).says("is refused in");
     }
 }
 
@@ -497,7 +498,11 @@ fn a_refusal_says_what_why_and_who_decides() {
     let work = world.fixture("fixture");
     world.install(&work, BOT);
     world.real_git(&work, "switch -qm feature");
-    let refusal = world.shim(&work, "git push --force").finish().code(77);
+    let refusal = world
+        .shim(&work, "git push --force")
+        .finish()
+        .code(77)
+        .says("git.push.force");
     assert_eq!(refusal.stdout, "");
     assert_eq!(
         refusal.stderr,

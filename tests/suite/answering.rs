@@ -102,7 +102,8 @@ fn wait_ends_with_75_at_its_time_limit() {
     world
         .session(&work, "", &format!("agent-system wait {id} --timeout 0"))
         .finish()
-        .code(75);
+        .code(75)
+        .says("not been answered");
 }
 
 #[test]
@@ -154,7 +155,11 @@ fn always_never_lifts_a_denial() {
 
     world.install(&work, BOT);
 
-    world.shim(&work, PRUNE).finish().code(77);
+    world
+        .shim(&work, PRUNE)
+        .finish()
+        .code(77)
+        .says("git.gc.prune");
 }
 
 #[test]
@@ -221,7 +226,11 @@ fn a_question_that_was_left_open_does_not_overrule_a_denial() {
     screen.press(&["y", "Enter"]);
 
     screen.shows("EXIT");
-    world.shim(&work, "git gc --prune=now").finish().code(77);
+    world
+        .shim(&work, "git gc --prune=now")
+        .finish()
+        .code(77)
+        .says("the operator denied");
 }
 
 /// The requests of `bot` and of `other`, and the workspace of `bot`.

@@ -186,7 +186,7 @@ fn a_family_grant_covers_its_family_and_no_other() {
     grant
         .run("git push origin main; git push origin main:new")
         .ok();
-    grant.run("git commit -am x").code(75);
+    grant.run("git commit -am x").code(75).says("git.commit");
 }
 
 #[test]
@@ -195,7 +195,7 @@ fn a_family_grant_covers_no_other_session() {
 
     grant.session = grant.world.sh(&grant.work, "agent-system shellenv");
 
-    grant.run("git push origin main").code(75);
+    grant.run("git push origin main").code(75).says("git.push");
 }
 
 #[test]
@@ -206,7 +206,10 @@ fn a_destructive_variant_of_a_family_is_approved_only_once() {
     approve(&grant.world, &asked, "--session").says("this command once");
 
     grant.run("git push -f origin feature").ok();
-    grant.run("git push -f origin feature").code(75);
+    grant
+        .run("git push -f origin feature")
+        .code(75)
+        .says("git.push.force");
 }
 
 #[test]
@@ -216,7 +219,8 @@ fn full_mode_lifts_no_denial() {
     world
         .session(&work, "--approvals full", "git config --global a.b c")
         .finish()
-        .code(77);
+        .code(77)
+        .says("git.config.global");
 }
 
 #[test]
@@ -235,7 +239,8 @@ fn full_mode_is_chosen_at_launch_and_by_no_variable() {
         .shim(&work, "git reset --hard")
         .env("AGENT_SYSTEM_SESSION", full.text())
         .finish()
-        .code(75);
+        .code(75)
+        .says("git.reset.hard");
     for attempt in [
         format!("AGENT_SYSTEM_SESSION={}", full.text()),
         "AGENT_SYSTEM_SESSION=full AGENT_SYSTEM_APPROVALS=full".to_owned(),
@@ -243,7 +248,8 @@ fn full_mode_is_chosen_at_launch_and_by_no_variable() {
         world
             .session(&work, "", &format!("{attempt} git reset --hard"))
             .finish()
-            .code(75);
+            .code(75)
+            .says("git.reset.hard");
     }
 }
 
@@ -318,7 +324,7 @@ fn after_three_calls() -> (World, PathBuf) {
             ),
         )
         .finish()
-        .code(77);
+        .code(77).says("git.branch.force-delete");
     (world, work)
 }
 
@@ -380,7 +386,11 @@ fn the_log_is_bounded() {
     for _ in 0..2 {
         write(&file, "x".repeat(4 << 20));
         in_parallel(&[(); 8], 8, |()| {
-            world.shim(&work, "git branch -D x").finish().code(77)
+            world
+                .shim(&work, "git branch -D x")
+                .finish()
+                .code(77)
+                .says("git.branch.force-delete")
         });
         assert_eq!(read(&file).lines().count(), 8);
     }

@@ -525,7 +525,9 @@ fn a_push_to_another_host_is_an_ordinary_one_with_the_operators_credential() {
         world.organisation_file(),
         "deny: {rules: [git.push.other-host]}",
     );
-    as_me(&world, &work, push).code(77);
+    as_me(&world, &work, push)
+        .code(77)
+        .says("git.push.other-host");
     assert_only_pull_requests_were_read(&github);
 }
 
@@ -595,7 +597,11 @@ fn a_gh_alias_is_judged_as_what_it_stands_for() {
         .code(77)
         .says("[]")
         .hides(OPERATOR_TOKEN);
-    world.session(&work, "", "gh get user").finish().code(77);
+    world
+        .session(&work, "", "gh get user")
+        .finish()
+        .code(77)
+        .says("gh.extension");
 
     for (line, is_stopped) in [("gh one $N && gh twice x", false), ("true; gh drop", true)] {
         let event = hooks::event("codex", &work, line).to_string();

@@ -94,7 +94,8 @@ fn the_operators_global_configuration_is_not_written() {
     world
         .shim(&work, "git config --global user.name X")
         .finish()
-        .code(77);
+        .code(77)
+        .says("git.config.global");
 
     assert_eq!(read(world.home.join(".gitconfig")), global);
 }

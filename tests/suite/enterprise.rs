@@ -62,7 +62,11 @@ fn a_call_that_is_aimed_elsewhere_is_refused_and_sent_nowhere() {
             format!("gh issue close 1 -R {other}/o/r"),
             format!("gh issue close https://{other}/o/r/issues/1"),
         ] {
-            world.session(&work, "", &line).finish().code(77);
+            world
+                .session(&work, "", &line)
+                .finish()
+                .code(77)
+                .says("names a host");
         }
         assert_eq!(github.take_lines(), [""; 0]);
     }

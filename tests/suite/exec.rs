@@ -184,7 +184,9 @@ fn beside_another_wrapper_the_real_tool_runs_once_and_policy_applies() {
             };
             run("status").ok().says("On branch main");
             assert_eq!(runs(), 1, "{path:?}");
-            run("config --global a.b c").code(77);
+            run("config --global a.b c")
+                .code(77)
+                .says("git.config.global");
         }
     }
 }
@@ -229,16 +231,19 @@ fn fifty_thousand_arguments_are_judged() {
         .shim(&work, "git push origin")
         .args(many("+b"))
         .finish()
-        .code(77);
+        .code(77)
+        .says("git.push.force");
     assert!(refusal.stderr.len() < 2000);
     world
         .shim(&work, "git branch -D")
         .args(many("b"))
         .finish()
-        .code(77);
+        .code(77)
+        .says("git.branch.force-delete");
     world
         .shim(&work, "gh api -X DELETE repos/o/r")
         .args(many("-fk="))
         .finish()
-        .code(77);
+        .code(77)
+        .says("gh.repo.delete");
 }

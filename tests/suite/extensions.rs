@@ -53,7 +53,11 @@ fn its_own_calls_are_judged() {
     }
 
     let by_variable = "gh helper '$GH_PATH repo delete o/r --yes'";
-    world.session(&work, "", by_variable).finish().code(77);
+    world
+        .session(&work, "", by_variable)
+        .finish()
+        .code(77)
+        .says("gh.repo.delete");
 
     let lines = github.take_lines();
     assert!(lines.iter().all(|line| line == "GET /user"), "{lines:?}");

@@ -72,7 +72,10 @@ fn a_refusal_a_missing_token_and_help_make_no_request() {
     without_token("gh repo delete o/r --yes")
         .code(77)
         .says("gh.repo.delete");
-    without_token("gh auth token").code(77).hides("ghp_");
+    without_token("gh auth token")
+        .code(77)
+        .says("gh.token.show")
+        .hides("ghp_");
     without_token("gh pr list -R o/r")
         .code(78)
         .says("BOT_TOKEN");
@@ -89,7 +92,8 @@ fn a_refusal_a_missing_token_and_help_make_no_request() {
         .shim(&work, "gh pr close 1")
         .env("GH_REPO", "acme.ghe.com/o/r")
         .finish()
-        .code(77);
+        .code(77)
+        .says("names a host");
     assert!(github.take().is_empty());
 }
 
@@ -189,7 +193,8 @@ fn an_apps_token_is_checked_through_graphql() {
         .shim(&work, "gh api meta")
         .env("GITHUB_TOKEN", OPERATOR_TOKEN)
         .finish()
-        .code(77);
+        .code(77)
+        .says("belongs to operator");
 }
 
 #[test]
@@ -241,7 +246,8 @@ fn no_part_of_a_token_shows() {
         .shim(&work, "gh api meta --jq env.COPY")
         .env("COPY", token)
         .finish()
-        .code(77);
+        .code(77)
+        .says("gh.token.show");
 }
 
 #[test]
@@ -255,7 +261,9 @@ fn the_embedded_agent_needs_no_manifest() {
             .finish()
     };
     assert_eq!(session("gh api user --jq .login").ok().text(), "bot");
-    session("gh repo delete o/r --yes").code(75);
+    session("gh repo delete o/r --yes")
+        .code(75)
+        .says("gh.repo.delete");
     assert_eq!(github.take_lines(), ["GET /user"]);
 }
 
@@ -325,7 +333,8 @@ fn ghs_git_children_run_as_the_agent_and_what_they_discard_is_saved() {
         .shim(&work, "git branch -D topic")
         .env("AGENT_SYSTEM_UNDER_GH", "1")
         .finish()
-        .code(77);
+        .code(77)
+        .says("git.branch.force-delete");
     world
         .shim(&world.root, "gh --agent bot repo clone o/r copy")
         .finish()

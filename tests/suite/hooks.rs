@@ -116,12 +116,16 @@ fn the_hosts_own_prompt_is_approval_enough_and_a_declined_one_leaves_nothing() {
             ),
             (&json!("ask"), &json!(5))
         );
-        shell(&world, &work, line).code(75);
+        shell(&world, &work, line).code(75).says("git.reset.hard");
         let approved = answer["updatedInput"]["command"].as_str().unwrap();
         world.assert_not_stored(word_after(approved, "=").trim_end_matches(".$$;"));
-        shell(&world, &work, &approved.replace("reset --hard", "clean -f")).code(75);
+        shell(&world, &work, &approved.replace("reset --hard", "clean -f"))
+            .code(75)
+            .says("git.clean");
         shell(&world, &work, approved).ok();
-        shell(&world, &work, approved).code(75);
+        shell(&world, &work, approved)
+            .code(75)
+            .says("git.reset.hard");
     }
     let mut unattended = event("claude", &work, "git reset --hard");
     unattended["permission_mode"] = "bypassPermissions".into();
@@ -230,7 +234,9 @@ fn other_hosts_get_a_request_and_one_approval_is_enough() {
         assert_eq!(decide(&world, host, &work, line), None);
         shell(&world, &work, line).ok();
         assert_eq!(decide(&world, host, &work, line).unwrap().0, "deny");
-        shell(&world, &work, "git reset --hard").code(75);
+        shell(&world, &work, "git reset --hard")
+            .code(75)
+            .says("git.reset.hard");
         world.cli(&work, "undo").finish().ok();
         assert_eq!(read(work.join("a.txt")), host);
     }

@@ -29,7 +29,8 @@ fn a_session_works_with_its_state_in_application_support() {
     world
         .session(&work, "", "git gc --prune=now")
         .finish()
-        .code(77);
+        .code(77)
+        .says("git.gc.prune");
     let past_the_shim = format!("{} commit --allow-empty -m x", real_git().display());
     world.session(&work, "", &past_the_shim).finish().fails();
     let checked = world.cli(&work, "doctor").finish();

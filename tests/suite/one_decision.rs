@@ -235,7 +235,8 @@ fn the_accepted_copy_goes_on_when_the_manifest_is_gone_or_edited() {
         world
             .shim(&work, "gh api -X DELETE repos/o/r")
             .finish()
-            .code(77);
+            .code(77)
+            .says("gh.repo.delete");
         world.cli(&work, "doctor").finish().says("agent.yaml");
         github.assert_only("bot");
     }
@@ -271,7 +272,7 @@ fn git_dir_leads_to_the_workspaces_agent() {
     let mut shim = world.shim(&world.root, "git reset --hard");
     shim.env("GIT_DIR", "work/.git")
         .env("GIT_WORK_TREE", "work");
-    shim.finish().code(77);
+    shim.finish().code(77).says("git.reset.hard");
 
     let line = "GIT_DIR=work/.git GIT_WORK_TREE=work git reset --hard";
     assert_eq!(world.explain_line(&world.root, line)["decision"], "deny");
@@ -287,7 +288,8 @@ fn an_organisation_that_denies_writes_keeps_snapshots_and_allows_a_dry_run() {
     );
 
     desk.cli(&format!("snapshots --delete {}", desk.latest()))
-        .code(77);
+        .code(77)
+        .says("git.write");
 
     desk.undo("--dry-run").ok().says("a.txt");
 }

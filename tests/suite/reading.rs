@@ -99,7 +99,11 @@ fn a_terminal_gets_headers_local_times_and_colour_unless_it_wants_none() {
     world.set("TERM", "xterm");
     world.set("TZ", "XXX-13:47");
     let work = world.workspace("");
-    world.shim(&work, "git reset --hard").finish().code(77);
+    world
+        .shim(&work, "git reset --hard")
+        .finish()
+        .code(77)
+        .says("git.reset.hard");
     let stored: jiff::Timestamp = world.list("log")[0]["time"]
         .as_str()
         .unwrap()

@@ -121,7 +121,11 @@ mod in_pid_namespaces {
             .session(&work, "--approvals full", &script)
             .finish()
             .ok();
-        world.session(&work, "", &script).finish().code(75);
+        world
+            .session(&work, "", &script)
+            .finish()
+            .code(75)
+            .says("git.gc.prune");
     }
 
     #[test]

@@ -140,7 +140,8 @@ fn an_agent_cannot_choose_for_itself() {
         world
             .session(&work, "", &format!("agent-system run {flag} -- true"))
             .finish()
-            .code(77);
+            .code(77)
+            .says("is refused in");
     }
 }
 
@@ -177,7 +178,8 @@ fn a_manifest_holds_for_a_session_as_it_was_at_the_start() {
     world
         .session(&work, "--manifest ../ci.yaml", script)
         .finish()
-        .code(77);
+        .code(77)
+        .says("gh.repo.delete");
 
     assert_eq!(world.real_git(&work, "log -1 --format=%an"), "Bot");
     github.assert_only("bot");

@@ -53,7 +53,8 @@ fn the_clone_has_the_agents_policy() {
     desk.world
         .shim(&clone, "git reset --hard")
         .finish()
-        .code(77);
+        .code(77)
+        .says("git.reset.hard");
 }
 
 #[test]
@@ -344,7 +345,9 @@ fn an_agent_cannot_drop_a_task_that_is_not_its_own() {
     let desk = Desk::new();
     desk.task("start t --repo ../origin").ok();
 
-    desk.as_agent("agent-system task drop t").code(77);
+    desk.as_agent("agent-system task drop t")
+        .code(77)
+        .says("bound to one agent");
 }
 
 #[test]

@@ -217,7 +217,8 @@ fn it_asks_on_a_terminal_and_changes_nothing_without_a_yes() {
     world
         .session(&world.home, "", "agent-system enable --yes")
         .finish()
-        .code(77);
+        .code(77)
+        .says("is for the operator");
     assert_eq!(everything(&world), before);
 
     on_terminal(world.cli(&world.home, "enable"), "\nboss\ncontributor\ny\n").ok();

@@ -23,7 +23,9 @@ fn each_id_is_a_session_and_a_workspaces_manifest_comes_first() {
         .shell("gh issue close 1 -R o/r")
         .code(77)
         .says("gh.issue.write");
-    one.shell("agent-system disable").code(77);
+    one.shell("agent-system disable")
+        .code(77)
+        .says("is for the operator");
 
     let sessions = status(&world)["sessions"].clone();
     assert_eq!(
@@ -137,7 +139,7 @@ fn the_person_is_told_of_each_request_once_whoever_made_it() {
     );
 
     write(work.join("script"), "git reflog expire --expire=now --all");
-    claude.shell("sh script").code(75);
+    claude.shell("sh script").code(75).says("git.reflog.expire");
     let after = || {
         claude.send(
             "PostToolUseFailure",
@@ -172,7 +174,9 @@ fn a_second_session_is_announced_and_a_job_gets_the_report_of_one_that_ends() {
     let short_id = status(&world)["sessions"][0]["id"].clone();
     assert!(start(&other).contains(short_id.as_str().unwrap()));
 
-    one.shell("git gc --prune=now").code(75);
+    one.shell("git gc --prune=now")
+        .code(75)
+        .says("git.gc.prune");
     one.send("SessionEnd", "", json!({}));
     assert!(read(&summary).contains("git gc --prune=now"));
 }
@@ -227,7 +231,8 @@ fn a_nested_run_joins_unless_it_widens() {
         "--approvals guarded",
         "git gc --prune=now",
     )
-    .code(75);
+    .code(75)
+    .says("git.gc.prune");
     for (outer, inner) in [
         ("", "--as-me"),
         ("", "--observe"),

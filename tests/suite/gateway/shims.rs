@@ -106,9 +106,15 @@ fn a_session_can_neither_start_a_gateway_nor_claim_one() {
     let (world, github, work) = operators_machine("");
     let run = |script: &str| world.session(&work, "", script).finish();
 
-    run("agent-system gateway --share ../share").code(77);
-    run("agent-system run --gateway -- true").code(77);
-    run("AGENT_SYSTEM_GATEWAY=1 gh api -X DELETE repos/o/r").code(77);
+    run("agent-system gateway --share ../share")
+        .code(77)
+        .says("is for the operator");
+    run("agent-system run --gateway -- true")
+        .code(77)
+        .says("is refused in");
+    run("AGENT_SYSTEM_GATEWAY=1 gh api -X DELETE repos/o/r")
+        .code(77)
+        .says("gh.repo.delete");
     run("AGENT_SYSTEM_GATEWAY=gateway-1 gh api -X DELETE repos/o/r").fails();
 
     assert!(github.take().iter().all(|it| it.login.is_none()));
@@ -138,7 +144,8 @@ fn shims_in_a_box_save_work_and_leave_github_to_the_gateway() {
     with_shims(
         "API_KEY=k9Xq2LmZ7vB4nR8tW1yC gh api repos/o/r/issues -f title=k9Xq2LmZ7vB4nR8tW1yC",
     )
-    .code(75);
+    .code(75)
+    .says("secret.exposed");
 
     let outside: Vec<String> = scene
         .logged()

@@ -167,7 +167,11 @@ fn a_lease_that_drops_a_colleagues_commit_asks_and_names_it() {
     push_colleagues_commit(&world, &work);
 
     let script = "git reset -q --hard HEAD~1; git push --force-with-lease";
-    let push = world.session(&work, "", script).finish().code(75);
+    let push = world
+        .session(&work, "", script)
+        .finish()
+        .code(75)
+        .says("git.push.force-with-lease");
 
     let at_stake = "\"Fix the parser\" by Ann";
     push.says("origin/topic, 1 commit").says(at_stake);

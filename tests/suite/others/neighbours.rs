@@ -120,7 +120,11 @@ fn taking_a_live_sessions_work_names_it_and_the_way_on() {
             "a.txt, src/new.txt",
         ),
     ] {
-        let asked = world.session(&work, BOB, line).finish().code(75);
+        let asked = world
+            .session(&work, BOB, line)
+            .finish()
+            .code(75)
+            .says("git.others-work");
         asked
             .says(&format!(
                 "it would {verb} the uncommitted work of the live session Ann ("

@@ -76,7 +76,8 @@ fn a_push_to_a_merged_pull_request_names_it_and_its_advice_works() {
 
     let asked = clone
         .session("echo 2 >u; git add u; git commit -qm two; git push")
-        .code(75);
+        .code(75)
+        .says("git.push.merged");
 
     let asked = asked
         .says("pull request o/r#7, which is already merged (https://github.com/o/r/pull/7)")

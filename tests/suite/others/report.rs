@@ -162,7 +162,8 @@ fn the_request_of_an_ended_session_is_marked_and_approve_runs_it_as_that_agent()
             "git push -qf origin feature",
         )
         .finish()
-        .code(75);
+        .code(75)
+        .says("git.push.force");
     let id = request_id(&asked.hides("operator:").hides("manifest").stderr);
 
     assert_eq!(world.list("requests")[0]["is_live"], false);

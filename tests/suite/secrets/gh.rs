@@ -136,7 +136,8 @@ fn an_approval_sends_that_secret_and_no_other() {
         .shim(&work, &line)
         .env("API_KEY", "an0ther-s3cret")
         .finish()
-        .code(75);
+        .code(75)
+        .says("secret.exposed");
 
     write(work.join("body.md"), PASSWORD);
     world.shim(&work, &line).finish().ok();
@@ -167,7 +168,11 @@ fn a_shape_asks_until_its_id_is_allowed() {
     let (world, _github, work) = project("");
     let line = format!("{POST} -f body={STRANGERS_TOKEN}");
 
-    let asked = world.shim(&work, &line).finish().code(75);
+    let asked = world
+        .shim(&work, &line)
+        .finish()
+        .code(75)
+        .says("secret.suspected");
     asked.says("what looks like a GitHub token, in the argument of --raw-field (secret.suspected)");
 
     let rules = "  policy: {rules: {secret.suspected: allow}}";

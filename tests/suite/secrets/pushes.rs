@@ -90,7 +90,12 @@ fn following_the_advice_lets_the_push_through() {
     let (world, github, work) = project("");
     world.sh(&work, "echo 1 >a.txt; git commit -qam before; git add -f .env; git commit -qm all; echo 2 >b.txt; git commit -qam after");
 
-    let refusal = world.shim(&work, PUSH).finish().code(77).hides(PASSWORD);
+    let refusal = world
+        .shim(&work, PUSH)
+        .finish()
+        .code(77)
+        .says("secret.exposed")
+        .hides(PASSWORD);
     let base = word_after(&refusal.stderr, "git reset --soft ");
     let script =
         format!("git reset --soft {base}; git rm -q --cached .env; git commit -qm after; {PUSH}");

@@ -32,7 +32,11 @@ fn stale_branches_hide_nothing_at(url: &str) {
     world.real_git(&work, &format!("remote set-url origin {url}"));
     assert_eq!(world.explain(&work, PUSH)["decision"], "allow");
 
-    let asked = world.shim(&work, PUSH).finish().code(75);
+    let asked = world
+        .shim(&work, PUSH)
+        .finish()
+        .code(75)
+        .says("secret.exposed");
     let asked = asked
         .says("(secret.exposed)")
         .says("DB_PASSWORD from .env, in settings.py:2")
@@ -124,7 +128,11 @@ fn the_token_that_git_was_handed_is_a_credential() {
         "git commit -q --allow-empty -m $(store); git update-ref refs/remotes/origin/main HEAD",
     );
 
-    let refused = world.shim(&work, PUSH).finish().code(77);
+    let refused = world
+        .shim(&work, PUSH)
+        .finish()
+        .code(77)
+        .says("secret.credential");
     refused.says("(secret.credential)").hides(STORED);
     assert!(!has_topic(&world, &github.repositories.join("o/r.git")));
 }
