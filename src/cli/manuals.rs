@@ -5,7 +5,6 @@ use std::path::Path;
 use clap::CommandFactory;
 
 use super::args::Cli;
-use super::help;
 use super::output::print;
 use crate::failure::{AtPath, Result};
 
@@ -17,6 +16,6 @@ pub(super) fn completions(shell: clap_complete::Shell) -> Result<()> {
 
 pub(super) fn man_pages(folder: &Path) -> Result<()> {
     std::fs::create_dir_all(folder)
-        .and_then(|()| clap_mangen::generate_to(help::command(), folder))
+        .and_then(|()| clap_mangen::generate_to(Cli::command(), folder))
         .at("write to", folder)
 }

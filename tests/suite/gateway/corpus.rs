@@ -132,6 +132,10 @@ fn compare_gh(scene: &Scene, case: &Value) -> Option<(String, Option<String>)> {
         "run watch",
         "gh preview",
     ];
+    // This reads from Sigstore, to which a box has no way without `--allow-host`.
+    if line.contains("attestation trusted-root") {
+        return None;
+    }
     if rules.iter().any(|it| LOCAL_RULES.contains(it)) || waits.iter().any(|it| line.contains(it)) {
         return None;
     }
