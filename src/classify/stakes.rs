@@ -9,6 +9,7 @@ use manifest_schema::Class;
 
 use super::git::rules as git;
 use super::{Assessment, Canonical, Classifier, Commit, Effect, Finding, Transfer, narrower};
+use crate::argv::DYNAMIC;
 use crate::model::{Direction, Footprint, Location, RepositoryAddress, Stakes, Tool};
 use crate::{text, url};
 
@@ -18,7 +19,11 @@ const NAMED_COMMITS: usize = 3;
 impl Assessment {
     /// What it can change on this machine, and where. Empty if it only reads or only adds.
     pub fn footprints(&self) -> Vec<(Location, Footprint)> {
-        self.footprints.clone()
+        self.footprints
+            .iter()
+            .cloned()
+            .map(without_computed_words)
+            .collect()
     }
 
     pub(super) fn may_change(&mut self, location: &Location, footprint: Footprint) {
@@ -98,6 +103,29 @@ impl Assessment {
             branch.stakes = Stakes::Scratch;
         }
     }
+}
+
+/// A footprint as a step can use it. In a pattern, a word that the shell has yet to compute could be any. A path or a
+/// revision with such a word cannot be looked up, and is left out.
+pub(super) fn without_computed_words(
+    (location, mut footprint): (Location, Footprint),
+) -> (Location, Footprint) {
+    match &mut footprint {
+        Footprint::Refs(patterns)
+        | Footprint::Untracked {
+            pathspecs: patterns,
+            ..
+        } => {
+            for pattern in patterns {
+                *pattern = pattern.replace(DYNAMIC, "*");
+            }
+        }
+        Footprint::Paths(_, names) | Footprint::WorkTree(names) => {
+            names.retain(|name| !name.contains(DYNAMIC));
+        }
+        _ => {}
+    }
+    (location, footprint)
 }
 
 impl Classifier<'_> {

@@ -16,7 +16,8 @@ use crate::agent::session::{self, Binding};
 use crate::agent::{Agent, Choice, Search, variables};
 use crate::classify::ConfigFacts;
 use crate::context::{self, Context};
-use crate::credentials::{self, AllowedStep, Credentials, Step, broker};
+use crate::credentials::brokering;
+use crate::credentials::{self, AllowedStep, Credentials, Step};
 use crate::failure::{AtPath, Failure, Result, say};
 use crate::gateway::share::{self, Share, Variables};
 use crate::gateway::{self, Settings, Tunnels, distrust};
@@ -67,7 +68,7 @@ pub(super) fn run(context: &Context, choice: &Choice, options: &GatewayOptions) 
         .as_ref()
         .is_some_and(|it| it.choices.has_gateway)
     {
-        broker::serve_in_process(&mut context, &agent);
+        brokering::serve_in_process(&mut context, &agent);
     }
     serve(&context, &agent, options)?;
     if !options.for_launch {

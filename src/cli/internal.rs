@@ -4,7 +4,7 @@ use super::output::print;
 use super::{removal, run};
 use crate::agent::Choice;
 use crate::context::Context;
-use crate::credentials::broker;
+use crate::credentials::brokering;
 use crate::failure::Result;
 use crate::hosts::{Host, guarded_shell, hook, lines, mcp};
 use crate::identity::callbacks;
@@ -33,7 +33,7 @@ pub(super) fn run(context: &Context, args: &[String]) -> Option<Result<()>> {
             let tool = Tool::from_program(tool)?;
             mcp::make_call(context, &text::to_path(report), tool, args)
         }
-        ("broker", []) => broker::serve(context),
+        ("broker", []) => brokering::serve(context),
         ("before-removal", []) => removal::prepare(context),
         _ => return None,
     })

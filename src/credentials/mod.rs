@@ -10,6 +10,7 @@
 mod account;
 pub mod app;
 pub mod broker;
+pub mod brokering;
 mod chosen_source;
 mod command;
 pub mod dotenv;

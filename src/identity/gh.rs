@@ -13,6 +13,7 @@ use crate::agent::operators_gh::Alias;
 use crate::agent::{Agent, AgentKind, shims};
 use crate::classify::outgoing::Outgoing;
 use crate::context::Context;
+use crate::credentials::brokering;
 use crate::credentials::{Credentials, Token, broker};
 use crate::failure::{AtPath, Failure, FailureKind, Result};
 use crate::launch::{self, Launch, PreparedCommand};
@@ -211,7 +212,7 @@ impl CallContext<'_> {
 
         let mut prepared = PreparedCommand::from(gh.with_args(args));
         if let Some(token) = &token
-            && broker::has_store(self.agent)
+            && brokering::has_store(self.agent)
             && broker::is_expected(self.context)
         {
             prepared.afterwards = Some(forget_if_rejected(self.context, gh, token));
@@ -299,7 +300,7 @@ impl CallContext<'_> {
         // gh's children do not get 1Password's own credential, and may need the agent's name from it.
         if !broker::is_expected(self.context)
             && !Declaration::of(self.agent).is_literal()
-            && let Some(planned) = broker::Planned::for_agent(self.agent, Vec::new())?
+            && let Some(planned) = brokering::Planned::for_agent(self.agent, Vec::new())?
         {
             gh.set(broker::VARIABLE, planned.address(state));
             planned.start(self.context, self.agent, ProcessId::current())?;

@@ -17,6 +17,7 @@ use crate::agent::session::{self, Approvals, Binding, Session};
 use crate::agent::variables::GH_TOKENS;
 use crate::agent::{Agent, AgentKind, Reference, operators_gh, shims, variables};
 use crate::context::{self, Context};
+use crate::credentials::brokering;
 use crate::credentials::{AllowedStep, Credentials, Step, broker};
 use crate::failure::{Failure, Result};
 use crate::identity::fence;
@@ -192,7 +193,8 @@ fn begin(
     let has_end = owner.or(host).is_some();
     let may_have_broker = !session.choices.has_gateway;
     session.holds_variables = may_have_broker && (!held.is_empty() || !has_end);
-    let broker = broker::Planned::for_agent(&agent, held)?.filter(|_| has_end && may_have_broker);
+    let broker =
+        brokering::Planned::for_agent(&agent, held)?.filter(|_| has_end && may_have_broker);
     session.broker = broker.as_ref().map(|it| it.address(state));
 
     let proof = context::random_hex(16)?;
@@ -271,7 +273,7 @@ pub fn lend_broker(context: &Context, agent: &Agent) -> Result<String> {
         .map(|name| script::assignment(name, None))
         .collect();
 
-    if let Some(broker) = broker::Planned::for_agent(agent, held)? {
+    if let Some(broker) = brokering::Planned::for_agent(agent, held)? {
         script += &script::assignment(broker::VARIABLE, Some(&broker.address(agent.state()?)));
         broker.start(context, agent, ProcessId::ancestry().nth(1))?;
     }

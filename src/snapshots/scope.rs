@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use super::step::RemoteTip;
-use crate::argv::DYNAMIC;
 use crate::context::Context;
 use crate::failure::Result;
 use crate::git::{Repository, STASH};
@@ -248,7 +247,7 @@ impl Reach {
         }
         let directory = real_path(&around.context.absolute(&location.effective_folder()), true);
         if let Footprint::Paths(fate, paths) = footprint {
-            for path in paths.iter().filter(|path| !path.contains(DYNAMIC)) {
+            for path in paths {
                 self.add_path(around, &directory.join(text::to_path(path)), *fate);
             }
             return Ok(());
@@ -298,15 +297,10 @@ impl Reach {
             .unwrap_or(Path::new(""));
         let scope = self.scope(Root::of(&repository));
         match footprint {
-            // A word that the shell has yet to compute could be any.
-            Footprint::Refs(names) => scope
-                .refs
-                .extend(names.iter().map(|name| name.replace(DYNAMIC, "*"))),
+            Footprint::Refs(names) => scope.refs.extend(names.iter().cloned()),
             Footprint::WorkTree(revisions) => {
                 scope.checks_out = true;
-                scope
-                    .revisions
-                    .extend(revisions.iter().filter(|it| !it.contains(DYNAMIC)).cloned());
+                scope.revisions.extend(revisions.iter().cloned());
             }
             Footprint::Untracked {
                 with_ignored,
@@ -377,9 +371,7 @@ fn last_seen_tip(
 /// The paths below which these pathspecs, given in the directory `inside`, can match.
 fn covered_by(inside: &Path, pathspecs: &[String]) -> Vec<String> {
     let is_plain = |it: &String| {
-        !it.starts_with([':', '/'])
-            && !it.contains(['*', '?', '[', '\\', DYNAMIC])
-            && !it.contains("..")
+        !it.starts_with([':', '/']) && !it.contains(['*', '?', '[', '\\']) && !it.contains("..")
     };
     if !pathspecs.iter().all(is_plain) {
         return vec![String::new()];

@@ -29,6 +29,7 @@ use super::tool::{Changes, Made};
 use super::writes::MAX_LOOKS;
 use super::{Command, Script, rules};
 use crate::argv::{DYNAMIC, DYNAMIC_WORD};
+use crate::classify::stakes::without_computed_words;
 use crate::classify::{Assessment, Canonical, Classifier, Finding};
 use crate::model::{Fate, Footprint, Location, Tool};
 use crate::text::last_name;
@@ -221,7 +222,8 @@ impl<'a> Walker<'a> {
             );
         }
 
-        let mut footprints = walker.footprints;
+        let of_programs = walker.footprints.into_iter().map(without_computed_words);
+        let mut footprints = Vec::from_iter(of_programs);
         for command in &walker.commands {
             footprints.extend(command.assessment.footprints());
         }

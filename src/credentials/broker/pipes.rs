@@ -49,12 +49,12 @@ fn new_pipe(path: &Path) -> io::Result<File> {
     OpenOptions::new().read(true).write(true).open(path)
 }
 
-pub(super) fn has_listener(directory: &Path) -> bool {
+pub fn has_listener(directory: &Path) -> bool {
     shim::open_pipe_with_reader(&directory.join(BELL)).is_ok()
 }
 
 /// Puts `question` to the broker in `directory`, and returns its reply.
-pub(super) fn ask(directory: &Path, question: &[u8]) -> io::Result<Vec<u8>> {
+pub fn ask(directory: &Path, question: &[u8]) -> io::Result<Vec<u8>> {
     let mut bell = shim::open_pipe_with_reader(&directory.join(BELL))?;
     let name = context::random_hex(8).map_err(io::Error::other)?;
     let files = Files::named(directory, &name);
@@ -81,13 +81,13 @@ pub(super) fn ask(directory: &Path, question: &[u8]) -> io::Result<Vec<u8>> {
 }
 
 /// The broker's end.
-pub(super) struct Listener {
+pub struct Listener {
     directory: PathBuf,
     bell: BufReader<File>,
 }
 
 /// A question that waits for its reply.
-pub(super) struct Asked {
+pub struct Asked {
     pub question: Vec<u8>,
     reply: File,
 }

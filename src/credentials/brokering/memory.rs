@@ -8,8 +8,8 @@ use std::time::SystemTime;
 
 use secrecy::ExposeSecret;
 
-use super::digest;
 use crate::context::now;
+use crate::credentials::broker::digest;
 use crate::credentials::source::Loaded;
 use crate::failure::Result;
 

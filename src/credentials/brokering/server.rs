@@ -2,17 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
 use std::time::{Duration, Instant, SystemTime};
 
 use shim::ProcessId;
 
 use super::memory::Memory;
-use super::pipes::Listener;
-use super::{Assignment, DIRECTORY, Query, Question, Reply, VARIABLE, onepassword_items, pipes};
+use super::{Assignment, DIRECTORY, onepassword_items};
 use crate::agent::session::Session;
 use crate::agent::{Agent, Choice, Search};
 use crate::context::Context;
+use crate::credentials::broker::pipes::{self, Listener};
+use crate::credentials::broker::{IN_PROCESS, Query, Question, Reply, VARIABLE};
 use crate::credentials::source::Loaded;
 use crate::credentials::{AllowedStep, Credentials, Step, chosen_source, op};
 use crate::failure::{AtPath, Failure, FailureKind, Result};
@@ -80,9 +81,6 @@ pub fn serve(context: &Context) -> Result<()> {
     }
 }
 
-/// A gateway's own. A sandbox could open any pipe that led to it.
-static IN_PROCESS: OnceLock<Mutex<Broker>> = OnceLock::new();
-
 /// Has this process answer the questions that it asks with `context`, which holds the secret variables.
 pub fn serve_in_process(context: &mut Context, agent: &Agent) {
     context.variables.insert(VARIABLE.to_owned(), String::new());
@@ -93,15 +91,13 @@ pub fn serve_in_process(context: &mut Context, agent: &Agent) {
         onepassword_items: onepassword_items(agent),
         memory: Memory::default(),
     };
-    IN_PROCESS.get_or_init(|| broker.into());
+    let broker = Mutex::new(broker);
+    IN_PROCESS
+        .get_or_init(|| Box::new(move |question| Some(broker.lock().ok()?.reply_to(question))));
     // No program that we start inherits this.
     context
         .variables
         .insert(VARIABLE.to_owned(), "in this process".to_owned());
-}
-
-pub(super) fn reply_in_process(question: &[u8]) -> Option<Reply> {
-    Some(IN_PROCESS.get()?.lock().ok()?.reply_to(question))
 }
 
 fn wait_for_end(state: &State, session: Option<&Session>, owner: Option<ProcessId>) {
