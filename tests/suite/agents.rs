@@ -354,7 +354,7 @@ fn a_session_cannot_widen_its_rights() {
         "agent-system task advance x",
         "env -u AGENT_SYSTEM_SESSION agent-system install",
     ] {
-        inside(widening).code(77).says("is refused in");
+        inside(widening).code(77).says("session");
     }
 }
 

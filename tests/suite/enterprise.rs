@@ -66,7 +66,7 @@ fn a_call_that_is_aimed_elsewhere_is_refused_and_sent_nowhere() {
                 .session(&work, "", &line)
                 .finish()
                 .code(77)
-                .says("names a host");
+                .says("other than");
         }
         assert_eq!(github.take_lines(), [""; 0]);
     }
