@@ -4,6 +4,7 @@
 
 mod version_1;
 mod version_2;
+mod version_3;
 
 use std::time::UNIX_EPOCH;
 
