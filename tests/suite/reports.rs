@@ -36,7 +36,10 @@ fn merged(first: Value, second: Value) -> Value {
             }
             fields.into()
         }
-        (first, second) if first.is_null() || first == json!([]) => second,
+        (Value::Array(items), Value::Array(more)) => {
+            json!(Vec::from_iter(items.into_iter().chain(more).reduce(merged)))
+        }
+        (Value::Null, second) => second,
         (first, _) => first,
     }
 }
