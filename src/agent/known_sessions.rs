@@ -68,11 +68,9 @@ pub fn live_session(state: &State, id: &str, own: Option<&Session>) -> Option<Se
 
 /// The line for a session that starts where others are live.
 pub fn others_here(state: &State, session: &Session) -> Option<String> {
-    let place = |it: &Session| it.start_repository.clone().or(it.start_directory.clone());
+    let place = session.start_place()?;
     let mut others = Session::live(state);
-    others.retain(|other| {
-        other.id != session.id && place(other).is_some() && place(other) == place(session)
-    });
+    others.retain(|other| other.id != session.id && other.start_place() == Some(place));
 
     let labels: Vec<String> = others.iter().map(Session::label).collect();
     (!labels.is_empty()).then(|| {

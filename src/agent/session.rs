@@ -176,6 +176,23 @@ impl Session {
         state.remove(&self.file(&format!("hosts/{}", process_key(host))));
     }
 
+    /// Where it began: the work tree, or else the directory.
+    pub fn start_place(&self) -> Option<&str> {
+        self.start_repository
+            .as_deref()
+            .or(self.start_directory.as_deref())
+    }
+
+    /// When it began, in seconds since 1970.
+    pub fn start_seconds(&self) -> Option<u64> {
+        Some(
+            self.started?
+                .duration_since(std::time::UNIX_EPOCH)
+                .ok()?
+                .as_secs(),
+        )
+    }
+
     /// Whether it is known by a host's own id.
     pub fn is_hosts_own(&self) -> bool {
         !self.id.starts_with(|c: char| c.is_ascii_digit()) && !self.id.starts_with(SHELL_PREFIX)

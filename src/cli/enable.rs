@@ -86,10 +86,7 @@ pub(super) fn enable(
             plan.host,
             &[],
         ));
-        report.notes = notes
-            .iter()
-            .map(|note| format!("{}; {}", note.text, note.fix))
-            .collect();
+        report.notes = notes.iter().map(|note| note.in_words()).collect();
 
         summary += &format!("{} is guarded: {}\n", plan.host.title(), coverage.summary);
         summary += &format!("  {}\n", describe(&coverage.enabled.unwrap_or_default()));

@@ -3,7 +3,6 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::time::UNIX_EPOCH;
 
 use serde::Serialize;
 
@@ -80,32 +79,21 @@ pub(super) fn run(context: &Context, output: Output) -> Result<()> {
     output.report_styled(&report, || report.readable(output))
 }
 
-fn in_words(note: &Note) -> String {
-    format!("{}; {}", note.text, note.fix)
-}
-
 fn describe_session(state: &State, session: &Session) -> SessionReport {
     let (mut hosts, mut warnings) = (Vec::new(), Vec::new());
     for host in Host::all() {
         let layers = Layers::of(state, session, host);
         let gaps = layers.gaps();
         hosts.extend((layers.has_any() || !gaps.is_empty()).then_some(host.name()));
-        warnings.extend(gaps.iter().map(in_words));
+        warnings.extend(gaps.iter().map(Note::in_words));
     }
 
-    let work_tree = session
-        .start_repository
-        .as_ref()
-        .or(session.start_directory.as_ref());
-    let started = session
-        .started
-        .and_then(|time| time.duration_since(UNIX_EPOCH).ok());
     SessionReport {
         id: short_id(&session.id),
         name: session.name(),
         hosts,
-        work_tree: work_tree.cloned().unwrap_or_default(),
-        started: started.map(|since| context::timestamp(since.as_secs())),
+        work_tree: session.start_place().unwrap_or_default().to_owned(),
+        started: session.start_seconds().map(context::timestamp),
         warnings,
     }
 }
@@ -126,7 +114,7 @@ fn describe_host(context: &Context, state: &State, host: Host) -> Option<HostRep
     match enabling::coverage(context, state, host) {
         Ok(coverage) => {
             report.enabled = coverage.enabled.is_some();
-            report.warnings = coverage.notes.iter().map(in_words).collect();
+            report.warnings = coverage.notes.iter().map(Note::in_words).collect();
             report.guarded = match &coverage.enabled {
                 Some(enabled) => format!("{}; {}", coverage.summary, enable::describe(enabled)),
                 None => coverage.summary,

@@ -6,7 +6,7 @@
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
 use std::sync::Mutex;
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::{Duration, Instant};
 
 use hyper::body::{Bytes, Incoming};
 use hyper::{Method, Response, StatusCode};
@@ -225,8 +225,7 @@ impl Exchange<'_> {
 /// Under `--as-me` nothing in a commit says who made it. What was written since the session began, and came through
 /// its gateway, is the agent's. What is not noted counts as the operator's, so a failure only leads to a question.
 fn note_authorship(agent: &Agent, mirror: &Mirror, accepted: &[RefUpdate]) -> Option<()> {
-    let started = agent.session.as_ref()?.started?;
-    let start = started.duration_since(UNIX_EPOCH).ok()?.as_secs();
+    let start = agent.session.as_ref()?.start_seconds()?;
     let commits = mirror.commits_since(accepted, start).ok()?;
     authored::note(agent.state().ok()?, agent.runtime, commits.lines(), start).ok()
 }

@@ -1,7 +1,5 @@
 //! Listing commits, and telling the agent's own from anyone else's.
 
-use std::time::UNIX_EPOCH;
-
 use super::authored::Noted;
 use super::{MeansNo, RealFacts};
 use crate::agent::declaration::email_without_secrets;
@@ -119,12 +117,14 @@ impl RealFacts<'_> {
         }
 
         let Some(start) = self
-            .session_start()
-            .and_then(|it| it.duration_since(UNIX_EPOCH).ok())
+            .agent
+            .session
+            .as_ref()
+            .and_then(|it| it.start_seconds())
         else {
             return Ok(false);
         };
-        if commit.time < start.as_secs()
+        if commit.time < start
             || !self
                 .config(location)?
                 .get("user.email")
@@ -132,7 +132,7 @@ impl RealFacts<'_> {
         {
             return Ok(false);
         }
-        if commit.time > start.as_secs() {
+        if commit.time > start {
             return Ok(true);
         }
 

@@ -27,6 +27,12 @@ pub struct Note {
     pub weight: Weight,
 }
 
+impl Note {
+    pub fn in_words(&self) -> String {
+        format!("{}; {}", self.text, self.fix)
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Weight {
     /// Part of the guard, or of the agent's identity, will not be in force.

@@ -173,8 +173,7 @@ impl Visit {
     }
 
     fn tell(&mut self, note: Option<Note>) {
-        self.for_person
-            .extend(note.map(|note| format!("{}; {}", note.text, note.fix)));
+        self.for_person.extend(note.map(|note| note.in_words()));
     }
 
     /// A line has run, so its shell should have left its mark.

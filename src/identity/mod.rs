@@ -58,7 +58,7 @@ use plan::Plan;
 
 use crate::agent::delegation::{self, Delegation};
 use crate::agent::{Agent, AgentKind};
-use crate::classify::Assessment;
+use crate::classify::{Assessment, Surroundings};
 use crate::context::Context;
 use crate::credentials::Credentials;
 use crate::failure::Result;
@@ -156,9 +156,7 @@ impl CallContext<'_> {
 
     /// An environment variable as the command will see it, with what its shell line assigns.
     fn variable(&self, name: &str) -> Option<&str> {
-        let assigned = self.assessment.needs.location.variable(name);
-        assigned
-            .or(self.context.variable(name))
-            .filter(|value| !value.is_empty())
+        self.facts
+            .variable_at(&self.assessment.needs.location, name)
     }
 }

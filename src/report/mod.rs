@@ -296,10 +296,8 @@ impl Records {
 
 /// For the end of a session: puts its report in the job's summary under GitHub Actions, and returns a few lines of it.
 pub fn at_end(context: &Context, state: &State, session: &Session) -> Option<String> {
-    let began = session
-        .started
-        .and_then(|it| it.duration_since(std::time::UNIX_EPOCH).ok());
-    let mut records = Records::read(state, began.map(|it| it.as_secs().saturating_sub(1))).ok()?;
+    let since = session.start_seconds().map(|start| start.saturating_sub(1));
+    let mut records = Records::read(state, since).ok()?;
     records.retain(|id, _| id == Some(&session.id));
 
     let summary = records.summaries(state, &|_| Some(false)).pop()?;
