@@ -151,6 +151,12 @@ fn times() {
 fn memory(megabytes: u64) {
     let served = Served::start(1);
     let (world, work) = (&served.world, &served.work);
+    // Otherwise the mock's own git would spend minutes looking for deltas between random files.
+    let remote = served.github.repositories.join("o/r.git");
+    world.sh(
+        &remote,
+        "git config pack.window 0; git config core.compression 0",
+    );
     let files = format!(
         "for n in $(seq {}); do head -c 50000000 /dev/urandom >f$n; done",
         megabytes / 50

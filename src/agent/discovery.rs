@@ -26,7 +26,7 @@ impl Agent {
 
         let chosen = chosen_reference(context, &state, choice)?;
         if let Some(mut session) = session {
-            if session.id.ends_with(session::UNHOOKED_SUFFIX) {
+            if session.kind() == session::Kind::Unhooked {
                 follow_directory(context, &state, &mut session);
             }
             let agent = match chosen {

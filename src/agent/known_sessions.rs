@@ -1,7 +1,7 @@
 //! Other sessions than our own: what they are called, whether they are live, and acting for one that has ended.
 
 use super::operator_login::OperatorLogin;
-use super::session::{self, Session};
+use super::session::{self, Kind, Session};
 use super::{Choice, Reference};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
@@ -18,10 +18,6 @@ impl Session {
     /// Live or not.
     pub fn find(state: &State, id: &str) -> Option<Self> {
         session::read(state, id).ok()?
-    }
-
-    fn is_shell(&self) -> bool {
-        self.id.starts_with(session::SHELL_PREFIX)
     }
 
     /// What `run --name` called it, or else its agent.
@@ -58,10 +54,10 @@ pub fn mark_as_ended(state: &State, session: &Session) -> Result<()> {
 /// The session `id`, if it is live. A sandbox hides every process outside it, even that of our `own` session. From
 /// there, a session is live until it is known to have ended.
 pub fn live_session(state: &State, id: &str, own: Option<&Session>) -> Option<Session> {
-    let is_in_sandbox = || own.is_some_and(|own| !own.is_shell() && !own.is_live(state));
+    let is_in_sandbox = || own.is_some_and(|own| own.kind() != Kind::Shell && !own.is_live(state));
     match liveness(state, id) {
         Some(true) => Session::find(state, id),
-        None if is_in_sandbox() => Session::find(state, id).filter(|it| !it.is_shell()),
+        None if is_in_sandbox() => Session::find(state, id).filter(|it| it.kind() != Kind::Shell),
         _ => None,
     }
 }

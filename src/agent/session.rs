@@ -8,6 +8,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
@@ -28,9 +29,9 @@ pub const PROOF_VARIABLE: &str = "AGENT_SYSTEM_SESSION_PROOF";
 /// How long the record of a session is kept once its first process has gone.
 const KEPT_SECONDS: u64 = 30 * 24 * 3600;
 /// Begins the id of a session that no process leads.
-pub(super) const SHELL_PREFIX: &str = "shell-";
+const SHELL_PREFIX: &str = "shell-";
 /// Ends the id of the session that takes an enabled host's lines when no other can be started for them.
-pub const UNHOOKED_SUFFIX: &str = "-unhooked";
+const UNHOOKED_SUFFIX: &str = "-unhooked";
 /// In that session it holds the directory where a line began.
 pub const LINE_START_VARIABLE: &str = "AGENT_SYSTEM_LINE_START";
 /// The session's directory on PATH, beside its record.
@@ -110,6 +111,38 @@ pub enum Binding {
         id: String,
         process: Option<ProcessId>,
     },
+}
+
+/// How a session was started, which its id shows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// By `run` or a launcher. The id names the process that leads it.
+    Led,
+    /// By `shellenv`. Nothing can tell when it ends.
+    Shell,
+    /// By an enabled host's hook or line. The id has the host's own.
+    Hosts,
+    /// By `enable`, for all the lines of a host that can start no session.
+    Unhooked,
+}
+
+impl Kind {
+    pub fn of(id: &str) -> Self {
+        if id.starts_with(|c: char| c.is_ascii_digit()) {
+            Self::Led
+        } else if id.starts_with(SHELL_PREFIX) {
+            Self::Shell
+        } else if id.ends_with(UNHOOKED_SUFFIX) {
+            Self::Unhooked
+        } else {
+            Self::Hosts
+        }
+    }
+}
+
+/// The id of a host's [`Kind::Unhooked`] session.
+pub fn unhooked_id(host: &str) -> String {
+    format!("{host}{UNHOOKED_SUFFIX}")
 }
 
 /// How far to go in looking for a session.
@@ -193,9 +226,13 @@ impl Session {
         )
     }
 
-    /// Whether it is known by a host's own id.
+    pub fn kind(&self) -> Kind {
+        Kind::of(&self.id)
+    }
+
+    /// Whether an enabled host has started it by itself, with no launch of ours.
     pub fn is_hosts_own(&self) -> bool {
-        !self.id.starts_with(|c: char| c.is_ascii_digit()) && !self.id.starts_with(SHELL_PREFIX)
+        matches!(self.kind(), Kind::Hosts | Kind::Unhooked)
     }
 
     pub fn is_proved_by(&self, proof: &str) -> bool {
@@ -255,7 +292,7 @@ fn remove_old_records(state: &State) {
         let name = format!("sessions/{id}");
         let is_old = state.age(&name).is_some_and(|age| age > KEPT_SECONDS);
         // A shell that `shellenv` has bound cannot be told from one that has ended.
-        let may_be_in_use = id.starts_with(SHELL_PREFIX) || id.ends_with(UNHOOKED_SUFFIX);
+        let may_be_in_use = matches!(Kind::of(&id), Kind::Shell | Kind::Unhooked);
 
         if is_old && !may_be_in_use && !is_live(state, &id) {
             let _ = std::fs::remove_dir_all(state.path(&name));
@@ -354,6 +391,11 @@ fn state_root_of(record: &Path) -> Option<&Path> {
     record.ancestors().nth(3).filter(|root| root.is_absolute())
 }
 
+/// The ids that the sessions of this process and of each one above it would have. The walk takes a file of `/proc` for
+/// each, and one call may look for its session several times.
+static ANCESTORS: LazyLock<Vec<String>> =
+    LazyLock::new(|| ProcessId::ancestry().map(process_key).collect());
+
 fn find_in_ancestry<'a>(states: &[&'a State]) -> Result<Option<(&'a State, Session)>> {
     let states: Vec<&State> = states
         .iter()
@@ -365,10 +407,9 @@ fn find_in_ancestry<'a>(states: &[&'a State]) -> Result<Option<(&'a State, Sessi
     }
 
     // The outermost wins, so that nothing started inside a session can loosen it.
-    let ancestors: Vec<ProcessId> = ProcessId::ancestry().collect();
-    for process in ancestors.into_iter().rev() {
+    for id in ANCESTORS.iter().rev() {
         for state in &states {
-            if let Some(session) = read(state, &process_key(process))? {
+            if let Some(session) = read(state, id)? {
                 return Ok(Some((state, session)));
             }
         }

@@ -173,7 +173,7 @@ pub struct Assessment {
     pub can_be_hazardous: bool,
     /// It writes to a file or a directory that may be in no repository that it names.
     pub writes_elsewhere: bool,
-    /// Such a call is left alone: it is not logged, and nothing is said about it.
+    /// Every repository that it changes is scratch. `pipeline/scratch.rs` says what follows from that.
     pub touches_only_scratch: bool,
     /// What it does on GitHub is judged, saved and logged by the gateway that it runs behind.
     pub is_left_to_gateway: bool,

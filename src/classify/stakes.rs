@@ -148,6 +148,8 @@ impl Classifier<'_> {
             && with_paths.all(|(location, _)| self.facts.is_scratch(location))
         {
             assessment.touches_only_scratch = true;
+            // A push to a daemon on loopback needs no look-up and no receipt.
+            assessment.pushes.clear();
             assessment.stake_only_scratch();
         }
     }

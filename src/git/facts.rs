@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::authored::Noted;
+use super::remembered::Remembered;
 use super::{Hints, MeansNo, Repo, Repository};
 use crate::agent::declaration::{Declaration, email_without_secrets};
 use crate::agent::{Agent, shims, variables};
@@ -29,14 +30,16 @@ pub struct RealFacts<'a> {
     pub context: &'a Context,
     pub agent: &'a Agent,
     /// What `places` has found out: whether each location is scratch, and the directories that it goes by.
-    pub scratch: RefCell<Vec<(Location, bool)>>,
+    pub scratch: Remembered<bool>,
     pub known_directories: OnceCell<KnownDirectories>,
     /// Each host that ssh was asked about, with GitHub's name if it is an alias for that.
     pub(super) ssh_hosts: RefCell<BTreeMap<String, Option<String>>>,
     pub(super) noted_commits: OnceCell<Noted>,
     host: GitHubHost,
     git: OnceCell<Result<Launch>>,
-    configs: RefCell<Vec<(Location, Result<Rc<Config>>)>>,
+    configs: Remembered<Result<Rc<Config>>>,
+    repositories: Remembered<Option<Repository>>,
+    owned: Remembered<bool>,
     shimmed: [OnceCell<bool>; 2],
     inputs: Inputs,
 }
@@ -52,8 +55,10 @@ impl<'a> RealFacts<'a> {
             agent,
             host: agent.github_host(),
             git: OnceCell::new(),
-            configs: RefCell::default(),
-            scratch: RefCell::default(),
+            configs: Remembered::default(),
+            repositories: Remembered::default(),
+            owned: Remembered::default(),
+            scratch: Remembered::default(),
             ssh_hosts: RefCell::default(),
             noted_commits: OnceCell::new(),
             known_directories: OnceCell::new(),
@@ -105,6 +110,20 @@ impl<'a> RealFacts<'a> {
 
     pub fn repository(&self, location: &Location) -> Result<Option<Repository>> {
         Repository::find(self.context, self.git()?, location)
+    }
+
+    /// [`Repository::near`], which walks up from the directory only once.
+    pub fn repository_near(&self, location: &Location) -> Option<Repository> {
+        self.repositories
+            .get_or_find(location, || Repository::near(self.context, location))
+    }
+
+    /// Whether the agent [owns](Agent::owns) the repository at `location`.
+    pub fn is_agents(&self, location: &Location) -> bool {
+        self.owned.get_or_find(location, || {
+            self.agent
+                .owns(&super::repository_folder(self.context, location))
+        })
     }
 
     /// A file system that keeps no time of birth has nothing new.
@@ -260,18 +279,8 @@ impl ToolFacts for RealFacts<'_> {
 
 impl ConfigFacts for RealFacts<'_> {
     fn config(&self, location: &Location) -> Result<Rc<Config>> {
-        let configs = self.configs.borrow();
-        let mut recent = configs.iter().rev().take(16);
-        if let Some((_, config)) = recent.find(|(known, _)| known == location) {
-            return config.clone();
-        }
-        drop(configs);
-
-        let config = self.repo(location)?.read_config().map(Rc::new);
         self.configs
-            .borrow_mut()
-            .push((location.clone(), config.clone()));
-        config
+            .get_or_find(location, || self.repo(location)?.read_config().map(Rc::new))
     }
 
     fn has_scratch_globals(&self, location: &Location) -> bool {
@@ -330,10 +339,7 @@ impl ConfigFacts for RealFacts<'_> {
     }
 
     fn may_run_hooks(&self, location: &Location) -> bool {
-        self.has_any_hook(
-            &Hints::of(Repository::near(self.context, location)),
-            location,
-        )
+        self.has_any_hook(&Hints::of(self.repository_near(location)), location)
     }
 }
 
@@ -461,8 +467,9 @@ impl HistoryFacts for RealFacts<'_> {
     }
 
     fn is_checked_out(&self, location: &Location, branch: &str) -> bool {
-        let head =
-            Repository::near(self.context, location).map(|it| super::RefFiles::of(&it).head());
+        let head = self
+            .repository_near(location)
+            .map(|it| super::RefFiles::of(&it).head());
         head.and_then(|head| head.branch) == Some(format!("refs/heads/{branch}"))
     }
 

@@ -18,6 +18,7 @@ mod patches;
 mod patterns;
 mod questions;
 mod refs;
+mod remembered;
 pub mod remotes;
 mod repository;
 pub mod ssh;

@@ -93,14 +93,14 @@ pub fn enter(context: &Context, host: Host) -> Result<String> {
     layers.note_shell();
     if !layers.has_hook() {
         let own = Layers::named(&state, &format!("{}{id}", session.id), host);
-        let is_shared = session.id.ends_with(session::UNHOOKED_SUFFIX);
+        let is_shared = session.kind() == session::Kind::Unhooked;
         if let Some(note) = if is_shared { own } else { layers }.report(Gap::Hook) {
             failure::say(&format!("{}. Tell the operator: {}", note.text, note.fix));
         }
     }
 
     let mut commands = format!("{}\n", script::command(&state, &session));
-    if session.id.ends_with(session::UNHOOKED_SUFFIX) {
+    if session.kind() == session::Kind::Unhooked {
         let mut context = context.clone();
         sessions::assume_environment(&mut context, &state, &session)?;
         let agent = Agent::find(&context, &Choice::Implicit, &Search::default())?;

@@ -11,7 +11,7 @@ use super::host::Host;
 use super::launchers;
 use crate::agent::choices::Choices;
 use crate::agent::operator_login::OperatorLogin;
-use crate::agent::session::{self, Binding, Session};
+use crate::agent::session::{self, Binding, Kind, Session};
 use crate::agent::{Agent, AgentKind, Choice, Reference, operators_gh, workspaces};
 use crate::context::Context;
 use crate::credentials::operator;
@@ -169,7 +169,7 @@ fn session_id(host: Host, hosts_id: &str) -> String {
         .all(|it| it.is_ascii_alphanumeric() || b"-_".contains(&it));
     let id = format!("{}-{hosts_id}", host.name());
 
-    match is_plain && hosts_id.len() <= MAX_ID_LENGTH && !id.ends_with(session::UNHOOKED_SUFFIX) {
+    match is_plain && hosts_id.len() <= MAX_ID_LENGTH && Kind::of(&id) == Kind::Hosts {
         true => id,
         false => format!("{}-{}", host.name(), &text::digest([hosts_id])[..32]),
     }
@@ -241,7 +241,7 @@ fn start(
 }
 
 fn unhooked_id(host: Host) -> String {
-    format!("{}{}", host.name(), session::UNHOOKED_SUFFIX)
+    session::unhooked_id(host.name())
 }
 
 /// Starts the session that takes a host's lines where it has run no hook and its sandbox lets none be started.

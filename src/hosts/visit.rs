@@ -23,7 +23,7 @@ pub(super) struct Visit {
     /// With the variables that the host's lines will have, as far as they bear on a verdict.
     pub context: Context,
     pub host: Host,
-    /// `None` for a hook that an earlier release installed, and for a host that gets no session.
+    /// `None` for a host that is not enabled, and for one that gets no session.
     session: Option<(State, Session)>,
     for_person: Vec<String>,
 }

@@ -45,6 +45,7 @@ mod libgit2;
 mod netrc;
 mod plan;
 mod rewrites;
+mod scratch;
 mod signer;
 pub mod signing;
 pub mod ssh;
@@ -95,6 +96,7 @@ impl CallContext<'_> {
             Tool::Gh => self.check_gh(),
             // With no agent, git is left as the operator has set it up.
             Tool::Git if matches!(self.agent.kind, AgentKind::Nobody) => Ok(()),
+            Tool::Git if self.is_in_scratch() => self.check_transfers(),
             Tool::Git => {
                 self.check_author()?;
                 self.check_signing()?;
@@ -139,7 +141,7 @@ impl CallContext<'_> {
         if survey.runs_programs
             && let Some(state) = self.state_for_programs()
         {
-            delivery.for_programs(&plan, state, self.workspace_repository().as_slice())?;
+            delivery.for_programs(&plan, state, self.workspace_repository(&survey).as_slice())?;
             if self.runs_libgit2(&plan)? {
                 delivery.for_libgit2(&plan, state)?;
             }

@@ -15,10 +15,10 @@ use crate::credentials::Credentials;
 use crate::failure::{Failure, Result};
 use crate::launch::TemporaryFiles;
 use crate::model::is_true;
-use crate::{argv, text};
+use crate::{argv, git, text};
 
 /// The setting that names the signing key, as git lists it.
-const KEY: &str = "user.signingkey";
+pub(super) const KEY: &str = "user.signingkey";
 
 /// What a command's own options say about signing. They outrank every setting of ours.
 #[derive(Default)]
@@ -38,7 +38,7 @@ impl CallContext<'_> {
         }
         let options = self.signing_options();
         let is_asked_for = needs.signature || options.switches_on;
-        if (!is_asked_for && options.keys.is_empty()) || self.is_in_scratch() {
+        if !is_asked_for && options.keys.is_empty() {
             return Ok(());
         }
 
@@ -67,16 +67,10 @@ impl CallContext<'_> {
         authors: Option<&Authors>,
         temporary: &mut TemporaryFiles,
     ) -> Result<Option<Signer>> {
-        let commits = self.assessment.needs.authorship >= Authorship::Possible;
-        if let Some(declared) = &self.agent.manifest.git.signing
-            && commits
-            && self.signs_as_agent(&self.own())
+        if self.agent.manifest.git.signing.is_some()
+            && let Some(signer) = self.agents_signer(credentials, &self.own(), temporary)?
         {
-            return Ok(Some(Signer::Agent(Key::load(
-                credentials,
-                declared,
-                temporary,
-            )?)));
+            return Ok(Some(signer));
         }
         if self.is_as_me() {
             return Ok(None);
@@ -85,32 +79,29 @@ impl CallContext<'_> {
             return Ok(Some(Signer::Nobody));
         };
 
-        let config = &authors.own.config;
-        let mut key = self.own_key(&authors.own).map(str::to_owned);
-        let mut format = None;
-        // A test suite signs as it would with no global configuration: by default with its committer's key.
-        if commits && self.is_in_scratch() {
-            key = key.or(authors.people().map(|(_, committer)| committer.to_string()));
-            format = Some(config.get("gpg.format").unwrap_or("openpgp").to_owned());
-        }
+        let key = self.own_key(&authors.own).map(str::to_owned);
+        Ok(Some(Signer::of_repository(key, None, &authors.own.config)))
+    }
 
-        let mut switches = SWITCHES.to_vec();
-        switches.retain(|switch| config.flag(switch) == Some(true));
-        Ok(Some(key.map_or(Signer::Nobody, |key| Signer::Own {
-            key,
-            format,
-            switches,
-        })))
+    /// The agent's declared key, loaded, if the call may commit and that key is the one to sign with.
+    pub(super) fn agents_signer(
+        &self,
+        credentials: &Credentials,
+        own: &Own,
+        temporary: &mut TemporaryFiles,
+    ) -> Result<Option<Signer>> {
+        let commits = self.assessment.needs.authorship >= Authorship::Possible;
+        match &self.agent.manifest.git.signing {
+            Some(declared) if commits && self.signs_as_agent(own) => Ok(Some(Signer::Agent(
+                Key::load(credentials, declared, temporary)?,
+            ))),
+            _ => Ok(None),
+        }
     }
 
     /// Whether the agent's declared key is the one to sign with. It does not sign for another committer, unless the
-    /// agent has no name to commit under, nor in a scratch repository that has keys of its own.
+    /// agent has no name to commit under.
     fn signs_as_agent(&self, own: &Own) -> bool {
-        let has_own_keys = own.config.get(KEY).is_some() || self.variable("GNUPGHOME").is_some();
-        if has_own_keys && self.is_in_scratch() {
-            return false;
-        }
-
         let commits_as_agent = own.committer == PartialPerson::default();
         self.agent.manifest.git.signing.is_some()
             && (commits_as_agent || !Declaration::of(self.agent).has_name())
@@ -119,7 +110,7 @@ impl CallContext<'_> {
     /// The key that the repository or the command sets, if it may sign.
     fn own_key<'a>(&self, own: &'a Own) -> Option<&'a str> {
         let key = own.config.get(KEY).filter(|key| !key.is_empty())?;
-        (self.is_in_scratch() || !self.is_operators_key(key)).then_some(key)
+        (!self.is_operators_key(key)).then_some(key)
     }
 
     /// Whether a command may name `key` in its options.
@@ -136,11 +127,12 @@ impl CallContext<'_> {
 
     /// Whether this is the agent's workspace, or the repository where its session started.
     fn is_at_work(&self) -> bool {
-        let directory = self.directory();
+        let location = &self.assessment.needs.location;
+        let directory = git::repository_folder(self.context, location);
         let session = self.agent.session.as_ref();
         let start = session.and_then(|session| session.start_repository.as_deref());
 
-        self.agent.owns(&directory)
+        self.facts.is_agents(location)
             || start
                 .is_some_and(|top| workspaces::is_in_repository(&directory, &text::to_path(top)))
     }

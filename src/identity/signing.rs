@@ -8,6 +8,7 @@ use crate::classify::Needs;
 use crate::credentials::Credentials;
 use crate::failure::{Failure, Result};
 use crate::launch::TemporaryFiles;
+use crate::model::Config;
 use crate::text;
 
 /// The settings that make git sign. Each is off unless the repository turns it on, since the operator's setting would
@@ -39,6 +40,20 @@ pub(super) enum Signer {
 }
 
 impl Signer {
+    /// Signs with `key`, whenever the repository's own `config` turns signing on.
+    pub fn of_repository(key: Option<String>, format: Option<String>, config: &Config) -> Self {
+        let Some(key) = key else {
+            return Self::Nobody;
+        };
+        let mut switches = SWITCHES.to_vec();
+        switches.retain(|switch| config.flag(switch) == Some(true));
+        Self::Own {
+            key,
+            format,
+            switches,
+        }
+    }
+
     pub fn settings(&self, needs: &Needs) -> GitSettings {
         match self {
             Self::Agent(key) => git_settings(&[

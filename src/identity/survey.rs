@@ -11,12 +11,13 @@ use super::CallContext;
 use super::author::{PartialPerson, declared_author};
 use super::commit::{self, AUTHOR, Authors, COMMITTER, Own, Role};
 use super::plan::Survey;
+use super::signing::Signer;
 use crate::agent::declaration::Declaration;
-use crate::classify::{Authorship, ConfigFacts, PlaceFacts};
+use crate::classify::{Authorship, ConfigFacts};
 use crate::credentials::Credentials;
 use crate::failure::Result;
-use crate::git::{self, Hints};
-use crate::launch::PreparedCommand;
+use crate::git::Hints;
+use crate::launch::{PreparedCommand, TemporaryFiles};
 use crate::model::Config;
 use crate::state::State;
 use crate::text;
@@ -40,6 +41,14 @@ const CONFIGURING: [&str; 4] = [
     "git maintenance",
 ];
 
+/// Who commits and signs in one call. A part that is `None` stays as the operator's git has it.
+pub(super) struct Identity {
+    pub authors: Option<Authors>,
+    pub signer: Option<Signer>,
+    /// The file of the keys that the agent trusts.
+    pub allowed_signers: Option<String>,
+}
+
 impl CallContext<'_> {
     /// Gathers all that the call's plan depends on. What it loads for the call, such as a key's file, goes into `git`.
     pub(super) fn survey(
@@ -48,25 +57,54 @@ impl CallContext<'_> {
         git: &mut PreparedCommand,
     ) -> Result<Survey<'_>> {
         let needs = &self.assessment.needs;
-        let hints = Hints::of(git::Repository::near(self.context, &needs.location));
-        let is_read = self.assessment.class() == Class::Read;
-        let runs_programs = (needs.network || !is_read) && self.runs_programs(&hints);
+        let hints = Hints::of(self.facts.repository_near(&needs.location));
+        let runs_programs = (needs.network || !self.is_read()) && self.runs_programs(&hints);
 
-        let authors = self.authors(credentials, runs_programs)?;
-        let may_sign = runs_programs || !is_read || needs.authorship > Authorship::Shown;
-        let signer = match may_sign {
-            true => self.signer(credentials, authors.as_ref(), &mut git.temporary)?,
-            false => None,
+        let identity = match self.is_in_scratch() {
+            true => self.identity_in_scratch(credentials, runs_programs, &mut git.temporary)?,
+            false => self.identity(credentials, runs_programs, &mut git.temporary)?,
         };
-
         Ok(Survey {
             needs,
             runs_programs,
+            authors: identity.authors,
+            signer: identity.signer,
+            allowed_signers: identity.allowed_signers,
+            transport: self.transport(credentials, git, &hints, runs_programs)?,
+        })
+    }
+
+    fn identity(
+        &self,
+        credentials: &Credentials,
+        runs_programs: bool,
+        temporary: &mut TemporaryFiles,
+    ) -> Result<Identity> {
+        let mut authors = None;
+        if self.needs_authors(runs_programs, !self.is_read() && self.is_in_workspace()) {
+            authors = Some(Authors {
+                is_in_workspace: self.is_in_workspace(),
+                ..self.authors(credentials, self.own())?
+            });
+        }
+
+        let signer = match self.may_sign(runs_programs) {
+            true => self.signer(credentials, authors.as_ref(), temporary)?,
+            false => None,
+        };
+        Ok(Identity {
             authors,
             signer,
             allowed_signers: self.allowed_signers(),
-            transport: self.transport(credentials, git, &hints, runs_programs)?,
         })
+    }
+
+    fn is_read(&self) -> bool {
+        self.assessment.class() == Class::Read
+    }
+
+    pub(super) fn may_sign(&self, runs_programs: bool) -> bool {
+        runs_programs || !self.is_read() || self.assessment.needs.authorship > Authorship::Shown
     }
 
     fn runs_programs(&self, hints: &Hints) -> bool {
@@ -88,7 +126,7 @@ impl CallContext<'_> {
     /// email.
     pub(super) fn check_author(&self) -> Result<()> {
         let is_certain = self.assessment.needs.authorship == Authorship::Certain;
-        if !is_certain || self.is_as_me() || self.is_in_scratch() {
+        if !is_certain || self.is_as_me() {
             return Ok(());
         }
 
@@ -107,64 +145,51 @@ impl CallContext<'_> {
         }
     }
 
-    /// Who is in line to be named by this call. `None` if the operator's identity applies, or if the call is not worth
-    /// finding a name for.
-    fn authors(&self, credentials: &Credentials, runs_programs: bool) -> Result<Option<Authors>> {
+    /// Whether the call is worth finding a name for. Any write puts one in the reflog, which is worth neither a question
+    /// to git nor a call to 1Password. `is_configuration_known` says that git need not be asked.
+    pub(super) fn needs_authors(&self, runs_programs: bool, is_configuration_known: bool) -> bool {
+        let is_for_reflog =
+            !self.is_read() && is_configuration_known && Declaration::of(self.agent).is_literal();
         let names_author = self.assessment.needs.authorship != Authorship::None;
-        let is_literal = Declaration::of(self.agent).is_literal();
-        // Any write puts a name in the reflog, which is worth neither a question to git nor a call to 1Password. A
-        // scratch repository's configuration has been read already.
-        let is_for_reflog = self.assessment.class() != Class::Read
-            && is_literal
-            && (self.is_in_workspace() || self.is_in_scratch());
-        if self.agent.commits_as_operator() || !(names_author || runs_programs || is_for_reflog) {
-            return Ok(None);
-        }
+        !self.agent.commits_as_operator() && (names_author || runs_programs || is_for_reflog)
+    }
 
-        let own = self.own();
+    /// Who is in line to be named by this call, outside the workspace.
+    pub(super) fn authors(&self, credentials: &Credentials, own: Own) -> Result<Authors> {
+        let names_author = self.assessment.needs.authorship != Authorship::None;
         let is_whole = own.author.whole().is_some() && own.committer.whole().is_some();
-        let declared = if names_author && !is_whole {
+        let is_for_hooks = !names_author && is_one_of(self.assessment.family(), &USUAL_HOOKS);
+
+        let mut agent = if names_author && !is_whole {
             declared_author(credentials)?
-        } else if is_literal || (!names_author && is_one_of(self.assessment.family(), &USUAL_HOOKS))
-        {
+        } else if is_for_hooks || Declaration::of(self.agent).is_literal() {
             // The command itself needs no identity, so one that cannot be read fails only a commit that a hook makes.
             declared_author(credentials).unwrap_or_default()
         } else {
             PartialPerson::default()
         };
 
-        Ok(Some(Authors {
+        if self.is_as_me() && agent.whole().is_none() {
+            let operators = self.facts.config(&self.assessment.needs.location)?;
+            agent = agent.or(&PartialPerson::in_config(&operators, "user"));
+        }
+        Ok(Authors {
             own,
-            agent: self.completed(declared)?,
-            is_in_workspace: self.is_in_workspace(),
-        }))
+            agent,
+            is_in_workspace: false,
+        })
     }
 
-    /// `declared`, with its gaps filled where that is allowed. Under `--as-me` the operator's identity fills them. In a
-    /// scratch repository a neutral one does, since test suites commit under whatever global identity they find.
-    fn completed(&self, declared: PartialPerson) -> Result<PartialPerson> {
-        if declared.whole().is_some() {
-            return Ok(declared);
+    /// What the command and the repository set for themselves, where that has a say. In the workspace it has none.
+    pub(super) fn own(&self) -> Own {
+        match self.is_in_workspace() {
+            true => Own::default(),
+            false => self.own_configuration(),
         }
-        if self.is_as_me() {
-            let config = self.facts.config(&self.assessment.needs.location)?;
-            return Ok(declared.or(&PartialPerson::in_config(&config, "user")));
-        }
-        if !self.is_in_scratch() {
-            return Ok(declared);
-        }
-
-        Ok(declared.or(&PartialPerson {
-            name: Some("Agent".to_owned()),
-            email: Some("agent@scratch.invalid".to_owned()),
-        }))
     }
 
     /// The identity and the configuration that the command and the repository set for themselves.
-    pub(super) fn own(&self) -> Own {
-        if self.is_in_workspace() {
-            return Own::default();
-        }
+    pub(super) fn own_configuration(&self) -> Own {
         // A repository that cannot be asked has no say, which leaves the agent's identity or none.
         let Ok(all) = self.facts.config(&self.assessment.needs.location) else {
             return Own::default();
@@ -210,36 +235,33 @@ impl CallContext<'_> {
             && !global.any(|entry| entry.key.starts_with("include"))
     }
 
-    /// The path of the manifest's file of trusted signers. `None` for an inert command, and in a scratch repository.
+    /// The path of the manifest's file of trusted signers. `None` for an inert command.
     fn allowed_signers(&self) -> Option<String> {
         let signing = self.agent.manifest.git.signing.as_ref()?;
         let file = signing.allowed_signers_file.as_ref()?;
-        if self.assessment.needs.inert || self.is_in_scratch() {
+        if self.assessment.needs.inert {
             return None;
         }
         Some(text::from_os(self.agent.resolve_path(self.context, file)))
-    }
-
-    pub(super) fn is_in_scratch(&self) -> bool {
-        self.facts.is_scratch(&self.assessment.needs.location)
-    }
-
-    pub(super) fn directory(&self) -> PathBuf {
-        git::repository_folder(self.context, &self.assessment.needs.location)
     }
 
     /// Whether the agent declares an identity, and this is where that beats every other.
     fn is_in_workspace(&self) -> bool {
         let declaration = Declaration::of(self.agent);
         (declaration.has_name() || declaration.has_email())
-            && self.agent.owns(&self.directory())
-            && !self.is_in_scratch()
+            && self.facts.is_agents(&self.assessment.needs.location)
     }
 
-    /// The call's git directory, if it is in the workspace.
-    pub(super) fn workspace_repository(&self) -> Option<PathBuf> {
-        let repository = git::Repository::near(self.context, &self.assessment.needs.location)?;
-        self.is_in_workspace().then(|| repository.common_path())
+    /// The call's git directory, if the agent's identity beats that repository's own.
+    pub(super) fn workspace_repository(&self, survey: &Survey) -> Option<PathBuf> {
+        survey
+            .authors
+            .as_ref()
+            .filter(|authors| authors.is_in_workspace)?;
+        let repository = self
+            .facts
+            .repository_near(&self.assessment.needs.location)?;
+        Some(repository.common_path())
     }
 }
 

@@ -250,7 +250,7 @@ impl<'a> Call<'a> {
     }
 
     /// What `identity` needs to know about it.
-    pub(super) fn setting(&self) -> CallContext<'_> {
+    pub(super) fn call_context(&self) -> CallContext<'_> {
         CallContext {
             context: self.caller.context,
             agent: self.caller.agent,
@@ -315,7 +315,7 @@ impl<'a> Call<'a> {
             return None;
         }
 
-        self.setting().check(tool).err()
+        self.call_context().check(tool).err()
     }
 
     pub(super) fn trace(&self) {

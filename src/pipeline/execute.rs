@@ -12,6 +12,7 @@ use super::call::Call;
 use super::logging::{Outcome, PartOfUndo};
 use super::receipt::Witness;
 use super::saving::{self, Voice};
+use super::scratch;
 use super::transfer::TransferCheck;
 use crate::agent::Agent;
 use crate::approvals::UsedBy;
@@ -86,6 +87,10 @@ impl Authorized<'_> {
     /// Becomes the tool, unless something is left to do after it. A part of an undo returns what the tool has printed.
     pub(super) fn start(mut self, undo: Option<&PartOfUndo>) -> Result<(ExitStatus, Vec<u8>)> {
         let mut prepared = self.prepare()?;
+        if self.call.is_left_alone() {
+            return scratch::run(&self.call, prepared).map(|status| (status, Vec::new()));
+        }
+
         let check = TransferCheck::set_on(&self.call, &mut prepared.launch);
         let check = check.map_err(|error| self.not_run(error))?;
         let check = check.filter(TransferCheck::is_waited_for);
@@ -235,7 +240,7 @@ impl Authorized<'_> {
 
         let credentials = self.call.with_known_token(Credentials::of(self));
         self.call
-            .setting()
+            .call_context()
             .prepare(&credentials, tool, &self.call.args)
     }
 

@@ -40,9 +40,6 @@ impl<'a> Caller<'a> {
         self.accept_other_hosts(assessment);
 
         let mut verdict = self.decide_strictly(assessment);
-        // A call that is stopped, or that needs an approval, is on record wherever it runs.
-        assessment.touches_only_scratch &= verdict.obstacles().next().is_none();
-
         verdict
             .rulings
             .retain(|ruling| self.asker.is_bound_by(ruling));

@@ -70,7 +70,7 @@ impl Evaluation<'_> {
             if matches!(status, Status::Waiting) && !is_left_to_shim {
                 waiting.push(call);
             }
-            if call.route == Route::PastShim {
+            if call.route == Route::PastShim && !call.is_left_alone() {
                 past_shim.push((call, status));
             }
         }
@@ -83,7 +83,8 @@ impl Evaluation<'_> {
             }
         }
 
-        let step = saving::before_line(self, session, id);
+        let calls: Vec<&Call> = past_shim.iter().map(|(call, _)| *call).collect();
+        let step = saving::before_line(self, &calls, session, id);
         if let Err(failure) =
             step.and_then(|step| stand_in_for_shim(&past_shim, step, &session.receipt_key(id)))
         {

@@ -57,7 +57,6 @@ impl<'a> Call<'a> {
         });
         let has_state = self.agent().state().is_ok();
         (changes_github || !self.assessment.pushes.is_empty())
-            && !self.assessment.touches_only_scratch
             && !self.assessment.is_left_to_gateway
             && has_state
     }

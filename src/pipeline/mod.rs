@@ -29,6 +29,7 @@ mod receipt;
 mod refusal;
 mod remote;
 mod saving;
+mod scratch;
 mod subject;
 mod tightening;
 mod tool_calls;

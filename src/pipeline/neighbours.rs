@@ -12,7 +12,7 @@ use crate::agent::session::Session;
 use crate::classify::narrower::OTHERS_WORK;
 use crate::classify::{Assessment, Finding, Sweep, Taking};
 use crate::failure::Result;
-use crate::git::{RefFiles, Repository};
+use crate::git::RefFiles;
 use crate::launch::ToolSite;
 use crate::model::Target;
 use crate::snapshots::holders::{self, Holder, Holders};
@@ -57,7 +57,7 @@ impl Caller<'_> {
             return None;
         }
         let own = self.agent.session.as_ref()?;
-        let repository = Repository::near(self.context, &sweep.location)?;
+        let repository = self.facts.repository_near(&sweep.location)?;
         let others = holders::mistakable_for(state, &repository, &own.id);
         let other = others
             .iter()
@@ -82,7 +82,7 @@ impl Caller<'_> {
         sweep: &Sweep,
     ) -> Result<BTreeMap<Holder, Vec<String>>> {
         let mut held = BTreeMap::new();
-        let repository = Repository::near(self.context, &sweep.location);
+        let repository = self.facts.repository_near(&sweep.location);
         let Some(repository) = repository.filter(|_| sweep.taking != Taking::Stage) else {
             return Ok(held);
         };
@@ -179,7 +179,7 @@ impl Call<'_> {
             {
                 continue;
             }
-            let Some(repository) = Repository::near(self.caller.context, &sweep.location) else {
+            let Some(repository) = self.caller.facts.repository_near(&sweep.location) else {
                 continue;
             };
 

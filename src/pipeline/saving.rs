@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use manifest_schema::{Class, Unsaved};
 
-use super::call::{Call, Line, Route};
+use super::call::{Call, Line};
 use super::{Evaluation, HostSession};
 use crate::agent::{AgentKind, variables};
 use crate::approvals::UsedBy;
@@ -23,15 +23,22 @@ pub(super) struct Saving<'a> {
 
 /// Begins a step for a call that we run ourselves.
 pub(super) fn before<'a>(call: &'a Call<'a>) -> Result<Saving<'a>> {
-    let begun = reach(call).and_then(|found| {
-        let Some((keeper, reach)) = found else {
-            return Ok(None);
-        };
-        let begun = keeper.begin_command(&call.shown(), reach)?;
-        Ok(Some((keeper, begun)))
-    });
-    let step = require_saved(call, UsedBy::Shim, begun)?;
+    let step = require_saved(call, UsedBy::Shim, begin(call))?;
     Ok(Saving { call, step })
+}
+
+/// The same for a call that may run with nothing saved.
+pub(super) fn if_possible<'a>(call: &'a Call<'a>) -> Saving<'a> {
+    let step = begin(call).ok().flatten();
+    Saving { call, step }
+}
+
+fn begin<'a>(call: &'a Call<'a>) -> Result<Option<(Keeper<'a>, Begun)>> {
+    let Some((keeper, reach)) = reach(call)? else {
+        return Ok(None);
+    };
+    let begun = keeper.begin_command(&call.shown(), reach)?;
+    Ok(Some((keeper, begun)))
 }
 
 impl Saving<'_> {
@@ -65,14 +72,13 @@ impl Drop for Saving<'_> {
 }
 
 /// Begins the step of a shell line, and returns its id. `None` if the line only reads, or may run with nothing saved.
+/// `past_shim` has the calls that the hook stands in for. The shim sees to its own.
 pub(super) fn before_line(
     evaluation: &Evaluation,
+    past_shim: &[&Call],
     session: &HostSession,
     id: &str,
 ) -> Result<Option<String>> {
-    // The shim sees to its own calls.
-    let mut past_shim: Vec<&Call> = evaluation.calls.iter().collect();
-    past_shim.retain(|call| call.route == Route::PastShim);
     for notice in past_shim
         .iter()
         .filter_map(|call| call.operators_files_notice())
@@ -92,13 +98,13 @@ pub(super) fn before_line(
     let Some((line, caller)) = evaluation
         .line
         .as_ref()
-        .filter(|(line, _)| !footprints_of_line(line, &past_shim).is_empty())
+        .filter(|(line, _)| !footprints_of_line(line, past_shim).is_empty())
     else {
         return Ok(None);
     };
     let begun = caller.facts.git().and_then(|git| {
         let keeper = session.keeper(caller.context, caller.agent, git)?;
-        let footprints = footprints_of_line(line, &past_shim);
+        let footprints = footprints_of_line(line, past_shim);
         let reach = keeper.reach(footprints.iter().map(|(at, footprint)| (at, footprint)))?;
         if reach.is_empty() {
             return Ok(None);
@@ -109,11 +115,8 @@ pub(super) fn before_line(
         Ok(Some((keeper, begun)))
     });
 
-    let discarding = past_shim
-        .into_iter()
-        .filter(|call| is_meant_to_discard(call));
-    let worst =
-        discarding.max_by_key(|it| (!it.assessment.touches_only_scratch, it.assessment.class()));
+    let discarding = past_shim.iter().filter(|call| is_meant_to_discard(call));
+    let worst = discarding.max_by_key(|call| call.assessment.class());
     let step = match worst {
         Some(call) => require_saved(call, UsedBy::Hook, begun)?,
         // Ordinary work goes on, saved or not.
@@ -232,10 +235,6 @@ fn require_saved<'a>(
 
 /// Applies `git.snapshots.unsaved`.
 fn allow_unsaved(call: &Call, user: UsedBy, problem: Failure) -> Result<()> {
-    if call.assessment.touches_only_scratch {
-        return Ok(());
-    }
-
     let agent = call.agent();
     match agent.manifest.unsaved() {
         Unsaved::Proceed => Ok(()),
@@ -264,16 +263,12 @@ pub(super) enum Voice {
     Stderr,
     /// gh swallows what its children print, so its own stderr was handed down.
     Gh(std::fs::File),
-    /// A library is reading stderr, or a test suite is at work.
+    /// A library is reading stderr, or an undo says what was done.
     Silent,
 }
 
 impl Voice {
     pub fn of(call: &Call) -> Self {
-        if call.assessment.touches_only_scratch {
-            return Self::Silent;
-        }
-
         let handed_down = call.caller.parent_gh().and_then(|gh| gh.stderr);
         if let Some(stderr) = handed_down.and_then(shim::InheritedStderr::take) {
             return Self::Gh(stderr);

@@ -139,11 +139,11 @@ fn forced_refs(call: &Call) -> Vec<(String, Option<String>)> {
 /// Whether git may start a hook, a script alias or an external command, any of which could push.
 pub(super) fn may_start_programs(call: &Call) -> bool {
     let (context, needs) = (call.caller.context, &call.assessment.needs);
-    if call.assessment.class() == Class::Read || call.assessment.touches_only_scratch {
+    if call.assessment.class() == Class::Read {
         return false;
     }
 
-    let hints = Hints::of(crate::git::Repository::near(context, &needs.location));
+    let hints = Hints::of(call.caller.facts.repository_near(&needs.location));
     needs.runs_programs
         || hints.has_hook_files()
         || hints.may_configure_hooks(context, &needs.location)

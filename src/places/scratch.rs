@@ -22,22 +22,8 @@ impl RealFacts<'_> {
         {
             return false;
         }
-        if let Some((_, known)) = self
-            .scratch
-            .borrow()
-            .iter()
-            .rev()
-            .take(16)
-            .find(|(it, _)| it == location)
-        {
-            return *known;
-        }
-
-        let is_scratch = matches!(self.examine(location), Ok(true));
         self.scratch
-            .borrow_mut()
-            .push((location.clone(), is_scratch));
-        is_scratch
+            .get_or_find(location, || matches!(self.examine(location), Ok(true)))
     }
 
     /// Works out [`Self::is_scratch_at`] from the repository, by ruling out each way in which it could be real work.
