@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::slot::Slot;
-use super::step::{Ending, Step};
+use super::step::{Ending, Part, Step};
 use super::{cache, summary};
 use crate::git::authored::MadeCommit;
 use crate::secrets::Masker;
@@ -47,26 +47,34 @@ pub struct Brief {
     has_ended: bool,
 }
 
+/// The files that `part` has worked on: neither ignored, nor only switched or removed by git.
+fn files_worked_on(part: &Part) -> impl Iterator<Item = &String> {
+    part.files.iter().filter_map(|(path, file)| {
+        let is_removed_by_git = file.was_committed && part.index.contains_key(path);
+        // With no new commit, a committed version can only have come from a checkout.
+        let is_gits_doing = part.commits.is_empty() && (file.is_committed || is_removed_by_git);
+        (file.is_of_file_or_link() && !file.is_ignored && !is_gits_doing).then_some(path)
+    })
+}
+
+/// The first [`MAX_FILES`] of `paths`, with any secrets masked.
+fn first_masked(paths: &[String], masker: &Masker) -> Vec<String> {
+    let first = paths.iter().take(MAX_FILES);
+    first.map(|path| masker.mask(path)).collect()
+}
+
 impl Brief {
     fn of(step: Step) -> Self {
         let order = step.parts.iter().map(|part| part.order).max().unwrap_or(0);
         let mut step = step.net();
-        // What changed while a call that never ran was open is someone else's doing, though it can still be a loss.
-        let is_own = step.ending != Some(Ending::Doubtful);
         let masker = Masker::default();
 
         let (mut commits, mut files) = (Vec::new(), Vec::new());
-        for part in step.parts.iter().filter(|_| is_own) {
-            commits.extend(part.commits.iter().cloned());
-            for (path, file) in part.files.iter().filter(|(_, it)| !it.is_ignored) {
-                let is_file = file.before().is_file_or_link() || file.after().is_file_or_link();
-                // A checkout only brings other committed versions.
-                let is_checkout = file.is_committed && part.commits.is_empty();
-                let is_removed_by_git =
-                    file.was_committed && part.index.contains_key(path) && part.commits.is_empty();
-                if is_file && !is_checkout && !is_removed_by_git {
-                    files.push(step.shown(&part.whole(path)));
-                }
+        // What changed while a call that never ran was open is someone else's doing, though it can still be a loss.
+        if step.ending != Some(Ending::Doubtful) {
+            for part in &step.parts {
+                commits.extend(part.commits.iter().cloned());
+                files.extend(files_worked_on(part).map(|path| step.shown(&part.whole(path))));
             }
         }
 
@@ -74,7 +82,7 @@ impl Brief {
             // The report takes what happened on remotes from the receipts.
             part.remote_tips.clear();
             if !part.commits.is_empty() {
-                part.refs.retain(|_, change| change.after == Some(None));
+                part.refs.retain(|_, change| change.is_deletion());
             }
         }
         Self {
@@ -85,19 +93,10 @@ impl Brief {
                 .all(|part| part.is_empty() && part.commits.is_empty()),
             loss: (step.weight().is_loss() || step.old_summary.is_some())
                 .then(|| masker.mask(&summary::of_step(&step))),
-            unsaved: step
-                .left_out()
-                .iter()
-                .take(MAX_FILES)
-                .map(|it| masker.mask(it))
-                .collect(),
+            unsaved: first_masked(&step.left_out(), &masker),
             commits,
             more_files: files.len().saturating_sub(MAX_FILES),
-            files: files
-                .iter()
-                .take(MAX_FILES)
-                .map(|it| masker.mask(it))
-                .collect(),
+            files: first_masked(&files, &masker),
             has_ended: step.ending.is_some(),
             place: step.origin.place.clone().unwrap_or(step.root().to_owned()),
             command: text::shortened(&step.origin.command, 100),

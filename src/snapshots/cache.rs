@@ -21,8 +21,9 @@ const FORMAT: &[u8] = b"cache 2\n";
 pub fn load<T: DeserializeOwned>(state: &State, name: &str) -> Option<T> {
     let bytes = state.read_bytes(name).ok()??;
     let (content, sum) = bytes.split_last_chunk()?;
-    let content =
-        Some(content).filter(|content| crc32fast::hash(content) == u32::from_le_bytes(*sum))?;
+    if crc32fast::hash(content) != u32::from_le_bytes(*sum) {
+        return None;
+    }
     postcard::from_bytes(content.strip_prefix(FORMAT)?).ok()
 }
 

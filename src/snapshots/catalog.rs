@@ -67,48 +67,42 @@ impl<'a> Catalog<'a> {
 
     /// Whether it is of the repository that we are in, or of one of its worktrees or submodules.
     pub fn is_of_this_repository(&self, step: &Step) -> bool {
-        let common = self.repository.as_ref().map(Repository::common_path);
-        let shares = |it: &Repository| {
-            common
-                .as_ref()
-                .is_some_and(|common| it.git_path().starts_with(common))
+        if self.is_here(step) {
+            return true;
+        }
+        let Some(common) = self.repository.as_ref().map(Repository::common_path) else {
+            return false;
         };
-        self.is_here(step)
-            || step
-                .parts
-                .iter()
-                .filter_map(|part| part.repository.as_ref())
-                .any(shares)
+        step.parts
+            .iter()
+            .filter_map(|part| part.repository.as_ref())
+            .any(|repository| repository.git_path().starts_with(&common))
     }
 
     /// Whether it ran in this work tree, or changed it. Another worktree may be another agent's desk.
     fn is_here(&self, step: &Step) -> bool {
         let Some(here) = &self.here else { return false };
-        let is_of_here = |part: &Part| {
-            let (root, linked) = (
-                part.root_path(),
-                part.repository.as_ref().filter(|it| it.is_linked()),
-            );
-            let was_removed_from_here =
-                linked
-                    .zip(self.repository.as_ref())
-                    .is_some_and(|(it, ours)| {
-                        it.common_directory == ours.common_directory && !it.has_git_directory()
-                    });
+        let place = step.origin.place.as_deref().map(text::to_path);
+        place.as_ref() == Some(here) || step.parts.iter().any(|part| self.is_part_here(part, here))
+    }
+
+    /// Whether `part` changed `here`, something nested in it, or a worktree of this repository that is gone now.
+    fn is_part_here(&self, part: &Part, here: &Path) -> bool {
+        let root = part.root_path();
+        let Some(ours) = &self.repository else {
             // Outside a repository, we may be in what is left of one, or beside where it was.
-            let is_below = root.starts_with(here)
-                && linked.is_none()
-                && (self.repository.is_some() || !root.join(".git").exists());
-            root == *here
-                || was_removed_from_here
-                || is_below
-                || (self.repository.is_none() && here.starts_with(&root))
+            let was_below =
+                root.starts_with(here) && !part.is_linked() && !root.join(".git").exists();
+            return was_below || here.starts_with(&root);
         };
-        step.origin
-            .place
-            .as_deref()
-            .is_some_and(|place| text::to_path(place) == *here)
-            || step.parts.iter().any(is_of_here)
+        match &part.repository {
+            Some(worktree) if worktree.is_linked() => {
+                let was_removed = worktree.common_directory == ours.common_directory
+                    && !worktree.has_git_directory();
+                was_removed || root == here
+            }
+            _ => root.starts_with(here),
+        }
     }
 
     fn slot(&self, id: &str) -> Result<Slot> {
@@ -177,31 +171,24 @@ impl<'a> Catalog<'a> {
             .all()
             .take_while(|other| other.id() != step.id())
             .collect();
-        let is_killed_undo_of = |other: &Step, undone: Option<&str>| {
-            other.ending == Some(Ending::Killed)
-                && undone.is_some()
-                && !other.origin.is_partial
-                && other.origin.undoes.as_deref() == undone
-        };
         let is_resumed = later
             .iter()
-            .any(|other| is_killed_undo_of(other, Some(step.id())));
+            .any(|other| killed_undo_of(other) == Some(step.id()));
 
         let earlier = self.all().skip(later.len() + 1);
         let mut steps: Vec<Step> = match step.origin.undoes.as_deref() {
             Some(undone) => earlier
-                .take_while(|other| is_killed_undo_of(other, Some(undone)))
+                .take_while(|other| killed_undo_of(other) == Some(undone))
                 .collect(),
             None => Vec::new(),
         };
         steps.reverse();
         steps.push(step.clone());
-        steps.extend(
-            later
-                .into_iter()
-                .rev()
-                .filter(|other| deletes_branch_of_removed_worktree(other, &step)),
-        );
+        for other in later.into_iter().rev() {
+            if deletes_branch_of_removed_worktree(&other, &step) {
+                steps.push(other);
+            }
+        }
         Chosen {
             name: step.id().to_owned(),
             shown: step,
@@ -213,13 +200,9 @@ impl<'a> Catalog<'a> {
     /// What a bare `undo` takes: the latest loss or undo in this work tree. With none, the latest step that deleted a
     /// merged branch or build output. For a killed undo, it takes what that was putting back.
     pub fn latest(&self) -> Result<Chosen> {
-        let is_loss = |step: &Step| step.weight().is_loss() || step.origin.undoes.is_some();
-        let is_here_and = |weight: Weight| {
-            move |step: &Step| self.is_here(step) && (is_loss(step) || step.weight() >= weight)
-        };
         let latest = self
-            .preferred(is_here_and(Weight::Loss))
-            .or_else(|| self.preferred(is_here_and(Weight::Output)));
+            .latest_here(Weight::Loss)
+            .or_else(|| self.latest_here(Weight::Output));
         let Some(step) = latest else {
             return Err(match (&self.repository, self.keeper.bound_session()) {
                 (None, _) => {
@@ -230,38 +213,42 @@ impl<'a> Catalog<'a> {
             });
         };
 
-        if let (Some(Ending::Killed), Some(undone)) = (step.ending, &step.origin.undoes)
-            && !step.origin.is_partial
-        {
-            let resumed = undone
-                .strip_prefix(SESSION_FLAG)
-                .map_or_else(|| self.find(undone), |session| self.session(Some(session)));
-            return resumed.map(|chosen| Chosen {
+        if let Some(undone) = killed_undo_of(&step) {
+            let chosen = match undone.strip_prefix(SESSION_FLAG) {
+                Some(session) => self.session(Some(session))?,
+                None => self.find(undone)?,
+            };
+            return Ok(Chosen {
                 is_resumed: true,
                 ..chosen
             });
         }
-        let before = self
+
+        let removal = self
             .all()
             .skip_while(|other| other.id() != step.id())
             .skip(1)
-            .take(20);
-        let removal = before
-            .into_iter()
-            .find(|other| deletes_branch_of_removed_worktree(&step, other));
+            .take(20)
+            .find(|earlier| deletes_branch_of_removed_worktree(&step, earlier));
         Ok(self.choose(removal.unwrap_or(step)))
+    }
+
+    /// The latest step in this work tree that is an undo, or weighs at least `lightest`.
+    fn latest_here(&self, lightest: Weight) -> Option<Step> {
+        self.preferred(|step| {
+            self.is_here(step) && (step.weight() >= lightest || step.origin.undoes.is_some())
+        })
     }
 
     /// For each of `paths`, the latest step that changed something there.
     pub fn latest_with(&self, paths: &[PathBuf]) -> Result<Chosen> {
         let mut steps: Vec<Step> = Vec::new();
         for path in paths {
-            let only = |step: &Step| step.clone().only(std::slice::from_ref(path));
             let Some(step) = self.preferred(|step| has_changed(step, path)) else {
                 let cause = format!("no step has anything at {}", self.shown(path).display());
                 return Err(Failure::failed(cause).fix("`agent-system snapshots --all` lists them"));
             };
-            steps.push(only(&step));
+            steps.push(step.only(std::slice::from_ref(path)));
         }
         steps.sort_by_key(|step| step.parts.first().map(|part| part.order));
 
@@ -280,22 +267,17 @@ impl<'a> Catalog<'a> {
     pub fn whole_path(&self, step: Option<&Step>, given: &Path) -> PathBuf {
         let here = self.keeper.working_directory().unwrap_or_default();
         let from_here = real_path(&here.join(given), false);
-        let mut from_roots = step
-            .iter()
-            .flat_map(|step| &step.parts)
-            .map(|part| part.root_path().join(given));
-        match step.filter(|step| {
-            !has_changed(step, &from_here)
-                && !step
-                    .parts
-                    .iter()
-                    .any(|part| here.starts_with(part.root_path()))
-        }) {
-            Some(step) => from_roots
-                .find(|path| has_changed(step, path))
-                .unwrap_or(from_here),
-            None => from_here,
+        let Some(step) = step else { return from_here };
+
+        let roots: Vec<PathBuf> = step.parts.iter().map(Part::root_path).collect();
+        if has_changed(step, &from_here) || roots.iter().any(|root| here.starts_with(root)) {
+            return from_here;
         }
+        roots
+            .iter()
+            .map(|root| root.join(given))
+            .find(|path| has_changed(step, path))
+            .unwrap_or(from_here)
     }
 
     fn shown<'b>(&self, path: &'b Path) -> &'b Path {
@@ -307,65 +289,56 @@ impl<'a> Catalog<'a> {
 
     /// The latest step that `is_wanted`: our own before an ended session's, and a typed command's before a library's.
     fn preferred(&self, is_wanted: impl Fn(&Step) -> bool) -> Option<Step> {
-        let (session, caller) = (
-            self.keeper.bound_session(),
-            CalledFrom::current(self.keeper.context),
-        );
-        // The operator, who is in no session, may undo anyone's.
-        let is_ours = |origin: &Origin| {
-            let of_origin = origin
-                .session
-                .as_deref()
-                .filter(|id| !id.starts_with(open::HOST_SESSION));
-            session.is_none() || of_origin.is_none() || of_origin == session
-        };
-        let is_typed =
-            |origin: &Origin| origin.caller == CalledFrom::Shell || caller == CalledFrom::Library;
-        let has_ended = |origin: &Origin| {
-            let id = origin.session.as_deref();
-            id.is_some_and(|id| session::has_ended(self.keeper.state, id))
-        };
+        let is_asked_by_library = CalledFrom::current(self.keeper.context) == CalledFrom::Library;
+        let is_typed = |step: &Step| step.origin.caller == CalledFrom::Shell || is_asked_by_library;
 
-        let preferences: [&dyn Fn(&Origin) -> bool; 3] = [
-            &|it| is_ours(it) && is_typed(it),
-            &|it| has_ended(it) && is_typed(it),
-            &is_ours,
-        ];
-        preferences.iter().find_map(|is_preferred| {
-            self.all()
-                .find(|step| is_preferred(&step.origin) && is_wanted(step))
-        })
+        self.all()
+            .find(|step| self.is_ours(step) && is_typed(step) && is_wanted(step))
+            .or_else(|| {
+                self.all()
+                    .find(|step| self.has_session_ended(step) && is_typed(step) && is_wanted(step))
+            })
+            .or_else(|| {
+                self.all()
+                    .find(|step| self.is_ours(step) && is_wanted(step))
+            })
     }
 
-    /// All the steps of one session. With no name, that is the one that we are in, or else the latest that worked here.
-    pub fn session(&self, name: Option<&str>) -> Result<Chosen> {
-        let is_named = |origin: &Origin| match name {
-            Some(name) => {
-                origin.id == name
-                    || origin
-                        .session
-                        .as_deref()
-                        .is_some_and(|id| id == name || short_id(id) == name)
-            }
-            None => {
-                origin.session.is_some()
-                    && self
-                        .keeper
-                        .bound_session()
-                        .is_none_or(|ours| origin.session.as_deref() == Some(ours))
-            }
-        };
-        let found = self
-            .recorded()
-            .find(|step| is_named(&step.origin) && (name.is_some() || self.is_here(step)));
-        let Some(session) = found.and_then(|step| step.origin.session) else {
-            let cause = name.map_or("no session has changed anything here".to_owned(), |name| {
-                format!("there is no session `{name}`")
-            });
-            return Err(Failure::failed(cause)
-                .fix("`agent-system snapshots --all` lists the steps of each"));
-        };
+    /// Whether `step` is of our session, or of none that we started. The operator, who is in no session, owns them all.
+    fn is_ours(&self, step: &Step) -> bool {
+        match (self.keeper.bound_session(), &step.origin.session) {
+            (Some(ours), Some(its)) => its == ours || its.starts_with(open::HOST_SESSION),
+            _ => true,
+        }
+    }
 
+    fn has_session_ended(&self, step: &Step) -> bool {
+        let id = step.origin.session.as_deref();
+        id.is_some_and(|id| session::has_ended(self.keeper.state, id))
+    }
+
+    /// The id of the session that `name` stands for: the session's id in full or in short, or that of one of its steps.
+    fn session_named(&self, name: &str) -> Option<String> {
+        let mut origins = self.recorded().map(|step| step.origin);
+        let named = origins.find(|origin| {
+            let session = origin.session.as_deref();
+            origin.id == name || session.is_some_and(|id| id == name || short_id(id) == name)
+        });
+        named?.session
+    }
+
+    /// The id of the latest session that has worked here. From inside a session, no other counts.
+    fn session_here(&self) -> Option<String> {
+        let ours = self.keeper.bound_session();
+        let latest = self.recorded().find(|step| match &step.origin.session {
+            Some(id) => ours.is_none_or(|ours| ours == id) && self.is_here(step),
+            None => false,
+        });
+        latest?.origin.session
+    }
+
+    /// The steps to take back for `session`, oldest first.
+    fn steps_of(&self, session: &str) -> Vec<Step> {
         let mut steps: Vec<Step> = self.recorded().collect();
         let undone: Vec<String> = steps
             .iter()
@@ -373,21 +346,44 @@ impl<'a> Catalog<'a> {
             .collect();
         // A call that its host never reported did not run, so what changed meanwhile was someone else's doing.
         steps.retain(|step| {
-            step.origin.session.as_ref() == Some(&session) && step.ending != Some(Ending::Doubtful)
+            step.origin.session.as_deref() == Some(session) && step.ending != Some(Ending::Doubtful)
         });
         steps.reverse();
-        for part in steps
-            .iter_mut()
-            .filter(|step| undone.contains(&step.origin.id))
-            .flat_map(|step| &mut step.parts)
-        {
-            // That repository is back already.
-            part.lost_git_directory.take_if(|_| {
-                part.repository
-                    .as_ref()
-                    .is_some_and(Repository::has_git_directory)
-            });
+
+        // A repository that an undo has brought back already is not put back a second time.
+        for step in &mut steps {
+            if !undone.contains(&step.origin.id) {
+                continue;
+            }
+            for part in &mut step.parts {
+                if part.lost_git_directory.is_some()
+                    && part
+                        .repository
+                        .as_ref()
+                        .is_some_and(Repository::has_git_directory)
+                {
+                    part.lost_git_directory = None;
+                }
+            }
         }
+        steps
+    }
+
+    /// All the steps of one session. With no name, that is the one that we are in, or else the latest that worked here.
+    pub fn session(&self, name: Option<&str>) -> Result<Chosen> {
+        let session = match name {
+            Some(name) => self.session_named(name),
+            None => self.session_here(),
+        };
+        let Some(session) = session else {
+            let cause = name.map_or("no session has changed anything here".to_owned(), |name| {
+                format!("there is no session `{name}`")
+            });
+            return Err(Failure::failed(cause)
+                .fix("`agent-system snapshots --all` lists the steps of each"));
+        };
+
+        let steps = self.steps_of(&session);
 
         let mut shown = steps
             .first()
@@ -453,6 +449,13 @@ impl Chosen {
     }
 }
 
+/// What `step` was putting back, if it is the undo of a whole step or session and was killed.
+fn killed_undo_of(step: &Step) -> Option<&str> {
+    let was_killed = step.ending == Some(Ending::Killed) && !step.origin.is_partial;
+    step.origin.undoes.as_deref().filter(|_| was_killed)
+}
+
+/// Whether `step` has changed a file or an index entry at or below `path`.
 fn has_changed(step: &Step, path: &Path) -> bool {
     step.parts.iter().any(|part| {
         part.files
@@ -475,7 +478,7 @@ fn deletes_branch_of_removed_worktree(step: &Step, removal: &Step) -> bool {
             && part
                 .refs
                 .iter()
-                .all(|(name, it)| it.after == Some(None) && branches.contains(&name))
+                .all(|(name, change)| change.is_deletion() && branches.contains(&name))
     };
     step.parts.iter().any(|part| !part.refs.is_empty())
         && step.parts.iter().all(deletes_only_those)

@@ -122,9 +122,7 @@ impl Printer<'_> {
     /// Stash entries, and the commits that no ref holds any longer.
     fn history(&mut self) -> Result<()> {
         let (part, repo) = (self.part, self.repo);
-        if part.lost_git_directory.is_some()
-            && part.repository.as_ref().is_some_and(|it| !it.is_linked())
-        {
+        if part.lost_git_directory.is_some() && part.has_own_repository() {
             (self.sink)("# a repository, not shown: .git")?;
         }
         for dropped in part.stash_dropped.iter().rev() {
@@ -154,43 +152,30 @@ impl Printer<'_> {
         }
 
         let (mut bases, mut named_last) = (Vec::new(), None);
-        let (part, lightest) = (self.part, self.lightest);
-        for (path, file) in part
-            .files
-            .iter()
-            .filter(|(_, file)| file.change.weight >= lightest)
-        {
-            let written = match (nested_git_directory(path), file.before()) {
-                (Some(repository), _) if named_last.replace(repository) == Some(repository) => {
-                    continue;
-                }
-                (Some(repository), _) => Err(format!("a repository, not shown: {repository}")),
-                (_, Content::Absent) if file.after().is_file_or_link() => {
-                    Err(format!("new: {path}"))
-                }
-                (_, before) if !before.is_file_or_link() => continue,
-                _ if file.was_committed => Err(format!("was as committed: {path}")),
-                _ if is_private(path, Some(file)) => Err(format!("ignored, not shown: {path}")),
-                (_, Content::File(large)) if large.size > LARGEST_COMPARED => self
-                    .whole(path, large)
-                    .map(|()| None)
-                    .map_err(|it| it.cause),
-                (_, before) => {
-                    let written = write_content(
-                        &self.keeper.store,
-                        before,
-                        self.directory,
-                        &saved.join(text::to_path(path)),
-                    );
-                    written
-                        .map(|()| file.base.clone())
-                        .map_err(|error| format!("{path} cannot be shown: {error}"))
-                }
-            };
-            match written {
-                Ok(base) => bases.extend(base.map(|base| (path.as_str(), base))),
-                Err(note) => (self.sink)(&format!("# {note}"))?,
+        let part = self.part;
+        for (path, file) in &part.files {
+            if file.change.weight < self.lightest {
+                continue;
             }
+            let note = match nested_git_directory(path) {
+                Some(repository) if named_last == Some(repository) => continue,
+                Some(repository) => {
+                    named_last = Some(repository);
+                    format!("a repository, not shown: {repository}")
+                }
+                None if *file.before() == Content::Absent && file.after().is_file_or_link() => {
+                    format!("new: {path}")
+                }
+                None if !file.before().is_file_or_link() => continue,
+                None => match self.show_saved(path, file, &saved) {
+                    Ok(base) => {
+                        bases.extend(base.map(|base| (path.as_str(), base)));
+                        continue;
+                    }
+                    Err(note) => note,
+                },
+            };
+            (self.sink)(&format!("# {note}"))?;
         }
 
         // A file whose blob has gone is shown as a new one.
@@ -206,6 +191,35 @@ impl Printer<'_> {
             &outside,
             Patch::Directories("staged", "saved"),
         )
+    }
+
+    /// Writes the old version of `file` below `saved`, and returns the blob to compare it with. A large one is shown at
+    /// once instead. The error is the note that stands in for a file that is not shown.
+    fn show_saved(
+        &mut self,
+        path: &str,
+        file: &FileChange,
+        saved: &Path,
+    ) -> std::result::Result<Option<Blob>, String> {
+        if file.was_committed {
+            return Err(format!("was as committed: {path}"));
+        }
+        if is_private(path, Some(file)) {
+            return Err(format!("ignored, not shown: {path}"));
+        }
+        if let Some(large) = file
+            .before()
+            .file()
+            .filter(|old| old.size > LARGEST_COMPARED)
+        {
+            self.whole(path, large).map_err(|failure| failure.cause)?;
+            return Ok(None);
+        }
+
+        let copy = saved.join(text::to_path(path));
+        write_content(&self.keeper.store, file.before(), self.directory, &copy)
+            .map_err(|error| format!("{path} cannot be shown: {error}"))?;
+        Ok(file.base.clone())
     }
 
     /// Shows all of a saved file that is too large to compare.

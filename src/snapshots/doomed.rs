@@ -21,9 +21,17 @@ pub struct Endangered {
     pub repositories: Vec<(String, bool)>,
 }
 
+/// Whether a checkpoint only notes that `node` is there, and could not bring it back.
 fn is_not_held(node: &Node) -> bool {
     matches!(node.kind, Kind::Bulk | Kind::Regenerable | Kind::Repository)
         || node.bytes() == Some(&Bytes::NotKept)
+}
+
+impl Doomed {
+    /// Whether it takes things of the sort of `node`, wherever that lies.
+    fn applies_to(&self, node: &Node) -> bool {
+        self.with_ignored || !node.is_ignored
+    }
 }
 
 /// Finds what `scope` may destroy and `checkpoint` could not bring back.
@@ -38,11 +46,11 @@ pub fn endangered(checkpoint: &Checkpoint, scope: &Scope, store: &Store) -> Resu
 
     // This is the last moment at which a saved copy that has gone bad can be made again.
     for (path, node) in tree.all(|node| node.bytes() == Some(&Bytes::Stored)) {
-        let is_doomed = |doomed: &Doomed| {
-            is_within(&path, &doomed.path) && (doomed.with_ignored || !node.is_ignored)
-        };
-        let is_at_risk =
-            scope.doomed.iter().any(is_doomed) || (scope.checks_out && index.has(&path));
+        let is_doomed = scope
+            .doomed
+            .iter()
+            .any(|doomed| doomed.applies_to(node) && is_within(&path, &doomed.path));
+        let is_at_risk = is_doomed || (scope.checks_out && index.has(&path));
         if is_at_risk && node.digest().is_some_and(|digest| !store.has(digest)) {
             found.paths.push((path, Fate::Overwritten));
         }
@@ -51,12 +59,12 @@ pub fn endangered(checkpoint: &Checkpoint, scope: &Scope, store: &Store) -> Resu
     let mut untouched = Vec::new();
     for (path, node) in tree.all(is_not_held) {
         let is_tracked = index.has(&path);
-        let reaching = scope
-            .doomed
-            .iter()
-            .filter(|it| it.with_ignored || !node.is_ignored);
+        // The fate of the node as a whole, and the places inside it that are doomed by themselves.
         let (mut whole, mut inside, mut is_all_or_nothing) = (None, Vec::new(), true);
-        for doomed in reaching.filter(|it| !(it.takes_directory && is_tracked)) {
+        for doomed in &scope.doomed {
+            if !doomed.applies_to(node) || (doomed.takes_directory && is_tracked) {
+                continue;
+            }
             if is_within(&path, &doomed.path)
                 || (doomed.takes_directory && is_within(&doomed.path, &path))
             {

@@ -63,8 +63,10 @@ impl Holders {
         let Some(repository) = part.repository.as_ref().filter(|_| !part.files.is_empty()) else {
             return;
         };
-        let noted = part.head.as_ref().and_then(|head| head.after.as_ref());
-        let head = noted.map_or_else(|| head_of(repository), |head| head.commit.clone());
+        let head = match part.head_after() {
+            Some(head) => head.commit.clone(),
+            None => head_of(repository),
+        };
 
         for (path, file) in &part.files {
             if file.was_committed || !is_uncommitted_work(file) {
@@ -103,9 +105,9 @@ impl Holders {
 
 /// The sessions with no hook that work in `root`.
 fn without_hooks<'a>(open: &'a [OpenStep], root: &Root) -> impl Iterator<Item = &'a str> {
-    let there = open
-        .iter()
-        .filter(|it| it.role == Role::Between && it.scope_in(root).is_some() && !it.is_dead());
+    let there = open.iter().filter(|step| {
+        step.role == Role::Between && step.scope_in(root).is_some() && !step.is_dead()
+    });
     there.filter_map(|step| step.origin.session.as_deref())
 }
 
@@ -122,11 +124,10 @@ pub(super) fn is_shared_without_hooks(
 pub fn mistakable_for(state: &State, repository: &Repository, session: &str) -> Vec<String> {
     let (open, root) = (OpenStep::all(state), Root::of(repository));
     let (own, others): (Vec<&str>, _) = without_hooks(&open, &root).partition(|id| *id == session);
-    others
-        .into_iter()
-        .filter(|_| !own.is_empty())
-        .map(str::to_owned)
-        .collect()
+    if own.is_empty() {
+        return Vec::new();
+    }
+    others.into_iter().map(str::to_owned).collect()
 }
 
 /// Gives `session` those of `paths` that no other session holds, where no step can tell who wrote them.

@@ -16,7 +16,7 @@ use super::scope::Root;
 use super::slot::Slot;
 use super::stamp::Stamp;
 use super::step::{FileChange, Part};
-use super::store::{Lasting, Writer};
+use super::store::{Lasting, Writer, entries_of};
 use crate::failure::Result;
 use crate::git::{Hash, Ignores, Repository};
 use crate::model::Fate;
@@ -105,19 +105,15 @@ impl<'a> Keeping<'a> {
         )?;
 
         let name = text::from_os(root);
-        let at = self
-            .before
-            .iter()
-            .position(|it| it.root == name)
-            .unwrap_or_else(|| {
-                let files = BTreeMap::new();
-                self.before.push(Before {
-                    root: name,
-                    repository,
-                    files,
-                });
-                self.before.len() - 1
+        let known = self.before.iter().position(|before| before.root == name);
+        let at = known.unwrap_or(self.before.len());
+        if known.is_none() {
+            self.before.push(Before {
+                root: name,
+                repository,
+                files: BTreeMap::new(),
             });
+        }
         for (path, content) in found {
             let inside = text::from_os(path.strip_prefix(root).unwrap_or(&path));
             let is_ignored =
@@ -158,13 +154,7 @@ impl<'a> Keeping<'a> {
             } else if metadata.is_dir() && places::is_regenerable(&path, self.keeper.settings) {
                 pending.extend(repositories_below(&path));
             } else if metadata.is_dir() {
-                pending.extend(
-                    fs::read_dir(&path)
-                        .into_iter()
-                        .flatten()
-                        .flatten()
-                        .map(|entry| entry.path()),
-                );
+                pending.extend(entries_of(&path).map(|entry| entry.path()));
                 found.insert(
                     path,
                     Content::Directory {
@@ -254,11 +244,7 @@ fn repositories_below(directory: &Path) -> Vec<PathBuf> {
         let Some(directory) = pending.pop_front() else {
             break;
         };
-        let entries: Vec<_> = fs::read_dir(&directory)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .collect();
+        let entries: Vec<_> = entries_of(&directory).collect();
         if entries.iter().any(|entry| entry.file_name() == ".git") {
             found.extend(entries.iter().map(|entry| entry.path()));
         } else {
@@ -301,9 +287,10 @@ impl Before {
         for (path, (before, is_ignored)) in std::mem::take(&mut self.files) {
             let whole = root.join(text::to_path(&path));
             let mut after = content_at(&whole);
+            let old_bytes = before.file().map(|file| &file.bytes);
             // Two edits can come within one tick of the clock, so a few files are read whatever their times.
-            let may_have_changed = !after.is_same_as(&before)
-                || (is_few && before.file().is_some_and(|it| it.bytes == Bytes::Stored));
+            let may_have_changed =
+                !after.is_same_as(&before) || (is_few && old_bytes == Some(&Bytes::Stored));
             if let Content::File(file) = &mut after
                 && may_have_changed
                 && budget.spend(file.size)
@@ -316,29 +303,24 @@ impl Before {
                 };
             }
 
-            match (
-                after.is_same_as(&before),
-                before.file().map(|file| (&file.bytes, file.size)),
-            ) {
-                (true, Some((Bytes::Linked(name), _))) if look == Look::Last => {
-                    drop(fs::remove_file(slot.directory(keeper.state).join(name)))
+            if after.is_same_as(&before) {
+                match old_bytes {
+                    Some(Bytes::Linked(name)) if look == Look::Last => {
+                        let _ = fs::remove_file(slot.directory(keeper.state).join(name));
+                    }
+                    _ => drop(self.files.insert(path, (before, is_ignored))),
                 }
-                (true, _) => drop(self.files.insert(path, (before, is_ignored))),
-                (false, Some((Bytes::NotKept, _))) => part.left_out.push(path),
-                (false, linked) => {
-                    keeper.count_added(
-                        linked
-                            .filter(|(it, _)| **it != Bytes::Stored)
-                            .map_or(0, |(_, size)| size),
-                    );
-                    part.files.insert(
-                        path,
-                        FileChange {
-                            is_ignored,
-                            ..FileChange::new(before, after)
-                        },
-                    );
-                }
+            } else if !before.is_kept() {
+                part.left_out.push(path);
+            } else {
+                // A link takes room of its own from now on. What is stored was counted as it was written.
+                let linked = before.file().filter(|file| file.bytes != Bytes::Stored);
+                keeper.count_added(linked.map_or(0, |file| file.size));
+                let file = FileChange {
+                    is_ignored,
+                    ..FileChange::new(before, after)
+                };
+                part.files.insert(path, file);
             }
         }
         writer.seal()?;

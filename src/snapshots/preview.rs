@@ -31,10 +31,8 @@ pub struct Preview {
 impl Recorded<'_> {
     /// The copy of the git directory that it has lost, as a repository.
     pub fn saved_repository(&self) -> Option<Repository> {
-        let (lost, was) = (
-            self.part.lost_git_directory.as_ref()?,
-            self.part.repository.as_ref()?,
-        );
+        let lost = self.part.lost_git_directory.as_ref()?;
+        let was = self.part.repository.as_ref()?;
         let saved = text::from_os(self.directory.join(&lost.saved));
         Some(Repository {
             top: was.top.clone(),
@@ -49,12 +47,8 @@ impl Recorded<'_> {
 
     /// Adds its objects to `repo`, whose directory of objects is `objects`.
     pub fn unpack(&self, repo: &Repo, objects: &Path) -> Result<()> {
-        for path in self
-            .part
-            .objects
-            .iter()
-            .map(|name| self.directory.join(name))
-        {
+        for name in &self.part.objects {
+            let path = self.directory.join(name);
             match path.is_dir() {
                 true => mirror::lay_over(&path, objects).at("write to", objects)?,
                 false => repo.unpack(File::open(&path).at("read", &path)?)?,

@@ -86,52 +86,32 @@ impl Keeper<'_> {
 
         let mut checkpoint = Checkpoint::take(self, root, &lock, &widest, writer)?;
         writer.seal()?;
-        let mut part = checkpoint.changes.clone();
         let vanished = vanished_repositories(&checkpoint, root);
+        let is_lost = checkpoint.lost_git_directory().is_some();
 
         let mut recorded = Vec::new();
-        let is_lost = checkpoint.lost_git_directory().is_some();
-        let begins_session = matches!(asking, Asking::Before(Role::Between, _));
-        if !part.is_empty() || is_lost || begins_session {
+        if !checkpoint.changes.is_empty() || is_lost || asking.begins_session() {
             let known = Authors::load(self.state, &lock.name);
             let mut authors = known.clone();
+            let mut part = checkpoint.changes.clone();
             part.files
                 .retain(|path, file| !authors.has_recorded(path, file));
-            match owner {
-                Some(owner) => {
-                    let recipient = Recipient::new(owner, owners_scope, part.order)?;
-                    self.prepare(&checkpoint, &recipient, &mut part)?;
-                    let session = owner.origin.session.as_deref();
-                    let is_in_doubt = owner.role == Role::Between
-                        && is_shared_without_hooks(&all_open, root, session);
-                    let holder = session
-                        .filter(|_| !is_in_doubt)
-                        .map(|id| Holder::Session(id.to_owned()));
-                    authors.holders.note(&part, holder.as_ref());
-                    recorded.extend(self.record(
-                        &recipient,
-                        part,
-                        Some(&checkpoint),
-                        &mut authors,
-                    )?);
-                }
-                None => {
-                    // Before a command of the shim, they may as well be those of an agent that is in no session.
-                    let is_operators =
-                        matches!(asking, Asking::Before(Role::Between | Role::ToolCall, _));
-                    authors
-                        .holders
-                        .note(&part, is_operators.then_some(&Holder::Operator));
-                    authors.note_others(&part);
-                }
+
+            if let Some(owner) = owner {
+                let recipient = Recipient::new(owner, owners_scope, part.order)?;
+                self.prepare(&checkpoint, &recipient, &mut part)?;
+                let holder = certain_holder(owner, &all_open, root);
+                authors.holders.note(&part, holder.as_ref());
+                recorded.extend(self.record(&recipient, part, Some(&checkpoint), &mut authors)?);
+            } else {
+                authors.holders.note(&part, asking.holder_of_unowned());
+                authors.note_others(&part);
             }
+
             if let Some(tree) = checkpoint.tree() {
                 authors.retain(|path| tree.find(path).is_none_or(|node| !node.is_committed()));
-                if let Some(repository) = checkpoint
-                    .changes
-                    .repository
-                    .as_ref()
-                    .filter(|_| begins_session)
+                if asking.begins_session()
+                    && let Some(repository) = &checkpoint.changes.repository
                 {
                     authors.holders.note_rest_as_operators(tree, repository);
                 }
@@ -184,7 +164,7 @@ impl Keeper<'_> {
         let Some((mirror, head)) = checkpoint.lost_git_directory() else {
             return Ok(());
         };
-        let is_linked = part.repository.as_ref().is_some_and(Repository::is_linked);
+        let is_linked = part.is_linked();
         if !checkpoint.has_whole_mirror() {
             part.left_out.push(".git".to_owned());
         }
@@ -201,7 +181,7 @@ impl Keeper<'_> {
         self.count_added(super::retention::bytes_only_in(&target));
 
         let now = Repository::at(&part.root_path())
-            .filter(|it| it.git(self.git).is_whole().unwrap_or(false));
+            .filter(|repository| repository.git(self.git).is_whole().unwrap_or(false));
         part.lost_git_directory = Some(LostGitDirectory {
             saved,
             head,
@@ -241,8 +221,8 @@ impl Keeper<'_> {
                 None => part
                     .repository
                     .as_ref()
-                    .filter(|it| it.has_objects())
-                    .map(|it| it.git(self.git)),
+                    .filter(|repository| repository.has_objects())
+                    .map(|repository| repository.git(self.git)),
             },
             checkpoint,
             scope,
@@ -286,35 +266,59 @@ pub enum Asking<'a> {
     OnlyFor(&'a OpenStep),
 }
 
+impl Asking<'_> {
+    fn begins_session(self) -> bool {
+        matches!(self, Self::Before(Role::Between, _))
+    }
+
+    /// Who made the changes that no open step owns. Before a session or a tool call, that is the operator. Before a
+    /// command of the shim it is not known, since they may as well be those of an agent that is in no session.
+    fn holder_of_unowned(self) -> Option<&'static Holder> {
+        matches!(self, Self::Before(Role::Between | Role::ToolCall, _)).then_some(&Holder::Operator)
+    }
+}
+
+/// The session that made the changes given to `owner`. `None` if another with no hook may have made them instead.
+fn certain_holder(owner: &OpenStep, all_open: &[OpenStep], root: &Root) -> Option<Holder> {
+    let session = owner.origin.session.as_deref();
+    if owner.role == Role::Between && is_shared_without_hooks(all_open, root, session) {
+        return None;
+    }
+    session.map(|id| Holder::Session(id.to_owned()))
+}
+
+/// What a file or a directory is known by after it has been moved: its inode, and when it was last modified.
+fn identity(node: &Node) -> (u64, i64) {
+    (node.stamp.inode, node.stamp.modified)
+}
+
 /// Takes out of `part` the changes to files that had not been saved, which cannot be undone. Those that may have been
 /// someone's work are named in `left_out`.
 fn leave_out_what_was_not_kept(checkpoint: &Checkpoint, step: &OpenStep, part: &mut Part) {
-    let was = |path: &str| checkpoint.last_tree()?.find(path);
-    let is_bulk = |path: &str| was(path).is_some_and(|node| node.kind == Kind::Bulk);
-    let unsaved = part
-        .files
-        .iter()
-        .filter(|(path, file)| !file.before().is_kept() || is_bulk(path));
-    let unsaved: Vec<String> = unsaved.map(|(path, _)| path.clone()).collect();
+    let old_node = |path: &str| checkpoint.last_tree()?.find(path);
+    let mut unsaved = Vec::new();
+    for (path, file) in &part.files {
+        if !file.before().is_kept() || old_node(path).is_some_and(|node| node.kind == Kind::Bulk) {
+            unsaved.push(path.clone());
+        }
+    }
     if unsaved.is_empty() {
         return;
     }
 
-    // What has only moved is known by its inode and its time.
-    let identity = |node: &Node| (node.stamp.inode, node.stamp.modified);
-    let arrived = part.files.iter().filter_map(|(path, file)| {
-        Some((
-            identity(checkpoint.tree()?.find(path)?),
-            file.after().clone(),
-        ))
-    });
-    let arrived: HashMap<(u64, i64), Content> = arrived.collect();
+    let mut arrived: HashMap<(u64, i64), Content> = HashMap::new();
+    for (path, file) in &part.files {
+        if let Some(node) = checkpoint.tree().and_then(|tree| tree.find(path)) {
+            arrived.insert(identity(node), file.after().clone());
+        }
+    }
 
     for path in unsaved {
         let Some(mut file) = part.files.remove(&path) else {
             continue;
         };
-        let moved = was(&path).and_then(|node| arrived.get(&identity(node)));
+        // A file that has only moved may have been stored at its new place.
+        let moved = old_node(&path).and_then(|node| arrived.get(&identity(node)));
         if let Some(stored) = moved.filter(|content| content.digest().is_some()) {
             file.change.before = stored.clone();
             part.files.insert(path, file);
@@ -326,7 +330,8 @@ fn leave_out_what_was_not_kept(checkpoint: &Checkpoint, step: &OpenStep, part: &
         let only_grew = file.is_ignored && file.after().is_file_or_link() && !file.is_committed;
         let is_hidden = checkpoint.hidden().covers(&text::to_path(&whole));
         let is_output = file.is_ignored && places::is_build_output(&format!("{path}/"));
-        if !(was_kept_by_itself || is_output || moved.is_some() || only_grew || is_hidden) {
+        let is_no_loss = was_kept_by_itself || is_output || moved.is_some() || only_grew;
+        if !is_no_loss && !is_hidden {
             part.left_out.push(path);
         }
     }

@@ -10,12 +10,13 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::content::{Bytes, FileContent};
+use super::content::Bytes;
 use super::keeper::Keeper;
 use super::kept::Before;
 use super::open::{self, OpenStep};
 use super::slot::Slot;
 use super::step::{Step, Weight};
+use super::store::entries_of;
 use super::{cache, checkpoint};
 use crate::context;
 use crate::failure::Result;
@@ -33,21 +34,17 @@ struct Usage {
 
 /// The bytes below `directory` that go when it does. A file with another name elsewhere takes no room of its own.
 pub fn bytes_only_in(directory: &Path) -> u64 {
-    let size = |entry: fs::DirEntry| match entry.metadata() {
-        Ok(found) if found.is_dir() => bytes_only_in(&entry.path()),
-        Ok(found) if found.nlink() == 1 => found.len(),
-        _ => 0,
-    };
-    fs::read_dir(directory)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(size)
+    entries_of(directory)
+        .map(|entry| match entry.metadata() {
+            Ok(found) if found.is_dir() => bytes_only_in(&entry.path()),
+            Ok(found) if found.nlink() == 1 => found.len(),
+            _ => 0,
+        })
         .sum()
 }
 
 /// One of this agent's steps, with what it still holds.
-struct Holder {
+struct Holding {
     slot: Slot,
     step: Step,
     /// The bytes in its own directory.
@@ -67,6 +64,31 @@ struct Ledger {
 }
 
 impl Ledger {
+    fn of(steps: &[Holding], sizes: HashMap<String, u64>) -> Self {
+        let mut ledger = Self {
+            sizes,
+            holders: HashMap::new(),
+            bytes: 0,
+            exempt: 0,
+        };
+        for holding in steps {
+            ledger.bytes += holding.own_bytes;
+            for digest in holding.work.iter().chain(&holding.bulk) {
+                ledger.hold(digest);
+            }
+        }
+        ledger
+    }
+
+    /// The bytes of those of `digests` that no step holds.
+    fn size_of_unheld(&self, digests: &HashSet<String>) -> u64 {
+        digests
+            .iter()
+            .filter(|digest| !self.holders.contains_key(*digest))
+            .filter_map(|digest| self.sizes.get(digest))
+            .sum()
+    }
+
     fn hold(&mut self, digest: &str) {
         let count = self.holders.entry(digest.to_owned()).or_default();
         if *count == 0 {
@@ -77,10 +99,11 @@ impl Ledger {
 
     fn release(&mut self, digests: Vec<String>) {
         for digest in digests {
-            if self.holders.get_mut(&digest).is_some_and(|count| {
-                *count -= 1;
-                *count == 0
-            }) {
+            let Some(count) = self.holders.get_mut(&digest) else {
+                continue;
+            };
+            *count -= 1;
+            if *count == 0 {
                 self.holders.remove(&digest);
                 self.bytes -= self.sizes.get(&digest).unwrap_or(&0);
             }
@@ -125,11 +148,8 @@ impl Keeper<'_> {
             let is_open = open.iter().any(|step| step.slot.id == slot.id);
             let is_ours = slot.agent == self.agent.key() && !is_open;
             match slot.read(self.state) {
-                Ok(Some(step)) if is_ours => ours.push(Holder::of(slot, step)),
-                Ok(Some(step)) => wanted.extend(
-                    step.saved_files()
-                        .filter_map(|(file, _)| file.stored_digest()),
-                ),
+                Ok(Some(step)) if is_ours => ours.push(Holding::of(slot, step)),
+                Ok(Some(step)) => wanted.extend(step.stored_digests()),
                 Ok(None) if is_ours => slot.remove(self.state),
                 Ok(None) => {}
                 // A newer release may have content in the store that we cannot see the need for.
@@ -137,7 +157,12 @@ impl Keeper<'_> {
             }
         }
 
-        let (evicted, ledger) = self.evict(&mut ours, &wanted);
+        let mut ledger = Ledger::of(&ours, self.store.sizes());
+        // What checkpoints hold is in the work trees too, so it never takes more than half the room.
+        ledger.bytes += ledger.size_of_unheld(&wanted).min(self.limits.total / 2);
+        let evictable = self.remove_expired(ours, &mut ledger);
+        let evicted = self.make_room(evictable, &mut ledger);
+
         if knows_all {
             let held = ledger
                 .holders
@@ -161,83 +186,70 @@ impl Keeper<'_> {
         Ok(evicted)
     }
 
-    /// Removes the expired steps, and then makes room. Bulk goes first, then the steps that lose nothing, then
-    /// snapshots, each from the oldest on. The newest snapshot stays. `steps` are oldest first.
-    fn evict(&self, steps: &mut Vec<Holder>, also_kept: &HashSet<String>) -> (usize, Ledger) {
-        let mut ledger = Ledger {
-            sizes: self.store.sizes(),
-            holders: HashMap::new(),
-            exempt: 0,
-            bytes: steps.iter().map(|holder| holder.own_bytes).sum(),
-        };
-        steps
+    /// Removes the steps that are past `max-age`, and returns those that may be evicted for room. `steps` are oldest
+    /// first. The newest snapshot always stays. The last step is never evicted: it may be an edit or a build that has
+    /// just been recorded, and has to be there to undo.
+    fn remove_expired(&self, steps: Vec<Holding>, ledger: &mut Ledger) -> Vec<Holding> {
+        let newest_snapshot = steps
             .iter()
-            .flat_map(|it| it.work.iter().chain(&it.bulk))
-            .for_each(|digest| ledger.hold(digest));
-        // What checkpoints hold is in the work trees too, so it never takes more than half the room.
-        let of_others = also_kept
-            .iter()
-            .filter(|it| !ledger.holders.contains_key(*it))
-            .filter_map(|it| ledger.sizes.get(it));
-        ledger.bytes += of_others.sum::<u64>().min(self.limits.total / 2);
+            .rfind(|holding| holding.step.is_snapshot())
+            .map(|holding| holding.slot.id.clone());
+        let last = steps.last().map(|holding| holding.slot.id.clone());
 
-        let newest = steps
-            .iter()
-            .rfind(|holder| holder.step.is_snapshot())
-            .map(|holder| holder.slot.id.clone());
-        let last = steps.last().map(|holder| holder.slot.id.clone());
-        // These two stay, so no work has to go for the sake of their bulk.
-        for holder in steps
-            .iter()
-            .filter(|holder| [&newest, &last].contains(&&Some(holder.slot.id.clone())))
-        {
-            let bulk = holder
-                .step
-                .saved_files()
-                .filter(|(file, is_bulk)| *is_bulk && file.bytes != Bytes::NotKept);
-            ledger.exempt += bulk.map(|(file, _)| file.size).sum::<u64>();
+        let mut evictable = Vec::new();
+        for holding in steps {
+            let is_newest_snapshot = newest_snapshot.as_ref() == Some(&holding.slot.id);
+            let is_last = last.as_ref() == Some(&holding.slot.id);
+            if is_newest_snapshot || is_last {
+                // Its bulk cannot go, and no other step's work has to go for the sake of that.
+                ledger.exempt += holding.bulk_bytes();
+            }
+            if is_newest_snapshot {
+                continue;
+            }
+
+            let age = context::now().saturating_sub(holding.slot.order / 1_000_000);
+            if age >= self.limits.max_age {
+                holding.remove(self, ledger);
+            } else if !is_last {
+                evictable.push(holding);
+            }
         }
-        steps.retain(|holder| Some(&holder.slot.id) != newest.as_ref());
-        let has_expired = |holder: &mut Holder| {
-            context::now().saturating_sub(holder.slot.order / 1_000_000) >= self.limits.max_age
-        };
-        steps
-            .extract_if(.., has_expired)
-            .for_each(|holder| holder.remove(self, &mut ledger));
-        // An edit or a build has just been recorded, and has to be there to undo.
-        steps.retain(|holder| Some(&holder.slot.id) != last.as_ref());
+        evictable
+    }
 
+    /// Evicts until the rest fits. Bulk goes first, then the steps that lose nothing, then snapshots, each from the
+    /// oldest on. Returns how many steps had something taken that was a loss.
+    fn make_room(&self, mut steps: Vec<Holding>, ledger: &mut Ledger) -> usize {
         // Some room is left, so that the next step need not tidy again.
         let roomy = self.limits.total - self.limits.total / 8;
         let (mut evicted, mut has_dropped_bulk) = (HashSet::new(), HashSet::new());
-        for holder in steps.iter_mut() {
+        for holding in &mut steps {
             if ledger.bytes > roomy {
-                has_dropped_bulk.insert(holder.slot.id.clone());
-                evicted.extend(
-                    holder
-                        .drop_bulk(&mut ledger)
-                        .then(|| holder.slot.id.clone()),
-                );
+                has_dropped_bulk.insert(holding.slot.id.clone());
+                if holding.drop_bulk(ledger) {
+                    evicted.insert(holding.slot.id.clone());
+                }
             }
         }
-        let (snapshots, routine): (Vec<_>, Vec<_>) = steps
-            .drain(..)
-            .partition(|holder| holder.step.is_snapshot());
-        for holder in routine.into_iter().chain(snapshots) {
-            let is_snapshot = holder.step.is_snapshot();
-            let has_lost_all = holder.step.weight() == Weight::Output
-                && has_dropped_bulk.contains(&holder.slot.id);
+
+        // This puts the snapshots last, and keeps each group oldest first.
+        steps.sort_by_cached_key(|holding| holding.step.is_snapshot());
+        for holding in steps {
+            let is_snapshot = holding.step.is_snapshot();
+            let has_lost_all = holding.step.weight() == Weight::Output
+                && has_dropped_bulk.contains(&holding.slot.id);
             let limit = if is_snapshot {
                 self.limits.total
             } else {
                 roomy
             };
             if has_lost_all || ledger.bytes.saturating_sub(ledger.exempt) > limit {
-                evicted.extend(is_snapshot.then(|| holder.slot.id.clone()));
-                holder.remove(self, &mut ledger);
+                evicted.extend(is_snapshot.then(|| holding.slot.id.clone()));
+                holding.remove(self, ledger);
             }
         }
-        (evicted.len(), ledger)
+        evicted.len()
     }
 
     /// The open steps, after removing the old files in `runtime/steps`.
@@ -280,43 +292,42 @@ impl Keeper<'_> {
 
     /// The bytes that `step` keeps, whether or not another step has the same.
     pub fn size_of(&self, step: &Step) -> u64 {
-        let digests: HashSet<String> = step
-            .saved_files()
-            .filter_map(|(file, _)| file.stored_digest())
-            .collect();
-        bytes_only_in(&step.directory)
-            + digests
-                .iter()
-                .map(|digest| self.store.size(digest))
-                .sum::<u64>()
+        let digests: HashSet<String> = step.stored_digests().collect();
+        let stored = digests.iter().map(|digest| self.store.size(digest));
+        bytes_only_in(&step.directory) + stored.sum::<u64>()
     }
 }
 
-impl Holder {
+impl Holding {
     fn of(slot: Slot, step: Step) -> Self {
-        let digests = |wanted: bool| {
-            let files = step.saved_files().filter(|(_, is_bulk)| *is_bulk == wanted);
-            files.filter_map(|(file, _)| file.stored_digest()).collect()
-        };
+        let (mut work, mut bulk) = (Vec::new(), Vec::new());
+        for (file, is_bulk) in step.saved_files() {
+            let digests = if is_bulk { &mut bulk } else { &mut work };
+            digests.extend(file.stored_digest());
+        }
         Self {
             own_bytes: bytes_only_in(&step.directory),
-            work: digests(false),
-            bulk: digests(true),
+            work,
+            bulk,
             slot,
             step,
         }
+    }
+
+    fn bulk_bytes(&self) -> u64 {
+        self.step
+            .saved_files()
+            .filter(|(file, is_bulk)| *is_bulk && file.bytes != Bytes::NotKept)
+            .map(|(file, _)| file.size)
+            .sum()
     }
 
     /// Lets go of the step's bulk. Returns whether that freed room, and some of the bulk was a loss.
     fn drop_bulk(&mut self, ledger: &mut Ledger) -> bool {
         let held = ledger.bytes;
         ledger.release(std::mem::take(&mut self.bulk));
-        for (file, _) in self.step.saved_files().filter(|(_, is_bulk)| *is_bulk) {
-            if let FileContent {
-                bytes: Bytes::Linked(name),
-                ..
-            } = file
-            {
+        for (file, is_bulk) in self.step.saved_files() {
+            if is_bulk && let Bytes::Linked(name) = &file.bytes {
                 let _ = fs::remove_file(self.step.directory.join(name));
             }
         }
@@ -324,11 +335,8 @@ impl Holder {
         let left = bytes_only_in(&self.step.directory).min(self.own_bytes);
         ledger.bytes -= self.own_bytes - left;
         self.own_bytes = left;
-        let files = self.step.parts.iter().flat_map(|part| &part.files);
-        ledger.bytes < held
-            && files
-                .into_iter()
-                .any(|(path, file)| file.is_loss() && file.is_bulk(path))
+        let mut files = self.step.parts.iter().flat_map(|part| &part.files);
+        ledger.bytes < held && files.any(|(path, file)| file.is_loss() && file.is_bulk(path))
     }
 
     fn remove(self, keeper: &Keeper, ledger: &mut Ledger) {

@@ -43,44 +43,31 @@ impl Keeper<'_> {
         writer: &mut Writer,
     ) -> Result<Found> {
         let mut found = Found::default();
-        let asking = step.bound_session.clone().unwrap_or_default();
+        let session = step.bound_session.clone().unwrap_or_default();
 
+        // Both lists grow as nested repositories are found. The step's own roots go first.
         let mut next = 0;
-        while let Some((root, scope)) = step
-            .roots
-            .get(next)
-            .cloned()
-            .inspect(|_| next += 1)
-            .or_else(|| found.only_before.pop())
-        {
-            let taken = self.checkpoint(
-                &root,
-                &scope,
-                Asking::Before(step.role, &asking),
-                writer,
-                &mut |checkpoint| {
-                    if scope.dooms_git_directory()
-                        && checkpoint.changes.repository.is_some()
-                        && !checkpoint.has_whole_mirror()
-                    {
-                        found.unsaved.push((
-                            root.top().join(".git"),
-                            "it is too large to copy to the state's file system",
-                        ));
-                    }
-                    found.note_endangered(
-                        step,
-                        &root,
-                        doomed::endangered(checkpoint, &scope, &self.store)?,
-                    );
-                    self.note_nested(&mut found, step, checkpoint, &root, &scope);
-                    found.hidden.extend(checkpoint.hidden().0.iter().cloned());
-                    Ok(())
-                },
-            )?;
+        loop {
+            let (root, scope) = if let Some(own) = step.roots.get(next) {
+                next += 1;
+                own.clone()
+            } else if let Some(nested) = found.only_before.pop() {
+                nested
+            } else {
+                return Ok(found);
+            };
+
+            let asking = Asking::Before(step.role, &session);
+            let taken = self.checkpoint(&root, &scope, asking, writer, &mut |checkpoint| {
+                found.note_unsaved_git_directory(checkpoint, &root, &scope);
+                let endangered = doomed::endangered(checkpoint, &scope, &self.store)?;
+                found.note_endangered(step, &root, endangered);
+                self.note_nested(&mut found, step, checkpoint, &root, &scope);
+                found.hidden.extend(checkpoint.hidden().0.iter().cloned());
+                Ok(())
+            })?;
             found.order = found.order.max(taken.order);
         }
-        Ok(found)
     }
 
     /// Decides which of the repositories inside `root` the step looks into. See [`MAX_NESTED`].
@@ -111,11 +98,10 @@ impl Keeper<'_> {
             }
         }
         if clones.len() <= MAX_NESTED {
-            &mut looked_into
+            looked_into.append(&mut clones);
         } else {
-            &mut others
+            others.append(&mut clones);
         }
-        .append(&mut clones);
 
         for nested in looked_into {
             if step.scope_in(&nested).is_none() {
@@ -137,14 +123,21 @@ impl Keeper<'_> {
 }
 
 impl Found {
+    fn note_unsaved_git_directory(&mut self, checkpoint: &Checkpoint, root: &Root, scope: &Scope) {
+        if scope.dooms_git_directory()
+            && checkpoint.changes.repository.is_some()
+            && !checkpoint.has_whole_mirror()
+        {
+            let reason = "it is too large to copy to the state's file system";
+            self.unsaved.push((root.top().join(".git"), reason));
+        }
+    }
+
     fn note_endangered(&mut self, step: &mut OpenStep, root: &Root, endangered: Endangered) {
-        let whole = |path: &str| root.top().join(text::to_path(path));
-        self.to_keep.extend(
-            endangered
-                .paths
-                .iter()
-                .map(|(path, fate)| (root.top(), whole(path), *fate)),
-        );
+        for (path, fate) in &endangered.paths {
+            let whole = root.top().join(text::to_path(path));
+            self.to_keep.push((root.top(), whole, *fate));
+        }
 
         for (path, goes_whole) in &endangered.repositories {
             let (nested, mut scope) = (inside(root, path), Scope::default());

@@ -119,9 +119,9 @@ impl Scope {
     }
 
     pub fn names_ref(&self, name: &str) -> bool {
-        let matches =
-            |it: &String| it == name || (it.contains('*') && WildMatch::new(it).matches(name));
-        self.refs.iter().any(matches)
+        self.refs.iter().any(|named| {
+            named == name || (named.contains('*') && WildMatch::new(named).matches(name))
+        })
     }
 
     pub fn moves_head(&self) -> bool {
@@ -149,6 +149,38 @@ impl Scope {
             with_ignored: true,
             takes_directory: false,
         });
+    }
+
+    /// Widens it by `footprint`, of a command that runs in the directory `inside`, relative to the root.
+    fn widen(&mut self, footprint: &Footprint, inside: &Path) {
+        match footprint {
+            Footprint::Refs(names) => self.refs.extend(names.iter().cloned()),
+            Footprint::WorkTree(revisions) => {
+                self.checks_out = true;
+                self.revisions.extend(revisions.iter().cloned());
+            }
+            Footprint::Untracked {
+                with_ignored,
+                pathspecs,
+            } => {
+                for path in covered_by(inside, pathspecs) {
+                    self.doomed.push(Doomed {
+                        path,
+                        fate: Fate::Deleted,
+                        with_ignored: *with_ignored,
+                        takes_directory: true,
+                    });
+                }
+            }
+            Footprint::Staging => {
+                self.stages = true;
+                self.refs.push("HEAD".to_owned());
+            }
+            Footprint::Reflogs => self.expires = true,
+            Footprint::Everything | Footprint::Paths(..) | Footprint::RemoteRef { .. } => {
+                self.is_anything = true
+            }
+        }
     }
 }
 
@@ -223,14 +255,11 @@ impl Reach {
 
     /// The scope in `root`. A new root is added with an empty one.
     pub fn scope(&mut self, root: Root) -> &mut Scope {
-        let at = self
-            .roots
-            .iter()
-            .position(|(known, _)| *known == root)
-            .unwrap_or_else(|| {
-                self.roots.push((root, Scope::default()));
-                self.roots.len() - 1
-            });
+        let known = self.roots.iter().position(|(known, _)| *known == root);
+        let at = known.unwrap_or(self.roots.len());
+        if known.is_none() {
+            self.roots.push((root, Scope::default()));
+        }
         &mut self.roots[at].1
     }
 
@@ -258,7 +287,7 @@ impl Reach {
             true => Repository::find(around.context, around.git, location)?,
             false => Repository::around(&directory),
         };
-        // Below a repository of dotfiles, or outside any, that is where the session began.
+        // Below a repository of dotfiles, or outside any, the root is where the session began.
         if *footprint == Footprint::Everything
             && found
                 .as_ref()
@@ -295,37 +324,7 @@ impl Reach {
         let inside = directory
             .strip_prefix(text::to_path(repository.name()))
             .unwrap_or(Path::new(""));
-        let scope = self.scope(Root::of(&repository));
-        match footprint {
-            Footprint::Refs(names) => scope.refs.extend(names.iter().cloned()),
-            Footprint::WorkTree(revisions) => {
-                scope.checks_out = true;
-                scope.revisions.extend(revisions.iter().cloned());
-            }
-            Footprint::Untracked {
-                with_ignored,
-                pathspecs,
-            } => {
-                scope.doomed.extend(
-                    covered_by(inside, pathspecs)
-                        .into_iter()
-                        .map(|path| Doomed {
-                            path,
-                            fate: Fate::Deleted,
-                            with_ignored: *with_ignored,
-                            takes_directory: true,
-                        }),
-                );
-            }
-            Footprint::Staging => {
-                scope.stages = true;
-                scope.refs.push("HEAD".to_owned());
-            }
-            Footprint::Reflogs => scope.expires = true,
-            Footprint::Everything | Footprint::Paths(..) | Footprint::RemoteRef { .. } => {
-                scope.is_anything = true
-            }
-        }
+        self.scope(Root::of(&repository)).widen(footprint, inside);
         Ok(())
     }
 
@@ -368,31 +367,30 @@ fn last_seen_tip(
     }
 }
 
+/// Whether `pathspec` is only a path downwards: it has no magic, no wildcard and no `..`, and is not absolute.
+fn is_plain(pathspec: &str) -> bool {
+    !pathspec.starts_with([':', '/'])
+        && !pathspec.contains(['*', '?', '[', '\\'])
+        && !pathspec.contains("..")
+}
+
 /// The paths below which these pathspecs, given in the directory `inside`, can match.
 fn covered_by(inside: &Path, pathspecs: &[String]) -> Vec<String> {
-    let is_plain = |it: &String| {
-        !it.starts_with([':', '/']) && !it.contains(['*', '?', '[', '\\']) && !it.contains("..")
-    };
-    if !pathspecs.iter().all(is_plain) {
+    if !pathspecs.iter().all(|pathspec| is_plain(pathspec)) {
         return vec![String::new()];
     }
-
-    let here = [".".to_owned()];
-    let given = if pathspecs.is_empty() {
-        &here
-    } else {
-        pathspecs
-    };
-    let whole = |path: &String| {
-        Path::new("/")
-            .join(inside)
-            .join(text::to_path(path))
-            .components()
-            .skip(1)
-            .collect::<PathBuf>()
-    };
-    given
+    if pathspecs.is_empty() {
+        return vec![from_root(inside, ".")];
+    }
+    pathspecs
         .iter()
-        .map(|path| text::from_os(whole(path)))
+        .map(|path| from_root(inside, path))
         .collect()
+}
+
+/// `path`, given in the directory `inside`, as seen from the root and without any `.`.
+fn from_root(inside: &Path, path: &str) -> String {
+    // `components` keeps a leading `.`, but none that follows a `/`.
+    let absolute = Path::new("/").join(inside).join(text::to_path(path));
+    text::from_os(absolute.components().skip(1).collect::<PathBuf>())
 }

@@ -15,34 +15,37 @@ impl Keeper<'_> {
     pub fn at_stake(&self, reach: &Reach) -> Result<Option<String>> {
         let (mut files, mut has_looked) = (BTreeSet::new(), false);
         for (root, scope) in &reach.roots {
-            // Where history is rewritten and expired, the files are the least of it.
-            let repository = root
-                .repository()
-                .filter(|it| it.top.is_some() && !scope.expires);
-            let Some(repository) =
-                repository.filter(|_| scope.checks_out || !scope.doomed.is_empty())
-            else {
+            let Some(repository) = root.repository() else {
                 continue;
             };
+            let dooms_paths = !scope.doomed.is_empty();
+            let risks_files = repository.top.is_some() && (scope.checks_out || dooms_paths);
+            // Where history is rewritten and expired, the files are the least of it.
+            if !risks_files || scope.expires {
+                continue;
+            }
             has_looked = true;
 
             let with_ignored = scope.doomed.iter().any(|doomed| doomed.with_ignored);
-            for (is_tracked, path) in repository
+            let uncommitted = repository
                 .git(self.git)
-                .uncommitted(!scope.doomed.is_empty(), with_ignored)?
-            {
-                let reaching = scope
-                    .doomed
-                    .iter()
-                    .filter(|doomed| !(is_tracked && doomed.takes_directory));
-                for doomed in reaching {
-                    files.extend(is_within(&path, &doomed.path).then(|| path.clone()));
-                    files.extend(is_within(&doomed.path, &path).then(|| doomed.path.clone()));
+                .uncommitted(dooms_paths, with_ignored)?;
+            for (is_tracked, path) in uncommitted {
+                for doomed in &scope.doomed {
+                    if is_tracked && doomed.takes_directory {
+                        continue;
+                    }
+                    if is_within(&path, &doomed.path) {
+                        files.insert(path.clone());
+                    }
+                    if is_within(&doomed.path, &path) {
+                        files.insert(doomed.path.clone());
+                    }
                 }
-                // A command that names its paths reaches no others.
-                files.extend(
-                    (is_tracked && scope.checks_out && scope.doomed.is_empty()).then_some(path),
-                );
+                // A checkout reaches every tracked file, unless it names its paths.
+                if is_tracked && !dooms_paths {
+                    files.insert(path);
+                }
             }
         }
 

@@ -126,11 +126,7 @@ impl Store {
 
     /// The size of each content.
     pub fn sizes(&self) -> HashMap<String, u64> {
-        let names = fs::read_dir(&self.directory)
-            .into_iter()
-            .flatten()
-            .flatten();
-        let digests = names
+        let digests = entries_of(&self.directory)
             .map(|entry| text::from_os(entry.file_name()))
             .filter(|name| is_object_id(name));
         digests
@@ -147,12 +143,9 @@ impl Store {
     /// Nobody may be adding content meanwhile.
     pub fn keep_only(&self, state: &State, wanted: &HashSet<&str>) -> Result<()> {
         let mut writer = Writer::new(state, self);
-        for entry in fs::read_dir(&self.directory)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .collect::<Vec<_>>()
-        {
+        // By table: whether all that is in its bundle is wanted.
+        let mut is_wanted_whole: HashMap<*const Table, bool> = HashMap::new();
+        for entry in Vec::from_iter(entries_of(&self.directory)) {
             let digest = text::from_os(entry.file_name());
             if !wanted.contains(digest.as_str()) {
                 let _ = fs::remove_file(entry.path());
@@ -162,9 +155,11 @@ impl Store {
             let Ok((bundle, size)) = self.open(&digest) else {
                 continue;
             };
-            let is_all_wanted = self
-                .table(&bundle)
-                .is_ok_and(|table| writer.is_all_in(&table, wanted));
+            let is_all_wanted = self.table(&bundle).is_ok_and(|table| {
+                *is_wanted_whole
+                    .entry(Rc::as_ptr(&table))
+                    .or_insert_with(|| table.keys().all(|digest| wanted.contains(digest.as_str())))
+            });
             if !is_all_wanted {
                 // One that is damaged stays as it is, and is named when it is asked for.
                 let _ = writer.append(Lasting::Synced, &digest, size, bundle);
@@ -202,6 +197,11 @@ pub fn copy_from_step(file: &FileContent, step: &Path, mut sink: impl Write) -> 
     }
 }
 
+/// The entries of `directory` that can be read.
+pub fn entries_of(directory: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    fs::read_dir(directory).into_iter().flatten().flatten()
+}
+
 fn open_kept(path: &Path) -> io::Result<File> {
     digest::open(path).map_err(|error| match error.kind() {
         ErrorKind::NotFound => io::Error::other("it is no longer kept"),
@@ -231,8 +231,6 @@ pub struct Writer<'a> {
     /// One for each [`Lasting`].
     bundles: [Option<Bundle>; 2],
     to_sync: Vec<File>,
-    /// By table: whether all of it is wanted.
-    is_wanted_whole: HashMap<*const Table, bool>,
     /// The bytes that have been added.
     pub added: u64,
 }
@@ -244,17 +242,8 @@ impl<'a> Writer<'a> {
             store,
             bundles: [None, None],
             to_sync: Vec::new(),
-            is_wanted_whole: HashMap::new(),
             added: 0,
         }
-    }
-
-    fn is_all_in(&mut self, table: &Rc<Table>, wanted: &HashSet<&str>) -> bool {
-        let is_whole = || table.keys().all(|digest| wanted.contains(digest.as_str()));
-        *self
-            .is_wanted_whole
-            .entry(Rc::as_ptr(table))
-            .or_insert_with(is_whole)
     }
 
     fn has(&self, digest: &str) -> bool {

@@ -59,22 +59,19 @@ pub fn of_step(step: &Step) -> String {
 }
 
 fn of_losses(step: &Step) -> Vec<String> {
-    let parts = || step.parts.iter();
-    let repositories = parts().filter(|part| {
-        part.lost_git_directory
-            .as_ref()
-            .is_some_and(|lost| lost.weight.is_loss())
-    });
-    let repositories =
-        repositories.filter(|part| part.repository.as_ref().is_some_and(|it| !it.is_linked()));
-    let mut items: Vec<String> = repositories
-        .map(|part| format!("the repository {}", text::last_name(&part.root)))
-        .collect();
+    let mut items = Vec::new();
+    for part in &step.parts {
+        let lost = part.lost_git_directory.as_ref();
+        if lost.is_some_and(|lost| lost.weight.is_loss()) && part.has_own_repository() {
+            items.push(format!("the repository {}", text::last_name(&part.root)));
+        }
+    }
 
     let files = step.paths(Weight::Loss);
     items.extend((!files.is_empty()).then(|| of_files(&files)));
     items.extend(of_history(step));
 
+    let parts = || step.parts.iter();
     let remote_tips: Vec<&str> = parts()
         .flat_map(|part| &part.remote_tips)
         .filter_map(|tip| tip.name.splitn(3, '/').last())
@@ -116,14 +113,13 @@ fn of_history(step: &Step) -> Option<String> {
         names.extend(part.loses_autostash.then(|| "an autostash".to_owned()));
     }
 
-    let names = Some(text::some_of(&names)).filter(|_| !names.is_empty())?;
-    Some(
-        match step.parts.iter().map(|part| part.stranded_commits).sum() {
-            0 => names,
-            stranded => format!(
-                "{names}, {} found nowhere else",
-                text::counted(stranded, "commit")
-            ),
-        },
-    )
+    if names.is_empty() {
+        return None;
+    }
+    let mut words = text::some_of(&names);
+    let stranded = step.parts.iter().map(|part| part.stranded_commits).sum();
+    if stranded > 0 {
+        words += &format!(", {} found nowhere else", text::counted(stranded, "commit"));
+    }
+    Some(words)
 }

@@ -68,10 +68,8 @@ fn what_is_gone(old: Captured, directory: &Path) -> Part {
         ..Part::default()
     };
 
-    let (mut listing, hash) = (
-        Vec::new(),
-        refs.head.commit.as_deref().map_or(Hash::Sha1, Hash::of_id),
-    );
+    let hash = refs.head.commit.as_deref().map_or(Hash::Sha1, Hash::of_id);
+    let mut listing = Vec::new();
     let _ = store::copy_from_step(&old.listing.upgrade(), directory, &mut listing);
     let listing = text::from_bytes(&listing);
     let entries = listing
@@ -89,22 +87,17 @@ fn what_is_gone(old: Captured, directory: &Path) -> Part {
         })
         .collect();
 
-    let is = Index::read(&old.repository.git_path().join("index"), hash)
+    let now = Index::read(&old.repository.git_path().join("index"), hash)
         .unwrap_or_else(|_| Index::empty(hash));
-    for (path, before) in was
-        .iter()
-        .filter(|(path, it)| old.staged.contains(**path) && it.entries != is.staging(path).entries)
-    {
-        part.index.insert(
-            (*path).to_owned(),
-            weighed(before.clone(), Some(is.staging(path)), true),
-        );
+    for (&path, before) in &was {
+        if old.staged.contains(path) && before.entries != now.staging(path).entries {
+            let change = weighed(before.clone(), Some(now.staging(path)), true);
+            part.index.insert(path.to_owned(), change);
+        }
     }
     for (path, before) in files {
-        let (before, now) = (
-            before.upgrade(),
-            content_at(&part.root_path().join(text::to_path(&path))),
-        );
+        let before = before.upgrade();
+        let now = content_at(&part.whole(&path));
         if before != Content::Absent && before.is_kept() && !before.is_same_as(&now) {
             let file = FileChange {
                 is_ignored: old.ignored.contains(&path),

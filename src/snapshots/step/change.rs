@@ -78,6 +78,21 @@ impl<T> Change<T> {
     }
 }
 
+impl Change<Option<String>> {
+    /// Whether the ref is known to be gone afterwards.
+    pub fn is_deletion(&self) -> bool {
+        self.after == Some(None)
+    }
+}
+
+impl Change<Content> {
+    /// Whether it is known to have ended as it began.
+    pub(super) fn came_back(&self) -> bool {
+        let after = self.after.as_ref();
+        after.is_some_and(|after| after.is_same_as(&self.before))
+    }
+}
+
 /// The change at one path of a work tree.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct FileChange {
@@ -117,6 +132,16 @@ impl FileChange {
 
     pub fn is_loss(&self) -> bool {
         self.change.weight.is_loss()
+    }
+
+    /// Whether a file or a link is on either side, and not only directories or nothing.
+    pub fn is_of_file_or_link(&self) -> bool {
+        self.before().is_file_or_link() || self.after().is_file_or_link()
+    }
+
+    /// Whether it leaves a file or a link that is not the committed version.
+    pub fn leaves_uncommitted(&self) -> bool {
+        self.after().is_file_or_link() && !self.is_committed
     }
 
     /// Whether it is the first to go when room is short: ignored, and either built or large.

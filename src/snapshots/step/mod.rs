@@ -5,6 +5,7 @@
 //! two checkpoints, and [`Step::net`] joins those.
 
 mod change;
+mod narrowing;
 mod part;
 
 use std::collections::BTreeSet;
@@ -17,7 +18,7 @@ pub use self::part::{
     DroppedEntry, LostGitDirectory, Part, RemoteTip, Revival, forget_history_of_replacements,
 };
 use super::caller::CalledFrom;
-use super::content::{Content, FileContent};
+use super::content::FileContent;
 use crate::text;
 
 /// Who ran what, and when.
@@ -93,24 +94,7 @@ impl Step {
     /// Only what it did to the files and the index entries at or below `paths`.
     pub fn only(mut self, paths: &[PathBuf]) -> Self {
         for part in &mut self.parts {
-            let (root, mut index, lost) = (
-                part.root_path(),
-                std::mem::take(&mut part.index),
-                part.lost_git_directory.take(),
-            );
-            let is_named = |path: &String| {
-                paths
-                    .iter()
-                    .any(|named| root.join(text::to_path(path)).starts_with(named))
-            };
-            part.forget_history();
-            part.files.retain(|path, _| is_named(path));
-            part.files
-                .values_mut()
-                .for_each(|file| file.change.weight = file.change.weight.max(Weight::Routine));
-            index.retain(|path, _| is_named(path) && lost.is_none());
-            // Its objects are where the committed files come from.
-            (part.index, part.lost_git_directory) = (index, lost);
+            part.keep_only(paths);
         }
         self.parts
             .retain(|part| !(part.files.is_empty() && part.index.is_empty()));
@@ -127,54 +111,11 @@ impl Step {
 
         for part in &mut self.parts {
             if only_new_files {
-                let is_new = |file: &FileChange| {
-                    *file.before() == Content::Absent
-                        && !file.is_committed
-                        && file.after().is_file_or_link()
-                };
-                let replaced: Vec<String> = part
-                    .files
-                    .iter()
-                    .filter(|(_, it)| it.before().is_file_or_link())
-                    .map(|(path, _)| path.clone())
-                    .collect();
-                part.files.retain(|path, file| {
-                    !is_new(file) || replaced.iter().any(|above| is_within(path, above))
-                });
-                continue;
+                part.leave_out_new_files();
+            } else {
+                part.keep_only_lost_history();
+                part.keep_only_lost_files();
             }
-
-            part.refs.retain(|_, change| change.weight >= Weight::Name);
-            // The commits that a ref has gained may not be the step's.
-            part.refs
-                .values_mut()
-                .for_each(|change| _ = change.after.take_if(|after| after.is_some()));
-            part.stash_added.clear();
-            let branch = part
-                .head
-                .as_ref()
-                .and_then(|head| head.before.branch.as_ref());
-            if part.lost_head().is_none()
-                && !branch.is_some_and(|branch| part.refs.contains_key(branch))
-            {
-                part.head = None;
-            }
-
-            let is_rewritten =
-                |file: &FileChange| file.after().is_file_or_link() && !file.is_committed;
-            let has_sure_loss = part
-                .files
-                .values()
-                .any(|file| file.is_loss() && !is_rewritten(file));
-            part.files
-                .retain(|path, file| match part.index.contains_key(path) {
-                    _ if is_rewritten(file) => file.is_loss() && !has_sure_loss,
-                    _ if file.change.weight >= Weight::Output => true,
-                    is_gits if *file.after() == Content::Absent => !is_gits || part.head.is_some(),
-                    is_gits => is_gits && part.head.is_some(),
-                });
-            part.index
-                .retain(|path, change| change.weight.is_loss() || part.files.contains_key(path));
         }
         self
     }
@@ -197,6 +138,12 @@ impl Step {
                 .flatten();
             versions.filter_map(move |content| Some((content.file()?, is_bulk)))
         })
+    }
+
+    /// The digests of what it keeps in the store.
+    pub fn stored_digests(&self) -> impl Iterator<Item = String> {
+        self.saved_files()
+            .filter_map(|(file, _)| file.stored_digest())
     }
 
     pub fn weight(&self) -> Weight {
@@ -230,19 +177,17 @@ impl Step {
     pub fn paths(&self, weight: Weight) -> Vec<String> {
         let mut paths = Vec::new();
         for part in &self.parts {
-            let files = part
-                .files
-                .iter()
-                .filter(|(_, it)| it.before().is_file_or_link() || it.after().is_file_or_link());
-            let files = files.map(|(path, file)| (path, file.change.weight));
-            let staged = part
-                .index
-                .iter()
-                .map(|(path, change)| (path, change.weight));
-            let heavy = files.chain(staged).filter(|(_, it)| *it >= weight);
-            let unique: BTreeSet<&str> = heavy
-                .map(|(path, _)| nested_git_directory(path).unwrap_or(path))
-                .collect();
+            let mut unique = BTreeSet::new();
+            for (path, file) in &part.files {
+                if file.is_of_file_or_link() && file.change.weight >= weight {
+                    unique.insert(nested_git_directory(path).unwrap_or(path));
+                }
+            }
+            for (path, change) in &part.index {
+                if change.weight >= weight {
+                    unique.insert(nested_git_directory(path).unwrap_or(path));
+                }
+            }
             paths.extend(unique.into_iter().map(|path| self.shown(&part.whole(path))));
         }
         paths

@@ -119,6 +119,21 @@ impl Part {
         self.root_path().join(text::to_path(path))
     }
 
+    /// Whether its work tree is a linked worktree.
+    pub fn is_linked(&self) -> bool {
+        self.repository.as_ref().is_some_and(Repository::is_linked)
+    }
+
+    /// Whether its work tree has a repository, and not only a share in another's.
+    pub fn has_own_repository(&self) -> bool {
+        self.repository.is_some() && !self.is_linked()
+    }
+
+    /// Where it left HEAD, if that is known.
+    pub fn head_after(&self) -> Option<&Head> {
+        self.head.as_ref()?.after.as_ref()
+    }
+
     /// The commit of a detached HEAD that nothing else held.
     pub fn lost_head(&self) -> Option<&str> {
         let left = self
@@ -153,13 +168,11 @@ impl Part {
 
     /// The change of HEAD, if HEAD itself may have moved, and not only the branch that it is on.
     pub fn moved_head(&self) -> Option<&Change<Head>> {
-        let has_moved = |head: &&Change<Head>| {
-            !head
-                .after
-                .as_ref()
-                .is_some_and(|it| it.is_same_place_as(&head.before))
-        };
-        self.head.as_ref().filter(has_moved)
+        let head = self.head.as_ref()?;
+        match &head.after {
+            Some(after) if after.is_same_place_as(&head.before) => None,
+            _ => Some(head),
+        }
     }
 
     /// The commit that was checked out before.
@@ -171,17 +184,15 @@ impl Part {
         self.files.is_empty()
             && self.index.is_empty()
             && self.left_out.is_empty()
-            && !self.changes_history()
-    }
-
-    fn changes_history(&self) -> bool {
-        self.moved_head().is_some()
-            || !(self.refs.is_empty() && self.git_files.is_empty() && self.settings.is_empty())
-            || !(self.stash_dropped.is_empty()
-                && self.stash_added.is_empty()
-                && self.remote_tips.is_empty())
-            || self.lost_git_directory.is_some()
-            || self.new_repository.is_some()
+            && self.moved_head().is_none()
+            && self.refs.is_empty()
+            && self.git_files.is_empty()
+            && self.settings.is_empty()
+            && self.stash_dropped.is_empty()
+            && self.stash_added.is_empty()
+            && self.remote_tips.is_empty()
+            && self.lost_git_directory.is_none()
+            && self.new_repository.is_none()
     }
 
     /// The weight of its heaviest change.
@@ -196,7 +207,8 @@ impl Part {
     pub fn weight_of_history(&self) -> Weight {
         if self.loses_autostash
             || self.stash_dropped.iter().any(|dropped| dropped.is_loss)
-            || !(self.expired.is_empty() && self.remote_tips.is_empty())
+            || !self.expired.is_empty()
+            || !self.remote_tips.is_empty()
         {
             return Weight::Loss;
         }
@@ -291,14 +303,8 @@ impl Part {
 
     /// Forgets the files, index entries and refs that ended as they began.
     pub(super) fn drop_what_came_back(&mut self) {
-        let is_back = |change: &Change<Content>| {
-            change
-                .after
-                .as_ref()
-                .is_some_and(|it| it.is_same_as(&change.before))
-        };
-        self.files.retain(|_, file| !is_back(&file.change));
-        self.git_files.retain(|_, change| !is_back(change));
+        self.files.retain(|_, file| !file.change.came_back());
+        self.git_files.retain(|_, change| !change.came_back());
         self.index
             .retain(|_, change| change.after.as_ref() != Some(&change.before));
         self.refs
@@ -321,17 +327,11 @@ pub fn forget_history_of_replacements<'a>(parts: impl Iterator<Item = &'a mut Pa
     let mut lost: BTreeMap<String, &mut LostGitDirectory> = BTreeMap::new();
     for part in parts {
         if let Some(first) = lost.get_mut(&part.root) {
-            let head = part
-                .head
-                .as_ref()
-                .and_then(|head| head.after.clone())
-                .or(part.new_repository.clone());
-            first.replaced_by = part
-                .lost_git_directory
-                .as_ref()
-                .map_or(head.or(first.replaced_by.take()), |it| {
-                    it.replaced_by.clone()
-                });
+            if let Some(lost_again) = &part.lost_git_directory {
+                first.replaced_by = lost_again.replaced_by.clone();
+            } else if let Some(head) = part.head_after().or(part.new_repository.as_ref()) {
+                first.replaced_by = Some(head.clone());
+            }
             part.forget_history();
         } else if let Some(first) = &mut part.lost_git_directory {
             lost.insert(part.root.clone(), first);

@@ -15,7 +15,7 @@ use crate::git::{self, Blob, Hash, Head, Repo, Repository};
 use crate::launch::Launch;
 use crate::model::Location;
 use crate::snapshots::checkpoint::{GitSettings, mirror};
-use crate::snapshots::content::Content;
+use crate::snapshots::content::{Content, FileContent};
 use crate::snapshots::keeper::Keeper;
 use crate::snapshots::preview::Recorded;
 use crate::snapshots::step::{Revival, Step};
@@ -24,6 +24,8 @@ use crate::text;
 
 /// Where git checks committed files out, in their work tree, before each is moved to its place.
 const CHECKED_OUT: &str = ".agent-system-undo.checkout";
+/// The directories in which git keeps an operation that is in progress.
+const OPERATIONS: [&str; 3] = ["rebase-merge", "rebase-apply", "sequencer"];
 
 /// Carries out `plan`: git directories, objects and settings first, then the files, and last the index, the stash, the
 /// refs and HEAD. The stash must follow the files, since an entry is dropped only if they all came back.
@@ -49,35 +51,40 @@ pub(super) fn apply(
         check_out(tree, repo.as_ref().unwrap_or(&tree.preview.repo), &entries)?;
         failed.extend(put_files(&keeper.store, tree, entries));
     }
-    // This comes last, since a directory may have been read-only.
-    for (path, entry) in plan.files.changes().rev() {
-        let is_there = || {
-            write::is_directory(path)
-                && write::refuse_links_above(&plan.trees[entry.tree].0.root, path).is_ok()
-        };
-        if let Content::Directory { mode } = &entry.wanted.content
-            && is_there()
-        {
-            let _ = fs::set_permissions(path, Permissions::from_mode(*mode));
-        }
-    }
+    set_modes_of_directories(plan);
     outcome.failed = failed
         .iter()
         .map(|(path, error)| (shown.shown(path), error.to_string()))
         .collect();
 
-    // A work tree may have gone with the files.
-    let repos = || {
-        plan.trees.iter().filter_map(|(_, planned)| {
-            Some((planned, planned.repository.as_ref()?.git(keeper.git)))
-        })
-    };
-    repos()
-        .try_for_each(|(planned, repo)| put_history(&repo, planned, outcome.failed.is_empty()))?;
-    for (planned, repo) in repos() {
-        outcome.detaches |= detach_from_moved_branch(&repo, planned)?;
+    // Each `Repo` is made anew, since its work tree may have gone with the files.
+    let mut repos = Vec::new();
+    for (_, planned) in &plan.trees {
+        if let Some(repository) = &planned.repository {
+            put_history(&repository.git(keeper.git), planned, failed.is_empty())?;
+            repos.push((repository, planned));
+        }
+    }
+    for (repository, planned) in repos {
+        outcome.detaches |= detach_from_moved_branch(&repository.git(keeper.git), planned)?;
     }
     Ok(())
+}
+
+/// Gives the directories their old modes. This follows the files, since a directory may have been read-only.
+fn set_modes_of_directories(plan: &Plan) {
+    for (path, entry) in plan.files.changes().rev() {
+        if let Content::Directory { mode } = entry.wanted.content
+            && write::is_directory(path)
+            && write::refuse_links_above(&plan.trees[entry.tree].0.root, path).is_ok()
+        {
+            let _ = set_mode(path, mode);
+        }
+    }
+}
+
+fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    fs::set_permissions(path, Permissions::from_mode(mode))
 }
 
 /// Gives the repository its git directory, its objects and its settings back.
@@ -137,14 +144,11 @@ fn put_git_file(
     write_content(store, content, directory, path)?;
     if *content == Content::Absent {
         // An empty `rebase-merge` would still say that a rebase is in progress.
-        let is_of_operation = |above: &&Path| {
-            ["rebase-merge", "rebase-apply", "sequencer"]
-                .iter()
-                .any(|name| above.ends_with(name))
-        };
-        path.ancestors()
-            .filter(is_of_operation)
-            .for_each(|above| drop(fs::remove_dir(above)));
+        for above in path.ancestors() {
+            if OPERATIONS.iter().any(|name| above.ends_with(name)) {
+                let _ = fs::remove_dir(above);
+            }
+        }
     }
     if newer.is_empty() || !content.is_file_or_link() {
         return Ok(());
@@ -152,17 +156,13 @@ fn put_git_file(
 
     let old = fs::read(path)?;
     let known: HashSet<&[u8]> = old.split_inclusive(|byte| *byte == b'\n').collect();
-    let added = newer
-        .split_inclusive(|byte| *byte == b'\n')
-        .filter(|line| !known.contains(line));
-    fs::write(
-        path,
-        [&old[..]]
-            .into_iter()
-            .chain(added)
-            .collect::<Vec<_>>()
-            .concat(),
-    )
+    let mut merged = old.clone();
+    for line in newer.split_inclusive(|byte| *byte == b'\n') {
+        if !known.contains(line) {
+            merged.extend(line);
+        }
+    }
+    fs::write(path, merged)
 }
 
 /// Removes what the plan wants gone, and returns what could not be removed. The deepest goes first, so that a directory
@@ -181,11 +181,11 @@ fn take_files_away(plan: &Plan) -> Vec<(PathBuf, io::Error)> {
                 failed.extend(write::remove(path).err().map(|error| (path.clone(), error)));
                 // As git does for a file of its own, take away the directories that this has left empty.
                 let root = &plan.trees[entry.tree].0.root;
-                let mut above = path
-                    .ancestors()
-                    .skip(1)
-                    .take_while(|above| above != root && entry.is_committed);
-                above.all(remove_if_empty);
+                for above in path.ancestors().skip(1) {
+                    if !entry.is_committed || above == root || !remove_if_empty(above) {
+                        break;
+                    }
+                }
             }
             _ => {}
         }
@@ -201,6 +201,7 @@ fn entries_in<'a>(plan: &'a Plan, tree: usize) -> Vec<(&'a PathBuf, &'a Entry<'a
         .collect()
 }
 
+/// The blob that git has to check out for `entry`. `None` if its bytes are with us.
 fn blob_of(entry: &Entry) -> Option<Blob> {
     entry
         .wanted
@@ -222,10 +223,8 @@ fn check_out(tree: &Tree, repo: &Repo, entries: &[(&PathBuf, &Entry)]) -> Result
     let hash = GitSettings::ask(repo).unwrap_or_default().hash;
     blobs.retain(|(_, blob)| Hash::of_id(&blob.object) == hash);
 
-    let (checked_out, index) = (
-        tree.root.join(CHECKED_OUT),
-        tree.preview.temporary.path().join("index"),
-    );
+    let checked_out = tree.root.join(CHECKED_OUT);
+    let index = tree.preview.temporary.path().join("index");
     write::remove(&index)
         .and_then(|()| fs::create_dir_all(&checked_out))
         .at("write to", &tree.root)?;
@@ -247,28 +246,13 @@ fn put_files(
             continue;
         }
 
-        let set_mode =
-            |path: &Path, mode: u32| fs::set_permissions(path, Permissions::from_mode(mode));
         let put = match (&entry.wanted.source, &entry.wanted.content) {
             (Source::Disk, Content::File(file)) => set_mode(path, file.mode),
             (Source::Merged(bytes), Content::File(file)) => {
                 write::write_file(path, file.mode, |written| written.write_all(bytes))
             }
             (Source::Step(_), Content::File(file)) if blob_of(entry).is_some() => {
-                write::replace(path, |unfinished| {
-                    let source = checked_out.join(text::to_path(&entry.path));
-                    let found = source
-                        .symlink_metadata()
-                        .map_err(|_| io::Error::other("git no longer has it"))?;
-                    fs::rename(&source, unfinished)
-                        .or_else(|_| mirror::copy_like(&source, &found, unfinished))?;
-                    // Of one that was never seen on disk, only git knows the mode.
-                    if file.modified == 0 || found.is_symlink() {
-                        Ok(())
-                    } else {
-                        set_mode(unfinished, file.mode)
-                    }
-                })
+                move_into_place(&checked_out.join(text::to_path(&entry.path)), file, path)
             }
             (Source::Step(directory), content) => write_content(store, content, directory, path),
             (_, _) => fs::create_dir_all(path),
@@ -277,6 +261,23 @@ fn put_files(
     }
     let _ = fs::remove_dir_all(checked_out);
     failed
+}
+
+/// Moves `source`, which git has checked out for `file`, to `path`.
+fn move_into_place(source: &Path, file: &FileContent, path: &Path) -> io::Result<()> {
+    write::replace(path, |unfinished| {
+        let found = source
+            .symlink_metadata()
+            .map_err(|_| io::Error::other("git no longer has it"))?;
+        fs::rename(source, unfinished)
+            .or_else(|_| mirror::copy_like(source, &found, unfinished))?;
+        // Of one that was never seen on disk, only git knows the mode.
+        if file.modified == 0 || found.is_symlink() {
+            Ok(())
+        } else {
+            set_mode(unfinished, file.mode)
+        }
+    })
 }
 
 /// Puts back the index, the stash, the refs and HEAD. Unless `has_all_files`, no stash entry is dropped: it may hold
@@ -295,10 +296,8 @@ fn put_history(repo: &Repo, plan: &TreePlan, has_all_files: bool) -> Result<()> 
         repo.refresh_index()?;
     }
 
-    if let Some((now, wanted)) = plan
-        .stash
-        .as_ref()
-        .filter(|(now, wanted)| has_all_files || now.iter().all(|it| wanted.contains(it)))
+    if let Some((now, wanted)) = &plan.stash
+        && (has_all_files || now.iter().all(|entry| wanted.contains(entry)))
     {
         repo.rewrite_stash(now, wanted)?;
     }
@@ -326,7 +325,7 @@ fn detach_from_moved_branch(repo: &Repo, plan: &TreePlan) -> Result<bool> {
     let is_taken = repo
         .worktrees()?
         .iter()
-        .filter(|(_, it)| it.as_ref() == Some(branch))
+        .filter(|(_, checked_out)| checked_out.as_ref() == Some(branch))
         .count()
         > 1;
     let has_moved = repo.resolve(branch)?.as_ref() != Some(commit);

@@ -30,14 +30,14 @@ impl Disk {
 
     /// The outermost of the paths between `root` and `path` that is no directory.
     pub fn obstacle_above<'a>(&mut self, root: &Path, path: &'a Path) -> Option<&'a Path> {
-        let between = path.ancestors().skip(1).take_while(|above| *above != root);
-        let mut is_directory = |above: &Path| {
-            *self
-                .is_directory
-                .entry(above.to_owned())
-                .or_insert_with(|| content_at(above).is_directory())
-        };
-        between.filter(|above| !is_directory(above)).last()
+        let mut outermost = None;
+        for above in path.ancestors().skip(1).take_while(|above| *above != root) {
+            let known = self.is_directory.entry(above.to_owned());
+            if !*known.or_insert_with(|| content_at(above).is_directory()) {
+                outermost = Some(above);
+            }
+        }
+        outermost
     }
 
     /// Whether the file at `path`, which is `found`, has the bytes of `recorded`.
@@ -73,26 +73,17 @@ impl Disk {
             let Content::File(found) = self.content(root, &whole) else {
                 continue;
             };
-            let sides = [change.before(), change.after()].map(Content::file);
-            let may_be_committed = change.base.is_some()
-                || sides
-                    .iter()
-                    .flatten()
-                    .any(|side| side.bytes == Bytes::Committed);
-            if may_be_committed
-                && !sides
-                    .iter()
-                    .flatten()
-                    .any(|side| self.has_bytes(&whole, &found, side))
-            {
+            let sides = [change.before(), change.after()];
+            let mut sides = sides.into_iter().filter_map(Content::file);
+            let may_be_committed =
+                change.base.is_some() || sides.clone().any(|side| side.bytes == Bytes::Committed);
+            if may_be_committed && !sides.any(|side| self.has_bytes(&whole, &found, side)) {
                 doubtful.push(path);
             }
         }
 
-        for (path, blob) in doubtful
-            .iter()
-            .zip(repo.blobs_as_added(&doubtful).unwrap_or_default())
-        {
+        let blobs = repo.blobs_as_added(&doubtful).unwrap_or_default();
+        for (path, blob) in doubtful.iter().zip(blobs) {
             self.digests
                 .entry(root.join(text::to_path(path)))
                 .or_default()

@@ -37,23 +37,19 @@ impl Keeper<'_> {
         let trees = self.trees(&chosen.steps)?;
         // Of a snapshot, what git had anyway is of no use.
         let with_committed = manner.has_paths || chosen.is_session() || !chosen.shown.is_snapshot();
-        let planned: Vec<_> = (0..trees.len())
-            .map(|number| {
-                sources(
-                    &trees[number],
-                    &prefix(&trees, number),
-                    with_committed,
-                    manner,
-                )
-            })
-            .collect();
+        let mut planned = Vec::new();
+        for (number, tree) in trees.iter().enumerate() {
+            planned.push(sources(
+                tree,
+                &prefix(&trees, number),
+                with_committed,
+                manner,
+            ));
+        }
 
         let mut disk = Disk::default();
-        for path in planned
-            .iter()
-            .flat_map(BTreeMap::keys)
-            .map(|name| target.join(text::to_path(name)))
-        {
+        for name in planned.iter().flat_map(BTreeMap::keys) {
+            let path = target.join(text::to_path(name));
             let in_the_way = disk.obstacle_above(target, &path).unwrap_or(&path);
             if in_the_way.symlink_metadata().is_ok() {
                 return Err(
@@ -86,17 +82,12 @@ impl Keeper<'_> {
         sources: &BTreeMap<String, Source>,
         target: &Path,
     ) -> Result<Vec<(String, String)>> {
-        let blob_of = |source: &Source| {
+        let mut blobs = Vec::new();
+        for (name, source) in sources {
             if let Source::Blob(blob) = source {
-                Some(blob.clone())
-            } else {
-                None
+                blobs.push((name.as_str(), blob.clone()));
             }
-        };
-        let blobs: Vec<(&str, Blob)> = sources
-            .iter()
-            .filter_map(|(name, source)| Some((name.as_str(), blob_of(source)?)))
-            .collect();
+        }
         if !blobs.is_empty() {
             tree.preview
                 .repo
@@ -132,22 +123,27 @@ impl Keeper<'_> {
 /// The directory, within the target, for the work tree `number`. A submodule keeps its place below the first work tree
 /// that has files. Any other goes by its name.
 fn prefix(trees: &[Tree], number: usize) -> String {
-    let (root, earlier) = (&trees[number].root, &trees[..number]);
-    let has_files = |tree: &Tree| {
-        tree.parts
-            .iter()
-            .any(|it| !(it.part.files.is_empty() && it.part.index.is_empty()))
-    };
+    let root = &trees[number].root;
+    let earlier: Vec<&Tree> = trees[..number]
+        .iter()
+        .filter(|tree| has_files(tree))
+        .collect();
+    if earlier.is_empty() {
+        return String::new();
+    }
     let relative = match earlier
         .iter()
-        .filter(|outer| has_files(outer))
         .find_map(|outer| root.strip_prefix(&outer.root).ok())
     {
         Some(inside) => text::from_os(inside),
-        None if !earlier.iter().any(has_files) => return String::new(),
         None => root.file_name().map_or(number.to_string(), text::from_os),
     };
     format!("{relative}/")
+}
+
+fn has_files(tree: &Tree) -> bool {
+    let mut parts = tree.parts.iter().map(|recorded| recorded.part);
+    parts.any(|part| !part.files.is_empty() || !part.index.is_empty())
 }
 
 /// What to write for one work tree: of each path, the version before the oldest change.
@@ -161,11 +157,10 @@ fn sources<'a>(
     let mut tips = String::new();
     for recorded @ Recorded { part, directory } in tree.parts.iter().rev() {
         let own_repository = recorded.saved_repository().filter(|it| !it.is_linked());
-        for (path, file) in part
-            .files
-            .iter()
-            .filter(|(path, file)| *path != ".git" && file.change.weight != Weight::Anothers)
-        {
+        for (path, file) in &part.files {
+            if path == ".git" || file.change.weight == Weight::Anothers {
+                continue;
+            }
             let name = format!("{prefix}{path}");
             match file.before().file().and_then(|file| file.blob()) {
                 Some(blob) if with_committed || own_repository.is_some() => {
@@ -177,11 +172,10 @@ fn sources<'a>(
                 _ => sources.remove(&name),
             };
         }
-        for (path, change) in part
-            .index
-            .iter()
-            .filter(|(_, change)| change.weight.is_loss())
-        {
+        for (path, change) in &part.index {
+            if !change.weight.is_loss() {
+                continue;
+            }
             let has_file = sources.contains_key(&format!("{prefix}{path}"));
             let name = if has_file {
                 format!("{prefix}{EXTRAS}/staged/{path}")
@@ -192,42 +186,37 @@ fn sources<'a>(
         }
 
         if !manner.has_paths {
-            sources.extend(
-                own_repository
-                    .map(|saved| (format!("{prefix}.git"), Source::Copy(saved.git_path()))),
-            );
+            if let Some(saved) = own_repository {
+                sources.insert(format!("{prefix}.git"), Source::Copy(saved.git_path()));
+            }
             let lost = lost_tips(part);
-            let packs = part.objects.iter().filter(|_| !lost.is_empty());
-            sources.extend(packs.map(|pack| {
-                (
-                    format!("{prefix}{EXTRAS}/{pack}"),
-                    Source::Copy(directory.join(pack)),
-                )
-            }));
+            for pack in part.objects.iter().filter(|_| !lost.is_empty()) {
+                let name = format!("{prefix}{EXTRAS}/{pack}");
+                sources.insert(name, Source::Copy(directory.join(pack)));
+            }
             tips += &lost;
         }
     }
-    sources
-        .extend((!tips.is_empty()).then(|| (format!("{prefix}{EXTRAS}/refs"), Source::Text(tips))));
+    if !tips.is_empty() {
+        sources.insert(format!("{prefix}{EXTRAS}/refs"), Source::Text(tips));
+    }
     sources
 }
 
 /// One line of `OBJECT NAME` for each ref and stash entry that was lost.
 fn lost_tips(part: &Part) -> String {
-    let stashed = part
-        .stash_dropped
-        .iter()
-        .map(|it| format!("{} stash: {}\n", it.entry.commit, it.entry.message));
-    let named = part
-        .lost_tips()
-        .into_iter()
-        .map(|(name, object)| format!("{object} {name}\n"));
-    named
-        .chain(stashed)
-        .chain(
-            part.expired
-                .iter()
-                .map(|commit| format!("{commit} reflog\n")),
-        )
-        .collect()
+    let mut lines = String::new();
+    for (name, object) in part.lost_tips() {
+        lines += &format!("{object} {name}\n");
+    }
+    for dropped in &part.stash_dropped {
+        lines += &format!(
+            "{} stash: {}\n",
+            dropped.entry.commit, dropped.entry.message
+        );
+    }
+    for commit in &part.expired {
+        lines += &format!("{commit} reflog\n");
+    }
+    lines
 }

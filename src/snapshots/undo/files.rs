@@ -13,7 +13,7 @@ use crate::places::is_build_output;
 use crate::snapshots::content::{Bytes, Content, FileContent};
 use crate::snapshots::digest;
 use crate::snapshots::step::{FileChange, Weight};
-use crate::snapshots::store::Store;
+use crate::snapshots::store::{Store, entries_of};
 use crate::text;
 
 /// A larger file is not merged.
@@ -70,6 +70,15 @@ struct Planner<'a, 'b> {
     terms: Terms,
 }
 
+impl Version<'_> {
+    fn on_disk(content: Content) -> Self {
+        Self {
+            content,
+            source: Source::Disk,
+        }
+    }
+}
+
 impl Entry<'_> {
     fn is_changed(&self) -> bool {
         !matches!(self.wanted.source, Source::Disk) || self.wanted.content != self.now
@@ -114,11 +123,12 @@ impl<'a> FilePlan<'a> {
         for (number, part, directory) in parts.into_iter().rev() {
             let only_losses = trees[number].1.only_losses;
             for (path, change) in &part.files {
-                let is_wanted = change.change.weight >= Weight::Output
-                    || (!only_losses && change.change.weight != Weight::Anothers);
-                if change.change.weight == Weight::Anothers {
+                let weight = change.change.weight;
+                if weight == Weight::Anothers {
                     planner.restless.insert((number, path.clone()));
+                    continue;
                 }
+                let is_wanted = weight >= Weight::Output || !only_losses;
                 if is_wanted && *change.before() != Content::Closed {
                     planner.take_back(number, path, change, directory)?;
                 }
@@ -142,8 +152,7 @@ impl<'a> FilePlan<'a> {
 }
 
 impl<'a> Planner<'a, '_> {
-    /// Plans the undo of one change of one file, by the rule in the header of `undo`. What counts as "now" is the
-    /// version planned so far, or else the one on disk.
+    /// Plans the undo of one change of one file. It starts from the version planned so far, or else the one on disk.
     fn take_back(
         &mut self,
         tree: usize,
@@ -157,75 +166,17 @@ impl<'a> Planner<'a, '_> {
             Some(entry) => (entry.now.clone(), entry.wanted.clone()),
             None => {
                 let content = self.disk.content(root, &whole);
-                (
-                    content.clone(),
-                    Version {
-                        content,
-                        source: Source::Disk,
-                    },
-                )
+                (content.clone(), Version::on_disk(content))
             }
         };
-        let before = Version {
-            content: change.before().clone(),
-            source: Source::Step(directory),
+        let Some(mut wanted) = self.version_to_put(tree, path, &current, change, directory)? else {
+            self.plan.left_alone.insert(whole);
+            return Ok(());
         };
-
-        let is_gone = current.content == Content::Absent;
-        // An edit goes back on the very version that it was made on.
-        let is_base = change.is_loss()
-            && change
-                .base
-                .as_ref()
-                .is_some_and(|base| self.is(&whole, &current, &Content::of_blob(base)));
-        let mut wanted = match &change.change.after {
-            _ if self.is(&whole, &current, &before.content) => current.clone(),
-            // It may be all there is of a file that was moved here.
-            Some(after)
-                if !after.is_kept()
-                    && before.content == Content::Absent
-                    && self.terms.force == Force::No =>
-            {
-                return self.leave_alone(whole);
-            }
-            Some(after)
-                if self.is(&whole, &current, after) || is_base || (is_gone && change.is_loss()) =>
-            {
-                before
-            }
-            Some(after) => match self.merge(tree, &whole, &current, after, &before, directory)? {
-                Some(merged) => merged,
-                None if self.terms.force == Force::Yes => before,
-                None if is_gone
-                    || self.is_optional(path, change)
-                    || self.restless.contains(&(tree, path.to_owned())) =>
-                {
-                    return self.leave_alone(whole);
-                }
-                None => {
-                    self.plan.in_the_way.insert(whole.clone());
-                    before
-                }
-            },
-            None => before,
-        };
-
-        // The mode follows the rule by itself.
-        if let (Content::File(wanted), Some(current), Some(old), Some(new)) = (
-            &mut wanted.content,
-            current.content.file(),
-            change.before().file(),
-            change.after().file(),
-        ) {
-            let is_executable = |file: &FileContent| file.mode & 0o100;
-            let is_as_left = current.mode == new.mode
-                || (new.modified == 0 && is_executable(current) == is_executable(new));
-            wanted.mode = if is_as_left || old.mode == 0 {
-                old.mode
-            } else {
-                current.mode
-            };
+        if let Content::File(file) = &mut wanted.content {
+            file.mode = mode_to_put(&current.content, change).unwrap_or(file.mode);
         }
+
         let entry = Entry {
             tree,
             path: path.to_owned(),
@@ -239,19 +190,64 @@ impl<'a> Planner<'a, '_> {
         Ok(())
     }
 
-    /// Whether it can stay as it is with no work missing.
-    fn is_optional(&self, path: &str, change: &FileChange) -> bool {
-        let is_in_git =
-            |content: &Content, is_committed: bool| is_committed || !content.is_file_or_link();
-        let is_only_git = is_in_git(change.before(), change.was_committed)
-            && is_in_git(change.after(), change.is_committed);
-        let is_output = change.is_ignored && is_build_output(path) && !self.terms.has_paths;
-        !change.is_loss() && (is_output || (is_only_git && self.terms.is_about_loss))
+    /// What takes the place of `current`, by the rule in the header of `undo`. `None` if the file is left alone. A
+    /// later change that would be overwritten is noted as in the way.
+    fn version_to_put(
+        &mut self,
+        tree: usize,
+        path: &str,
+        current: &Version<'a>,
+        change: &FileChange,
+        directory: &'a Path,
+    ) -> Result<Option<Version<'a>>> {
+        let whole = self.trees[tree].0.root.join(text::to_path(path));
+        let before = Version {
+            content: change.before().clone(),
+            source: Source::Step(directory),
+        };
+        let is_forced = self.terms.force == Force::Yes;
+        let is_gone = current.content == Content::Absent;
+        // A lost edit goes back on the very version that it was made on, whatever the step left.
+        let is_base = match &change.base {
+            Some(base) if change.is_loss() => self.is(&whole, current, &Content::of_blob(base)),
+            _ => false,
+        };
+
+        if self.is(&whole, current, &before.content) {
+            return Ok(Some(current.clone()));
+        }
+        let Some(after) = &change.change.after else {
+            return Ok(Some(before));
+        };
+        // A new file that was not saved may be all there is of one that was moved here.
+        if !after.is_kept() && before.content == Content::Absent && !is_forced {
+            return Ok(None);
+        }
+        if self.is(&whole, current, after) || is_base || (is_gone && change.is_loss()) {
+            return Ok(Some(before));
+        }
+
+        // It has been changed since.
+        if let Some(merged) = self.merge(tree, &whole, current, after, &before, directory)? {
+            return Ok(Some(merged));
+        }
+        if !is_forced {
+            let is_restless = self.restless.contains(&(tree, path.to_owned()));
+            if is_gone || is_restless || self.is_optional(path, change) {
+                return Ok(None);
+            }
+            self.plan.in_the_way.insert(whole);
+        }
+        Ok(Some(before))
     }
 
-    fn leave_alone(&mut self, path: PathBuf) -> Result<()> {
-        self.plan.left_alone.insert(path);
-        Ok(())
+    /// Whether it can stay as it is with no work missing: it is build output, or only went from one committed version
+    /// to another along with a loss.
+    fn is_optional(&self, path: &str, change: &FileChange) -> bool {
+        let was_uncommitted = change.before().is_file_or_link() && !change.was_committed;
+        let is_only_git = !was_uncommitted && !change.leaves_uncommitted();
+        let is_output = change.is_ignored && is_build_output(path) && !self.terms.has_paths;
+        !change.is_loss() && (is_output || (is_only_git && self.terms.is_about_loss))
     }
 
     /// Whether `version` of the file at `path` is `recorded`, modes aside.
@@ -260,7 +256,6 @@ impl<'a> Planner<'a, '_> {
             (Source::Disk, Content::File(found), Content::File(recorded)) => {
                 self.disk.has_bytes(path, found, recorded)
             }
-            // A directory that held only tracked files may have been recorded as nothing.
             _ => is_alike(&version.content, recorded),
         }
     }
@@ -299,27 +294,26 @@ impl<'a> Planner<'a, '_> {
         for (name, bytes) in names.iter().zip([&ours, &base, &theirs]) {
             fs::write(name, bytes).at("write", name)?;
         }
-        Ok(preview
-            .repo
-            .merged(&names[0], &names[1], &names[2])?
-            .map(|merged| match merged == ours {
-                true => Version {
-                    content: current.content.clone(),
-                    source: match &current.source {
-                        Source::Disk => Source::Disk,
-                        _ => Source::Merged(merged),
-                    },
-                },
-                false => Version {
-                    content: Content::File(FileContent {
-                        size: merged.len() as u64,
-                        digest: Some(digest::of_bytes(Hash::Sha1, &merged)),
-                        bytes: Bytes::NotKept,
-                        ..file.clone()
-                    }),
-                    source: Source::Merged(merged),
-                },
-            }))
+        let Some(merged) = preview.repo.merged(&names[0], &names[1], &names[2])? else {
+            return Ok(None);
+        };
+
+        let content = if merged != ours {
+            Content::File(FileContent {
+                size: merged.len() as u64,
+                digest: Some(digest::of_bytes(Hash::Sha1, &merged)),
+                bytes: Bytes::NotKept,
+                ..file.clone()
+            })
+        } else if matches!(current.source, Source::Disk) {
+            return Ok(Some(Version::on_disk(current.content.clone())));
+        } else {
+            current.content.clone()
+        };
+        Ok(Some(Version {
+            content,
+            source: Source::Merged(merged),
+        }))
     }
 
     fn bytes_of(&self, tree: usize, path: &Path, version: &Version) -> Option<Vec<u8>> {
@@ -350,10 +344,7 @@ impl<'a> Planner<'a, '_> {
     /// Drops the entries that would change nothing. Several steps may have led back to what is there now.
     fn forget_what_is_as_it_was(&mut self) {
         for (path, mut entry) in std::mem::take(&mut self.plan.entries) {
-            let now = Version {
-                content: entry.now.clone(),
-                source: Source::Disk,
-            };
+            let now = Version::on_disk(entry.now.clone());
             if self.is(&path, &now, &entry.wanted.content) {
                 let mode = entry.wanted.content.file().map(|file| file.mode);
                 entry.wanted = now;
@@ -381,29 +372,20 @@ impl<'a> Planner<'a, '_> {
             let is_full = entry.now.is_directory()
                 && entry.wanted.content.is_file_or_link()
                 && !self.is_emptied_by_plan(&path);
-            let above = self
-                .disk
-                .obstacle_above(root, &path)
-                .filter(|above| above.symlink_metadata().is_ok());
-            let above = above.filter(|above| {
-                self.plan
-                    .entries
-                    .get(*above)
-                    .is_none_or(|it| it.wanted.content.is_file_or_link())
-            });
-            let Some(obstacle) = above.or(is_full.then_some(&path)).map(Path::to_owned) else {
-                continue;
+            let above = self.disk.obstacle_above(root, &path);
+            let obstacle = match above {
+                Some(above) if self.stays_in_the_way(above) => above.to_owned(),
+                _ if is_full => path.clone(),
+                _ => continue,
             };
 
             if self.terms.force == Force::No
                 && (entry.is_optional || entry.wanted.content.is_directory())
             {
-                let entry = self.plan.entries.remove(&path);
-                self.plan.left_alone.extend(
-                    entry
-                        .filter(|it| it.wanted.content.is_file_or_link())
-                        .map(|_| path),
-                );
+                if entry.wanted.content.is_file_or_link() {
+                    self.plan.left_alone.insert(path.clone());
+                }
+                self.plan.entries.remove(&path);
                 continue;
             }
             self.plan.in_the_way.insert(obstacle.clone());
@@ -411,10 +393,7 @@ impl<'a> Planner<'a, '_> {
                 tree,
                 path: text::from_os(obstacle.strip_prefix(root).unwrap_or(&obstacle)),
                 now: self.disk.content(root, &obstacle),
-                wanted: Version {
-                    content: Content::Directory { mode: 0o755 },
-                    source: Source::Disk,
-                },
+                wanted: Version::on_disk(Content::Directory { mode: 0o755 }),
                 is_committed: false,
                 is_emptied: false,
                 is_optional: false,
@@ -427,20 +406,39 @@ impl<'a> Planner<'a, '_> {
         }
     }
 
-    fn is_emptied_by_plan(&self, directory: &Path) -> bool {
-        fs::read_dir(directory)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .all(
-                |found| match found.file_type().is_ok_and(|kind| kind.is_dir()) {
-                    true => self.is_emptied_by_plan(&found.path()),
-                    false => self
-                        .plan
-                        .entries
-                        .get(&found.path())
-                        .is_some_and(|entry| entry.wanted.content == Content::Absent),
-                },
-            )
+    /// Whether something is at `path`, which is no directory, and the plan does not clear the way there.
+    fn stays_in_the_way(&self, path: &Path) -> bool {
+        let planned = self.plan.entries.get(path);
+        path.symlink_metadata().is_ok()
+            && planned.is_none_or(|entry| entry.wanted.content.is_file_or_link())
     }
+
+    /// Whether the plan removes every file below `directory`.
+    fn is_emptied_by_plan(&self, directory: &Path) -> bool {
+        entries_of(directory).all(|found| {
+            if found.file_type().is_ok_and(|kind| kind.is_dir()) {
+                return self.is_emptied_by_plan(&found.path());
+            }
+            let planned = self.plan.entries.get(&found.path());
+            planned.is_some_and(|entry| entry.wanted.content == Content::Absent)
+        })
+    }
+}
+
+/// The mode that a file gets, which follows the rule apart from its bytes: the old one, unless it has been changed
+/// since the step. `None` unless it was a file before and after the step, and is one now.
+fn mode_to_put(current: &Content, change: &FileChange) -> Option<u32> {
+    let current = current.file()?;
+    let (old, new) = (change.before().file()?, change.after().file()?);
+    // Of a version that is known only from git, only the executable bit counts.
+    let is_as_left = match new.modified {
+        0 => (current.mode & 0o100) == (new.mode & 0o100),
+        _ => current.mode == new.mode,
+    };
+    let was_link = old.mode == 0;
+    Some(if is_as_left || was_link {
+        old.mode
+    } else {
+        current.mode
+    })
 }

@@ -24,7 +24,6 @@ use self::files::FilePlan;
 use self::history::TreePlan;
 pub(super) use self::write::write_content;
 use super::catalog::Chosen;
-use super::content::Content;
 use super::keeper::Keeper;
 use super::open::Role;
 use super::preview::{Preview, Recorded};
@@ -88,6 +87,21 @@ struct Terms {
     is_resumed: bool,
     /// The point is to get lost work back, so what merely changed along with it does not stand in its way.
     is_about_loss: bool,
+}
+
+impl Tree<'_> {
+    /// The root that the undo's own step looks at for this work tree. `None` if it has no repository.
+    fn root_for(&self, plan: &TreePlan) -> Option<Root> {
+        match plan.revived {
+            Some(_) => Some(Root::at(&self.root)),
+            None => plan.repository.as_ref().map(Root::of),
+        }
+    }
+
+    /// A path of this work tree, as `step` shows it.
+    fn shown(&self, path: &str, step: &Step) -> String {
+        step.shown(&self.root.join(text::to_path(path)))
+    }
 }
 
 /// All that an undo is going to change.
@@ -172,17 +186,15 @@ impl Keeper<'_> {
         }
         parts.sort_by_key(|it| (it.part.root.len(), &it.part.root, it.part.order));
 
-        let tree = |parts: &[Recorded<'a>]| {
-            Ok(Tree {
+        let mut trees = Vec::new();
+        for parts in parts.chunk_by(|one, other| one.part.root == other.part.root) {
+            trees.push(Tree {
                 root: parts[0].part.root_path(),
                 preview: Preview::of(self.git, parts)?,
                 parts: parts.to_vec(),
-            })
-        };
-        parts
-            .chunk_by(|one, other| one.part.root == other.part.root)
-            .map(tree)
-            .collect()
+            });
+        }
+        Ok(trees)
     }
 
     /// Applies `plan` as a step of its own, which first saves what is overwritten. If applying fails, that step ends as
@@ -218,14 +230,11 @@ impl Keeper<'_> {
         }
 
         let applied = apply::apply(self, plan, &chosen.shown, outcome);
-        let overwritten = self.finish(
-            begun,
-            if applied.is_ok() {
-                Ending::Succeeded
-            } else {
-                Ending::Killed
-            },
-        );
+        let ending = match applied {
+            Ok(()) => Ending::Succeeded,
+            Err(_) => Ending::Killed,
+        };
+        let overwritten = self.finish(begun, ending);
         let way_back = format!("`agent-system undo {id}` returns to the state before this undo");
         outcome.overwritten = applied
             .and(overwritten)
@@ -238,42 +247,26 @@ impl Keeper<'_> {
     /// All that the plan changes.
     fn reach_of(&self, plan: &Plan) -> Reach {
         let (mut reach, start) = (Reach::default(), self.start());
-        let root_of = |tree: &Tree, planned: &TreePlan| match (
-            &planned.repository,
-            planned.revived.is_some(),
-        ) {
-            (Some(repository), false) => Some(Root::of(repository)),
-            (_, true) => Some(Root::at(&tree.root)),
-            (None, false) => None,
-        };
-
         for (tree, planned) in &plan.trees {
-            let Some(root) = root_of(tree, planned) else {
+            let Some(root) = tree.root_for(planned) else {
                 continue;
             };
             let scope = reach.scope(root);
             scope.checks_out = true;
-            scope.refs.extend(
-                planned
-                    .refs
-                    .keys()
-                    .cloned()
-                    .chain(planned.stash.as_ref().map(|_| STASH.to_owned())),
-            );
+            scope.refs.extend(planned.refs.keys().cloned());
+            if planned.stash.is_some() {
+                scope.refs.push(STASH.to_owned());
+            }
             if planned.revived.is_some() {
                 scope.doom(".git", Fate::Deleted);
             }
         }
-        for (path, entry) in plan
-            .files
-            .changes()
-            .filter(|(_, entry)| entry.replaces_something())
-        {
-            match plan
-                .trees
-                .get(entry.tree)
-                .and_then(|(tree, planned)| root_of(tree, planned))
-            {
+        for (path, entry) in plan.files.changes() {
+            if !entry.replaces_something() {
+                continue;
+            }
+            let (tree, planned) = &plan.trees[entry.tree];
+            match tree.root_for(planned) {
                 Some(root) => reach.scope(root).doom(&entry.path, Fate::Deleted),
                 None => reach.add_path(&self.surroundings(start.as_deref()), path, Fate::Deleted),
             }
@@ -333,36 +326,29 @@ impl<'a> Plan<'a> {
             .map(|path| shown.shown(path))
             .collect();
         for (tree, plan) in &self.trees {
-            in_the_way.extend(
-                plan.staged_in_the_way
-                    .iter()
-                    .map(|path| shown.shown(&tree.root.join(text::to_path(path)))),
-            );
+            for path in &plan.staged_in_the_way {
+                in_the_way.insert(tree.shown(path, shown));
+            }
         }
 
-        let files = (!in_the_way.is_empty()).then(|| {
-            format!(
-                "overwrite later changes to {}",
-                text::some_of(&Vec::from_iter(in_the_way))
-            )
-        });
-        files
-            .into_iter()
-            .chain(
-                self.trees
-                    .iter()
-                    .flat_map(|(_, plan)| plan.objections.clone()),
-            )
-            .collect()
+        let mut objections = Vec::new();
+        if !in_the_way.is_empty() {
+            let files = text::some_of(&Vec::from_iter(in_the_way));
+            objections.push(format!("overwrite later changes to {files}"));
+        }
+        for (_, plan) in &self.trees {
+            objections.extend(plan.objections.iter().cloned());
+        }
+        objections
     }
 
     fn outcome(&self, shown: &Step) -> Undone {
-        let is_file = |content: &Content| content.is_file_or_link();
-        let files = self
-            .files
-            .changes()
-            .filter(|(_, entry)| is_file(&entry.now) || is_file(&entry.wanted.content));
-        let mut paths: BTreeSet<String> = files.map(|(path, _)| shown.shown(path)).collect();
+        let mut paths = BTreeSet::new();
+        for (path, entry) in self.files.changes() {
+            if entry.now.is_file_or_link() || entry.wanted.content.is_file_or_link() {
+                paths.insert(shown.shown(path));
+            }
+        }
         let mut outcome = Undone {
             merged: self.files.merged().map(|path| shown.shown(path)).collect(),
             left_alone: self
@@ -375,24 +361,18 @@ impl<'a> Plan<'a> {
         };
 
         for (tree, plan) in &self.trees {
-            paths.extend(
-                plan.index
-                    .keys()
-                    .map(|path| shown.shown(&tree.root.join(text::to_path(path)))),
-            );
-            outcome
-                .others
-                .extend(plan.refs.keys().map(|name| summary::of_ref(name)));
-            outcome
-                .others
-                .extend(plan.head.as_ref().map(|_| "HEAD".to_owned()));
-            outcome
-                .others
-                .extend(plan.stash.as_ref().map(|_| "the stash".to_owned()));
-            outcome.others.extend(
-                plan.revived
-                    .map(|_| format!("the work tree {}", tree.root.display())),
-            );
+            paths.extend(plan.index.keys().map(|path| tree.shown(path, shown)));
+            let others = &mut outcome.others;
+            others.extend(plan.refs.keys().map(|name| summary::of_ref(name)));
+            if plan.head.is_some() {
+                others.push("HEAD".to_owned());
+            }
+            if plan.stash.is_some() {
+                others.push("the stash".to_owned());
+            }
+            if plan.revived.is_some() {
+                others.push(format!("the work tree {}", tree.root.display()));
+            }
             outcome
                 .left_alone
                 .extend(plan.left_alone.iter().map(|name| summary::of_ref(name)));

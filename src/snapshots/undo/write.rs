@@ -88,11 +88,11 @@ pub fn is_directory(path: &Path) -> bool {
 }
 
 pub fn remove(path: &Path) -> io::Result<()> {
-    match if is_directory(path) {
-        fs::remove_dir_all(path)
-    } else {
-        fs::remove_file(path)
-    } {
+    let removed = match is_directory(path) {
+        true => fs::remove_dir_all(path),
+        false => fs::remove_file(path),
+    };
+    match removed {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             Ok(())
         }

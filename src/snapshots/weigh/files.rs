@@ -4,12 +4,14 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::Scales;
 use crate::failure::Result;
-use crate::git::Hash;
+use crate::git::{Hash, Staging};
 use crate::places;
 use crate::snapshots::authors::Authors;
+use crate::snapshots::checkpoint::Checkpoint;
+use crate::snapshots::checkpoint::tree::Node;
 use crate::snapshots::content::Content;
 use crate::snapshots::digest;
-use crate::snapshots::step::{FileChange, Part, Weight};
+use crate::snapshots::step::{Change, FileChange, Part, Weight};
 
 /// What an uncommitted file was replaced by.
 enum Replacement {
@@ -37,26 +39,32 @@ fn digest_of(content: &Content, hash: Hash) -> Option<String> {
     }
 }
 
+/// What `part` has left at `path`. `None` if it has not changed that.
+fn left_at<'a>(part: &'a Part, path: &str) -> Option<&'a Content> {
+    part.files.get(path).map(FileChange::after)
+}
+
+/// The objects that the index entries which `part` has changed end with.
+fn newly_staged(part: &Part) -> impl Iterator<Item = &str> {
+    let entries = part.index.values().flat_map(|change| &change.after);
+    entries.flat_map(Staging::objects)
+}
+
 impl Scales<'_> {
     /// Weighs each changed file, by its place or else by its content, and notes in `authors` who wrote it.
     pub(super) fn weigh_files(&self, part: &mut Part, authors: &mut Authors) -> Result<()> {
+        let by_place: Vec<Option<Weight>> = part
+            .files
+            .iter()
+            .map(|(path, file)| self.weight_by_place(part, path, file, authors))
+            .collect();
         let mut at_risk = Vec::new();
-        for (path, file) in &part.files {
-            at_risk.push((
-                path.clone(),
-                self.weight_by_place(part, path, file, authors),
-            ));
-        }
-        for (path, weight) in &at_risk {
-            if let (Some(file), Some(weight)) = (part.files.get_mut(path), weight) {
-                file.change.weight = *weight;
+        for ((path, file), weight) in part.files.iter_mut().zip(by_place) {
+            match weight {
+                Some(weight) => file.change.weight = weight,
+                None => at_risk.push(path.clone()),
             }
         }
-        let at_risk: Vec<String> = at_risk
-            .into_iter()
-            .filter(|(_, it)| it.is_none())
-            .map(|(path, _)| path)
-            .collect();
 
         let weighed = self.weigh_by_content(part, &at_risk, authors)?;
         for (path, file) in &part.files {
@@ -84,11 +92,9 @@ impl Scales<'_> {
         let is_deleted = *file.after() == Content::Absent;
 
         if (is_output || is_restless) && !self.is_displaced(part, path) {
-            let is_directory_gone = path.rsplit_once('/').is_some_and(|(above, _)| {
-                part.files
-                    .get(above)
-                    .is_some_and(|it| *it.after() == Content::Absent)
-            });
+            let directory = path.rsplit_once('/').map(|(above, _)| above);
+            let is_directory_gone =
+                directory.and_then(|above| left_at(part, above)) == Some(&Content::Absent);
             if self.scope.only_checks_out() || (is_restless && !is_deleted) {
                 return Some(Weight::Anothers);
             } else if is_output && is_directory_gone && file.before().is_file_or_link() {
@@ -105,12 +111,8 @@ impl Scales<'_> {
         let mut above = path.match_indices('/').map(|(end, _)| &path[..end]);
         // Bulk is kept for a checkout only where it is in the way.
         if self.checkpoint.is_none() {
-            let is_now_a_file = |above: &str| {
-                part.files
-                    .get(above)
-                    .is_some_and(|it| it.after().is_file_or_link())
-            };
-            return self.scope.only_checks_out() || above.any(is_now_a_file);
+            return self.scope.only_checks_out()
+                || above.any(|above| left_at(part, above).is_some_and(Content::is_file_or_link));
         }
         above
             .chain([path])
@@ -127,12 +129,7 @@ impl Scales<'_> {
         let mut elsewhere: HashSet<&str> = HashSet::new();
         if !paths.is_empty() {
             elsewhere.extend(part.files.values().filter_map(|file| file.after().digest()));
-            elsewhere.extend(
-                part.index
-                    .values()
-                    .filter_map(|it| it.after.as_ref())
-                    .flat_map(|it| it.objects()),
-            );
+            elsewhere.extend(newly_staged(part));
         }
 
         let (mut weighed, mut to_compare) = (Vec::new(), Vec::new());
@@ -199,26 +196,15 @@ impl Scales<'_> {
         let hash = known.map_or(Hash::Sha1, Hash::of_id);
         let staged = self
             .checkpoint
-            .and_then(|it| it.index())
+            .and_then(Checkpoint::index)
             .map(|index| index.staging(path))
             .unwrap_or_default();
-        let is_held = |digest: &str| {
-            elsewhere.contains(digest)
-                || staged.objects().any(|it| it == digest)
-                || self.has_committed(part, digest)
-        };
-
-        // git takes the CRs out as it commits or stashes.
-        let without_crs = || {
-            let text = self
-                .text_of(file.before())
-                .filter(|_| self.new_objects.get().is_some_and(|it| !it.is_empty()))?;
-            let plain = crate::text::from_bytes(&text).replace("\r\n", "\n");
-            Some(digest::of_bytes(hash, &crate::text::to_bytes(&plain)))
-        };
-        if digest_of(file.before(), hash).is_some_and(|it| is_held(&it))
-            || without_crs().is_some_and(|it| self.has_committed(part, &it))
-        {
+        let is_held = digest_of(file.before(), hash).is_some_and(|digest| {
+            elsewhere.contains(digest.as_str())
+                || staged.objects().any(|object| object == digest)
+                || self.has_committed(part, &digest)
+        });
+        if is_held || self.has_committed_without_crs(part, file.before(), hash) {
             return Replacement::Moved;
         }
 
@@ -232,6 +218,22 @@ impl Scales<'_> {
         } else {
             Replacement::Written
         }
+    }
+
+    /// Whether `part` has committed or stashed `content` with its CRLFs turned into LFs, as git may do. It relies on
+    /// `has_committed` having listed the new objects.
+    fn has_committed_without_crs(&self, part: &Part, content: &Content, hash: Hash) -> bool {
+        let Some(text) = self.text_of(content) else {
+            return false;
+        };
+        if self.new_objects.get().is_none_or(|new| new.is_empty()) {
+            return false;
+        }
+        let plain = crate::text::from_bytes(&text).replace("\r\n", "\n");
+        self.has_committed(
+            part,
+            &digest::of_bytes(hash, &crate::text::to_bytes(&plain)),
+        )
     }
 
     /// Lowers `weight` by what is left of the lines that no commit has. An edit to one line of a person's notes loses that
@@ -257,10 +259,11 @@ impl Scales<'_> {
             return;
         };
 
+        // Where the session has edited someone else's version, only the lines of that version are at stake.
         let mut others_text = Vec::new();
         let builds_on_others = others
             .as_deref()
-            .filter(|it| !self.scope.checks_out && Some(*it) != file.before().digest());
+            .filter(|digest| !self.scope.checks_out && Some(*digest) != file.before().digest());
         if builds_on_others.is_none_or(|digest| self.store.copy(digest, &mut others_text).is_err())
         {
             others_text.clone_from(&before);
@@ -288,56 +291,20 @@ impl Scales<'_> {
         let Some(checkpoint) = self.checkpoint else {
             return;
         };
+        let elsewhere: HashSet<&str> = newly_staged(part).collect();
         let mut lost = Vec::new();
-        let elsewhere: HashSet<&str> = part
-            .index
-            .values()
-            .filter_map(|it| it.after.as_ref())
-            .flat_map(|it| it.objects())
-            .collect();
-
-        for (path, change) in part
-            .index
-            .iter()
-            .filter(|(path, _)| checkpoint.was_staged(path))
-        {
+        for (path, change) in &part.index {
+            if !checkpoint.was_staged(path) {
+                continue;
+            }
             let Some(blob) = change.before.blob() else {
                 continue;
             };
-            let on_disk = checkpoint
-                .tree()
-                .and_then(|tree| tree.find(path))
-                .and_then(|node| node.digest());
-            let staged_now = change
-                .after
-                .as_ref()
-                .and_then(|it| it.blob())
-                .map(|it| it.object);
-            let was_file_discarded =
-                part.files
-                    .get(path)
-                    .is_some_and(|file| match file.after().digest() {
-                        Some(after) => {
-                            self.scope.checks_out
-                                || (file.is_committed && !self.has_committed(part, after))
-                        }
-                        None => true,
-                    });
-
-            let is_superseded =
-                staged_now.is_some() && staged_now.as_deref() == on_disk && !was_file_discarded;
-            let is_reverted = checkpoint
-                .tree()
-                .and_then(|tree| tree.find(path))
-                .is_some_and(|node| node.is_committed())
-                && staged_now
-                    .as_ref()
-                    .is_some_and(|it| !self.has_committed(part, it));
-            let is_held = on_disk == Some(&blob.object) || elsewhere.contains(blob.object.as_str());
-            if !is_held
-                && (!is_superseded || is_reverted)
-                && !self.has_committed(part, &blob.object)
-            {
+            let node = checkpoint.tree().and_then(|tree| tree.find(path));
+            let is_superseded = self.is_superseded(part, path, change, node);
+            let is_held = node.and_then(Node::digest) == Some(&blob.object)
+                || elsewhere.contains(blob.object.as_str());
+            if !is_held && !is_superseded && !self.has_committed(part, &blob.object) {
                 lost.push((path.clone(), blob.object));
             }
         }
@@ -349,10 +316,34 @@ impl Scales<'_> {
             .as_ref()
             .and_then(|repo| repo.objects(&names).ok())
             .unwrap_or_default();
-        for ((path, _), _) in lost.iter().zip(present).filter(|(_, it)| it.is_some()) {
-            if let Some(change) = part.index.get_mut(path) {
+        for ((path, _), object) in lost.iter().zip(present) {
+            if object.is_some()
+                && let Some(change) = part.index.get_mut(path)
+            {
                 change.weight = Weight::Loss;
             }
         }
+    }
+
+    /// Whether the entry at `path` gave way to the file's next version, which is `node`. It did not if the file was
+    /// discarded too, or if both went back to a version from an older commit.
+    fn is_superseded(
+        &self,
+        part: &Part,
+        path: &str,
+        change: &Change<Staging>,
+        node: Option<&Node>,
+    ) -> bool {
+        let was_file_discarded = part.files.get(path).is_some_and(|file| {
+            file.after().digest().is_none_or(|after| {
+                self.scope.checks_out || (file.is_committed && !self.has_committed(part, after))
+            })
+        });
+        let Some(staged) = change.after.as_ref().and_then(Staging::blob) else {
+            return false;
+        };
+        let is_reverted =
+            node.is_some_and(Node::is_committed) && !self.has_committed(part, &staged.object);
+        node.and_then(Node::digest) == Some(&staged.object) && !was_file_discarded && !is_reverted
     }
 }

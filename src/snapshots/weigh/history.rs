@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::Scales;
+use super::{Scales, is_autostash};
 use crate::failure::Result;
 use crate::git::{Range, Repo, Repository, STASH, is_per_worktree};
-use crate::snapshots::step::{Part, Weight};
+use crate::snapshots::step::{FileChange, Part, Weight};
 
 /// How many moved refs, and how many dropped stash entries, are examined. Each may take a process, so any more are
 /// taken to be dropped or lost.
@@ -21,10 +21,18 @@ fn is_removed_submodule(part: &Part) -> bool {
         .is_some_and(|link| !link.after().is_file_or_link())
 }
 
+/// The detached HEAD that `part` has moved away from, or has removed along with its work tree.
+fn detached_head_left(part: &Part) -> Option<&str> {
+    let head = match &part.head {
+        Some(head) if part.moved_head().is_some() || is_removed_submodule(part) => &head.before,
+        _ => &part.lost_git_directory.as_ref()?.head,
+    };
+    head.detached_commit()
+}
+
 /// The history of `tips` that no lasting ref holds.
 fn unheld<'a>(part: &'a Part, tips: Vec<&'a str>) -> Range<'a> {
-    let head = part.head.as_ref().filter(|_| !is_removed_submodule(part));
-    let head = head.and_then(|head| head.after.as_ref());
+    let head = part.head_after().filter(|_| !is_removed_submodule(part));
     Range {
         from: tips,
         without: head
@@ -52,14 +60,7 @@ impl Scales<'_> {
         self.weigh_stash(repo, part)?;
         self.find_expired(repo, part)?;
 
-        let left_head = part
-            .moved_head()
-            .or(part.head.as_ref().filter(|_| is_removed_submodule(part)));
-        let left_head = left_head.map(|head| &head.before);
-        let left_head = left_head.or(part.lost_git_directory.as_ref().map(|lost| &lost.head));
-        let detached = left_head
-            .and_then(|head| head.detached_commit())
-            .map(str::to_owned);
+        let detached = detached_head_left(part).map(str::to_owned);
         let mut tips: Vec<String> = dropped_refs
             .iter()
             .filter_map(|name| part.refs[name].before.clone())
@@ -86,11 +87,10 @@ impl Scales<'_> {
         };
 
         part.stranded_commits = stranded.len();
-        for (name, change) in part
-            .refs
-            .iter_mut()
-            .filter(|(name, _)| dropped_refs.contains(name))
-        {
+        for (name, change) in &mut part.refs {
+            if !dropped_refs.contains(name) {
+                continue;
+            }
             let is_stranded = change
                 .before
                 .as_ref()
@@ -119,16 +119,14 @@ impl Scales<'_> {
         let mut objects: Vec<String> = part
             .stash_dropped
             .iter()
-            .map(|it| it.entry.commit.clone())
+            .map(|dropped| dropped.entry.commit.clone())
             .collect();
         objects.extend(part.remote_tips.iter().map(|tip| tip.object.clone()));
         objects.extend(part.expired.iter().cloned());
-        for (name, change) in part
-            .git_files
-            .iter()
-            .filter(|(name, _)| !is_expirable(name))
-        {
-            objects.extend(self.commits_in(name, Some(&change.before)));
+        for (name, change) in &part.git_files {
+            if !is_expirable(name) {
+                objects.extend(self.commits_in(name, Some(&change.before)));
+            }
         }
         let in_progress = part
             .refs
@@ -136,20 +134,19 @@ impl Scales<'_> {
             .filter(|(name, _)| !name.starts_with("refs/"));
         objects.extend(in_progress.filter_map(|(_, change)| change.before.clone()));
 
+        // What was staged, unless a new commit has it.
+        let committed = self.new_objects.get();
         for (path, change) in &part.index {
-            let is_in_new_commit = |object: &&str| {
-                self.new_objects
-                    .get()
-                    .is_some_and(|new| new.contains_key(*object))
-            };
-            if self.checkpoint.is_some_and(|it| it.was_staged(path)) {
-                objects.extend(
-                    change
-                        .before
-                        .objects()
-                        .filter(|it| !is_in_new_commit(it))
-                        .map(str::to_owned),
-                );
+            if !self
+                .checkpoint
+                .is_some_and(|checkpoint| checkpoint.was_staged(path))
+            {
+                continue;
+            }
+            for object in change.before.objects() {
+                if !committed.is_some_and(|new| new.contains_key(object)) {
+                    objects.push(object.to_owned());
+                }
             }
         }
         objects
@@ -166,17 +163,13 @@ impl Scales<'_> {
         }
 
         // An autostash is noted in a file of the git directory or, with a reftable, in a ref.
-        let is_autostash = |name: &String| name.to_lowercase().ends_with("autostash");
-        let in_files = part.git_files.iter().filter(|(name, _)| is_autostash(name));
-        let mut autostashes: Vec<String> = in_files
-            .flat_map(|(name, it)| self.commits_in(name, Some(&it.before)))
-            .collect();
-        autostashes.extend(
-            part.refs
-                .iter()
-                .filter(|(name, _)| is_autostash(name))
-                .filter_map(|(_, it)| it.before.clone()),
-        );
+        let mut autostashes = Vec::new();
+        for (name, change) in part.git_files.iter().filter(|(name, _)| is_autostash(name)) {
+            autostashes.extend(self.commits_in(name, Some(&change.before)));
+        }
+        for (_, change) in part.refs.iter().filter(|(name, _)| is_autostash(name)) {
+            autostashes.extend(change.before.clone());
+        }
         for commit in autostashes {
             let is_stashed = part.stash_added.iter().any(|entry| entry.commit == commit);
             part.loses_autostash |= !is_stashed && !self.was_applied(repo, part, &commit)?;
@@ -191,22 +184,22 @@ impl Scales<'_> {
         };
         let stashed = repo.stashed(commit)?;
 
-        let is_on_disk = |(path, blob): &(String, String)| {
+        let has_content = !stashed.files.is_empty() || !stashed.staged.is_empty();
+        if has_content && part.files.is_empty() {
+            return Ok(false);
+        }
+        let are_on_disk = stashed.files.iter().all(|(path, blob)| {
             let is_merged_in = part
                 .files
                 .get(path)
-                .is_some_and(|file| file.after().is_file_or_link() && !file.is_committed);
+                .is_some_and(FileChange::leaves_uncommitted);
             is_merged_in || tree.find(path).and_then(|node| node.digest()) == Some(blob)
-        };
-        let is_staged = |entry: &(String, String)| {
+        });
+        let are_staged = stashed.staged.iter().all(|entry @ (path, blob)| {
             stashed.files.contains(entry)
-                || index.staging(&entry.0).objects().any(|it| it == entry.1)
-        };
-        let has_changed_files =
-            !part.files.is_empty() || (stashed.files.is_empty() && stashed.staged.is_empty());
-        Ok(has_changed_files
-            && stashed.files.iter().all(is_on_disk)
-            && stashed.staged.iter().all(is_staged))
+                || index.staging(path).objects().any(|object| object == blob)
+        });
+        Ok(are_on_disk && are_staged)
     }
 
     /// Notes in `part` the commits that only a reflog or a stale worktree held.
@@ -252,6 +245,7 @@ fn objects_of_remote_tips(repo: &Repo, part: &Part) -> Result<Vec<String>> {
     }
 }
 
+/// Whether `git_file` is a reflog or belongs to a worktree, which git may cut down or prune.
 fn is_expirable(git_file: &str) -> bool {
     git_file.starts_with("logs/") || git_file.starts_with("worktrees/")
 }
@@ -261,8 +255,8 @@ fn dropped_refs(repo: &Repo, part: &Part) -> Result<Vec<String>> {
     let created: BTreeSet<&String> = part
         .refs
         .values()
-        .filter(|it| it.before.is_none())
-        .filter_map(|it| it.after.as_ref()?.as_ref())
+        .filter(|change| change.before.is_none())
+        .filter_map(|change| change.after.as_ref()?.as_ref())
         .collect();
 
     let (mut dropped, mut looked_at) = (Vec::new(), 0);

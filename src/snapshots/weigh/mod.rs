@@ -24,6 +24,10 @@ use crate::text;
 /// A larger file is not compared line by line.
 const LARGEST_TEXT: u64 = 1 << 20;
 
+fn is_autostash(name: &str) -> bool {
+    name.to_lowercase().ends_with("autostash")
+}
+
 /// All that the weights of one part's changes depend on.
 pub struct Scales<'a> {
     pub store: &'a Store,
@@ -50,10 +54,8 @@ impl Scales<'_> {
 
     /// The bytes of a file that is kept and not large.
     fn text_of(&self, content: &Content) -> Option<Vec<u8>> {
-        let (file, mut bytes) = (
-            content.file().filter(|file| file.size <= LARGEST_TEXT)?,
-            Vec::new(),
-        );
+        let file = content.file().filter(|file| file.size <= LARGEST_TEXT)?;
+        let mut bytes = Vec::new();
         self.store
             .copy_file(file, self.directory, &mut bytes)
             .ok()?;
@@ -63,7 +65,7 @@ impl Scales<'_> {
     /// The commits named in `content`, a version of the git directory's file `name`, such as `MERGE_HEAD` or a reflog.
     fn commits_in(&self, name: &str, content: Option<&Content>) -> Vec<String> {
         let is_reflog = name.starts_with("logs/") || name.contains("/logs/");
-        let names_commits = name.ends_with("HEAD") || name.to_lowercase().ends_with("autostash");
+        let names_commits = name.ends_with("HEAD") || is_autostash(name);
         let content = content.filter(|_| is_reflog || names_commits);
 
         let listing =
@@ -89,7 +91,6 @@ impl Scales<'_> {
             .flat_map(|(name, change)| self.commits_in(name, change.after.as_ref()));
         let set_aside: Vec<String> = set_aside.collect();
         let old_commit = self.checkpoint.and_then(Checkpoint::last_commit);
-        let head = part.head.as_ref().and_then(|head| head.after.as_ref());
 
         let mut new: Vec<&str> = part
             .refs
@@ -98,21 +99,20 @@ impl Scales<'_> {
             .collect();
         new.extend(part.stash_added.iter().map(|entry| entry.commit.as_str()));
         new.extend(set_aside.iter().map(String::as_str));
-        // A commit on the same branch may have come between two looks at the files. A switch has made none.
-        let stays = part
-            .moved_head()
-            .is_none_or(|_| head.is_some_and(|head| head.branch.is_none()));
-        new.extend(
-            head.and_then(|head| head.commit.as_deref())
-                .filter(|it| stays && Some(*it) != old_commit),
-        );
-
         let mut moved: Vec<&str> = part.refs.keys().map(String::as_str).take(100).collect();
-        moved.extend(
-            head.and_then(|head| head.branch.as_deref())
-                .filter(|_| stays),
-        );
+        // A commit on the same branch may have come between two looks at the files. A switch to a branch has made none.
+        if let Some(head) = part.head_after()
+            && (part.moved_head().is_none() || head.branch.is_none())
+        {
+            new.extend(
+                head.commit
+                    .as_deref()
+                    .filter(|commit| Some(*commit) != old_commit),
+            );
+            moved.extend(head.branch.as_deref());
+        }
         moved.push(STASH);
+
         let old = part
             .refs
             .values()
