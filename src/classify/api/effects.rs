@@ -18,6 +18,12 @@ const COMMENT_ROUTES: [&str; 5] = [
     "gists/*/comments/**",
 ];
 
+const REVIEW_ROUTES: [&str; 3] = [
+    "R/pulls/*/reviews",
+    "R/pulls/*/reviews/*",
+    "R/pulls/*/reviews/*/events",
+];
+
 const COMMENT_MUTATIONS: [&str; 9] = [
     "addComment",
     "updateIssueComment",
@@ -45,6 +51,11 @@ fn may_be(value: &Value, word: &str) -> bool {
     }
 }
 
+/// Whether `request` may give `key` the value `word`.
+fn may_have(request: &ApiRequest, key: &str, word: &str) -> bool {
+    values(request, key).iter().any(|value| may_be(value, word))
+}
+
 fn is_tag(name: &Value) -> bool {
     name.as_str().is_some_and(|it| it.starts_with("refs/tags/"))
 }
@@ -57,20 +68,13 @@ fn of_review(events: &[Value]) -> &'static Rule {
     }
 }
 
-/// For a POST, PUT or PATCH.
+/// The narrower id of a POST, PUT or PATCH.
 pub(super) fn narrower_of_route(request: &ApiRequest) -> Option<&'static Rule> {
     let route = request.route;
-    let is_any = |patterns: &[&str]| patterns.iter().any(|it| route.matches(it));
-    let may_have = |key: &str, word: &str| values(request, key).iter().any(|it| may_be(it, word));
-
-    if is_any(&COMMENT_ROUTES) {
+    if route.matches_any(&COMMENT_ROUTES) {
         return Some(&COMMENT);
     }
-    if is_any(&[
-        "R/pulls/*/reviews",
-        "R/pulls/*/reviews/*",
-        "R/pulls/*/reviews/*/events",
-    ]) {
+    if route.matches_any(&REVIEW_ROUTES) {
         return Some(of_review(&values(request, "event")));
     }
     if route.matches("R/git/refs") {
@@ -80,13 +84,14 @@ pub(super) fn narrower_of_route(request: &ApiRequest) -> Option<&'static Rule> {
             .then_some(&PUSH_TAG);
     }
     if route.matches("gists") {
-        return may_have("public", "true").then_some(&PUBLISH);
+        return may_have(request, "public", "true").then_some(&PUBLISH);
     }
-    if is_any(&["user/repos", "orgs/*/repos", "R/generate"]) {
-        let is_given =
-            !values(request, "private").is_empty() || !values(request, "visibility").is_empty();
-        let is_public =
-            !is_given || may_have("private", "false") || may_have("visibility", "public");
+    if route.matches_any(&["user/repos", "orgs/*/repos", "R/generate"]) {
+        let is_public_by_default =
+            values(request, "private").is_empty() && values(request, "visibility").is_empty();
+        let is_public = is_public_by_default
+            || may_have(request, "private", "false")
+            || may_have(request, "visibility", "public");
         return is_public.then_some(&PUBLISH);
     }
     None

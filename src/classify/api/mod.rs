@@ -78,6 +78,14 @@ fn member<'a>(value: &'a Value, key: &str) -> &'a Value {
     if is_unseen(value) { value } else { &value[key] }
 }
 
+/// The items of a list. GraphQL takes a single value for a list of one.
+fn one_or_more(list: &Value) -> &[Value] {
+    match list {
+        Value::Array(items) => items,
+        only => std::slice::from_ref(only),
+    }
+}
+
 /// Whether a switch in a body is on. If it cannot be seen, that is a finding.
 fn is_on(value: &Value, assessment: &mut Assessment) -> bool {
     if is_unseen(value) {

@@ -5,7 +5,7 @@ use wildmatch::WildMatch;
 
 use super::nodes::{self, Mutation};
 use super::rules::*;
-use super::{effects, is_on, is_unseen, member, writes};
+use super::{effects, is_on, is_unseen, member, one_or_more, writes};
 use crate::classify::{Assessment, BranchChange, Finding, Rule};
 use crate::model::{GitHubHost, RepositoryAddress, Target};
 
@@ -78,17 +78,19 @@ static MUTATIONS: &[(&str, &Rule)] = &[
 const MAX_EXAMINED: usize = 200;
 
 fn rule_for(name: &str) -> &'static Rule {
-    let fits = |pattern: &str| {
-        if pattern.contains('*') {
-            WildMatch::new(pattern).matches(name)
-        } else {
-            pattern == name
+    for (patterns, rule) in MUTATIONS {
+        if patterns.split(' ').any(|pattern| fits(pattern, name)) {
+            return rule;
         }
-    };
-    let found = MUTATIONS
-        .iter()
-        .find(|(patterns, _)| patterns.split(' ').any(fits));
-    found.map_or(&UNKNOWN_API, |(_, rule)| *rule)
+    }
+    &UNKNOWN_API
+}
+
+fn fits(pattern: &str, name: &str) -> bool {
+    match pattern.contains('*') {
+        true => WildMatch::new(pattern).matches(name),
+        false => pattern == name,
+    }
 }
 
 pub(super) fn classify(
@@ -130,11 +132,7 @@ pub(super) fn classify(
         }
         "updateRef" => ref_change = Some(update_ref(&input, assessment)),
         "updateRefs" => {
-            let updates = match member(&input, "refUpdates") {
-                Value::Array(updates) => updates,
-                update => std::slice::from_ref(update),
-            };
-            for update in updates {
+            for update in one_or_more(member(&input, "refUpdates")) {
                 let change = update_ref(update, assessment);
                 named_refs.extend(ref_in(update).map(|name| (name, change)));
             }

@@ -107,21 +107,21 @@ impl Mutation {
         };
         let default = repository["defaultBranchRef"]["name"].as_str();
 
-        let by_id = node["name"]
-            .as_str()
-            .filter(|_| node["prefix"] == "refs/heads/");
-        let named = self.named_refs.iter();
-        let named = named.map(|(name, change)| (name.trim_start_matches("refs/heads/"), *change));
+        let mut changes: Vec<(&str, BranchChange)> = Vec::new();
+        for (name, change) in &self.named_refs {
+            changes.push((name.trim_start_matches("refs/heads/"), *change));
+        }
+        if node["prefix"] == "refs/heads/" {
+            changes.extend(node["name"].as_str().zip(self.ref_change));
+        }
 
-        let branch = |(name, change)| RemoteBranch {
-            known_default: default.map(str::to_owned),
-            ..RemoteBranch::on_github(&Location::default(), Some(name), change)
-        };
-        let is_branch = |(name, _): &(&str, _)| !name.starts_with("refs/");
-        named
-            .chain(by_id.zip(self.ref_change))
-            .filter(is_branch)
-            .map(branch)
+        changes
+            .into_iter()
+            .filter(|(name, _)| !name.starts_with("refs/"))
+            .map(|(name, change)| RemoteBranch {
+                known_default: default.map(str::to_owned),
+                ..RemoteBranch::on_github(&Location::default(), Some(name), change)
+            })
             .collect()
     }
 }
@@ -204,12 +204,10 @@ impl Assessment {
         }
 
         let first = written.iter().flatten().next();
-        for finding in self
-            .findings
-            .iter_mut()
-            .filter(|it| super::rules::changes_github(it.rule))
-        {
-            finding.target.repository = finding.target.repository.take().or(first.cloned());
+        for finding in &mut self.findings {
+            if super::rules::changes_github(finding.rule) && finding.target.repository.is_none() {
+                finding.target.repository = first.cloned();
+            }
         }
         self.also_writes_to.extend(written);
     }

@@ -94,6 +94,10 @@ impl Route {
         }
     }
 
+    pub(super) fn matches_any(&self, patterns: &[&str]) -> bool {
+        patterns.iter().any(|pattern| self.matches(pattern))
+    }
+
     /// In a pattern, `R` is a repository, `*` one segment, `**` all that is left, and `a|b` either word.
     pub(super) fn matches(&self, pattern: &str) -> bool {
         let (repository, pattern) = match pattern.strip_prefix('R') {

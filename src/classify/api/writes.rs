@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{ApiRequest, is_unseen, member, nodes};
+use super::{ApiRequest, Route, is_unseen, member, nodes, one_or_more};
 use crate::classify::{
     Act, Assessment, Edit, Edits, ItemName, ItemWrite, NewTip, RefName, RefWrite,
 };
@@ -73,15 +73,16 @@ fn ref_of_route(request: &ApiRequest) -> Option<(RefName, NewTip)> {
     }
 }
 
+/// The kind that goes with the first of the patterns in `table` that matches `route`.
+fn kind_in(table: &[(&str, ItemKind)], route: &Route) -> Option<ItemKind> {
+    let (_, kind) = table.iter().find(|(pattern, _)| route.matches(pattern))?;
+    Some(*kind)
+}
+
 fn item_of_route(request: &ApiRequest) -> Option<(ItemKind, ItemName, Act)> {
     let route = request.route;
     let deletes = request.method == "DELETE";
-    let kind_in = |table: &[(&str, ItemKind)]| {
-        let (_, kind) = table.iter().find(|(pattern, _)| route.matches(pattern))?;
-        Some(*kind)
-    };
-
-    if let Some(kind) = kind_in(&ITEMS) {
+    if let Some(kind) = kind_in(&ITEMS, route) {
         let act = match deletes {
             true => Act::Delete,
             false => Act::Change(edits_of(request)),
@@ -97,19 +98,21 @@ fn item_of_route(request: &ApiRequest) -> Option<(ItemKind, ItemName, Act)> {
         };
         return Some((Review, name, Act::Change(edits_of(request))));
     }
-    if let Some(kind) = kind_in(&COLLECTIONS).filter(|_| !deletes) {
+    if !deletes && let Some(kind) = kind_in(&COLLECTIONS, route) {
         return Some((kind, name, Act::Make(edits_of(request))));
     }
 
-    let kind = kind_in(&[("R/issues/*/**", Issue), ("R/pulls/*/**", PullRequest)])?;
+    let kind = kind_in(
+        &[("R/issues/*/**", Issue), ("R/pulls/*/**", PullRequest)],
+        route,
+    )?;
     let act = if route.matches("R/pulls/*/merge") {
         Act::Merge
     } else if route.matches("R/pulls/*/merge-async") {
         Act::QueueMerge
     } else if route.matches("R/issues/*/labels|assignees/**") {
         let field = route.segments[SECTION + 2].to_ascii_lowercase();
-        let edit = members_edit(request, &field);
-        Act::Change(Edits::from([(field, edit)]))
+        setting(&field, members_edit(request, &field))
     } else if name == ItemName::Unknown {
         return None;
     } else {
@@ -214,11 +217,17 @@ fn id_in(input: &Value, key: &str) -> Option<String> {
     nodes::ids_in(member(input, key)).pop()
 }
 
+/// The change of just one field.
+fn setting(field: &str, edit: Edit) -> Act {
+    Act::Change(Edits::from([(field.to_owned(), edit)]))
+}
+
+fn setting_state(state: &str) -> Act {
+    setting("state", Edit::Set(state.into()))
+}
+
 /// The sort of item, the key of the input that has its id, and what is done to it.
 fn item_of_mutation(name: &str, input: &Value) -> Option<(ItemKind, &'static str, Act)> {
-    let set = |field: &str, edit: Edit| Act::Change(Edits::from([(field.to_owned(), edit)]));
-    let close = || set("state", Edit::Set("closed".into()));
-    let reopen = || set("state", Edit::Set("open".into()));
     let change = || Act::Change(edits_of_input(input));
     let make = || Act::Make(edits_of_input(input));
 
@@ -226,12 +235,12 @@ fn item_of_mutation(name: &str, input: &Value) -> Option<(ItemKind, &'static str
         "createIssue" => (Issue, "", make()),
         "createPullRequest" | "revertPullRequest" => (PullRequest, "", make()),
         "addComment" => (Comment, "subjectId", make()),
-        "closeIssue" => (Issue, "issueId", close()),
-        "reopenIssue" => (Issue, "issueId", reopen()),
+        "closeIssue" => (Issue, "issueId", setting_state("closed")),
+        "reopenIssue" => (Issue, "issueId", setting_state("open")),
         "updateIssue" => (Issue, "id", change()),
         "deleteIssue" => (Issue, "issueId", Act::Delete),
-        "closePullRequest" => (PullRequest, "pullRequestId", close()),
-        "reopenPullRequest" => (PullRequest, "pullRequestId", reopen()),
+        "closePullRequest" => (PullRequest, "pullRequestId", setting_state("closed")),
+        "reopenPullRequest" => (PullRequest, "pullRequestId", setting_state("open")),
         "updatePullRequest" => (PullRequest, "pullRequestId", change()),
         "mergePullRequest" => (PullRequest, "pullRequestId", Act::Merge),
         "enablePullRequestAutoMerge" | "enqueuePullRequest" => {
@@ -244,7 +253,7 @@ fn item_of_mutation(name: &str, input: &Value) -> Option<(ItemKind, &'static str
         "deleteIssueComment" | "deleteDiscussionComment" => (Comment, "id", Act::Delete),
         "deletePullRequestReviewComment" => (ReviewComment, "id", Act::Delete),
         "addLabelsToLabelable" | "removeLabelsFromLabelable" | "clearLabelsFromLabelable" => {
-            (Issue, "labelableId", set("labels", Edit::Unseen))
+            (Issue, "labelableId", setting("labels", Edit::Unseen))
         }
         _ => return None,
     })
@@ -288,16 +297,13 @@ fn refs_of_mutation(name: &str, input: &Value) -> Vec<RefWrite> {
         "deleteRef" => Vec::from_iter(write("refId", None, &"0".into())),
         "updateRef" => Vec::from_iter(write("refId", None, &input["oid"])),
         "createRef" => Vec::from_iter(write("repositoryId", input["name"].as_str(), &input["oid"])),
-        "updateRefs" => {
-            let updates = match &input["refUpdates"] {
-                Value::Array(updates) => updates,
-                update => std::slice::from_ref(update),
-            };
-            let writes = updates.iter().take(nodes::MAX_IDS);
-            writes
-                .filter_map(|it| write("repositoryId", it["name"].as_str(), &it["afterOid"]))
-                .collect()
-        }
+        "updateRefs" => one_or_more(&input["refUpdates"])
+            .iter()
+            .take(nodes::MAX_IDS)
+            .filter_map(|update| {
+                write("repositoryId", update["name"].as_str(), &update["afterOid"])
+            })
+            .collect(),
         "updatePullRequestBranch" => {
             Vec::from_iter(id_in(input, "pullRequestId").map(|id| RefWrite {
                 repository: None,

@@ -245,15 +245,18 @@ fn clone_flags(gh: &mut Gh) {
     gh.assessment.absorb(inner);
     // A clone's configuration outlives it, so even an editor must not be set in passing.
     let clone = owned(&args[1..]);
-    let names_program = |setting: &str| {
-        ["editor=", "pager=", "hookspath="]
-            .iter()
-            .any(|key| setting.to_ascii_lowercase().contains(key))
-    };
     if crate::argv::git::parse("clone", &clone)
         .values("config")
         .any(names_program)
     {
         gh.assessment.add(&crate::classify::git::rules::PROGRAM);
     }
+}
+
+/// Whether `setting`, a `KEY=VALUE` of git's, sets an editor, a pager or where the hooks are.
+fn names_program(setting: &str) -> bool {
+    let setting = setting.to_ascii_lowercase();
+    ["editor=", "pager=", "hookspath="]
+        .iter()
+        .any(|key| setting.contains(key))
 }

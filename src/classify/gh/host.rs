@@ -32,48 +32,50 @@ fn is_other_url(ours: &GitHubHost, text: &str) -> bool {
 
 /// Whether a repository, as `[HOST/]OWNER/NAME` or a URL, is on another host.
 pub fn names_other_host(ours: &GitHubHost, repository: &str) -> bool {
-    match (
-        Url::parse(repository),
-        repository.split('/').collect::<Vec<_>>().as_slice(),
-    ) {
-        (Some(url), _) => is_other(ours, url.host),
-        (None, [host, _, _, ..]) => is_other(ours, host),
+    if let Some(url) = Url::parse(repository) {
+        return is_other(ours, url.host);
+    }
+    match repository.split('/').collect::<Vec<_>>()[..] {
+        [host, _, _, ..] => is_other(ours, host),
         _ => false,
     }
 }
 
+/// Whether any flag or operand of the command leads to a host other than the agent's.
 pub(super) fn aims_elsewhere(gh: &Gh) -> bool {
     let (parsed, ours) = (gh.any_flags, gh.classifier.host());
-    let values = |flags: &'static [&'static str]| flags.iter().flat_map(|flag| parsed.values(flag));
     let (group, verb) = gh.command.split_once(' ').unwrap_or((gh.command, ""));
-    let first = &parsed.operands[..parsed.operands.len().min(1)];
-    let (repositories, urls, flags): (&[&str], &[&str], &'static [&'static str]) =
-        match (group, verb) {
-            ("repo", "sync") => (first, &[], &["source"]),
-            ("repo", "create") => (first, &[], &["template"]),
-            ("repo", "read-file" | "read-dir" | "autolink create" | "deploy-key add") => {
-                (&[], &[], &[])
-            }
-            ("skill", "install") if parsed.on("from-local") => (&[], &[], &[]),
-            ("repo", _) | ("label", "clone") | ("skill", "install" | "preview") => {
-                (first, &[], &[])
-            }
-            ("issue", "transfer") => (parsed.operands_from(1), first, &[]),
-            ("pr" | "issue" | "discussion", _) | ("agent-task", "view") => {
-                (&[], &parsed.operands, &[])
-            }
-            ("gist", _) => (&[], first, &[]),
-            _ => (&[], &[], &[]),
-        };
+
+    let (mut repositories, mut urls): (Vec<&str>, Vec<&str>) = (Vec::new(), Vec::new());
+    match (group, verb) {
+        ("repo", "sync") => repositories.extend(parsed.values("source").chain(parsed.operand(0))),
+        ("repo", "create") => {
+            repositories.extend(parsed.values("template").chain(parsed.operand(0)))
+        }
+        ("repo", "read-file" | "read-dir" | "autolink create" | "deploy-key add") => {}
+        ("skill", "install") if parsed.on("from-local") => {}
+        ("repo", _) | ("label", "clone") | ("skill", "install" | "preview") => {
+            repositories.extend(parsed.operand(0))
+        }
+        ("issue", "transfer") => {
+            urls.extend(parsed.operand(0));
+            repositories.extend(parsed.operands_from(1));
+        }
+        ("pr" | "issue" | "discussion", _) | ("agent-task", "view") => {
+            urls.extend(&parsed.operands)
+        }
+        ("gist", _) => urls.extend(parsed.operand(0)),
+        _ => {}
+    }
     // In a search, `--repo` is a list of qualifiers.
-    let named = values(REPOSITORY_FLAGS)
-        .filter(|_| group != "search")
-        .chain(values(flags))
-        .chain(repositories.iter().copied());
+    if group != "search" {
+        repositories.extend(REPOSITORY_FLAGS.iter().flat_map(|flag| parsed.values(flag)));
+    }
+    for flag in ISSUE_FLAGS {
+        urls.extend(parsed.values(flag).flat_map(|list| list.split(',')));
+    }
+
     parsed.values("hostname").any(|host| is_other(ours, host))
-        || { named }.any(|repository| names_other_host(ours, repository))
-        || values(ISSUE_FLAGS)
-            .flat_map(|list| list.split(','))
-            .chain(urls.iter().copied())
-            .any(|url| is_other_url(ours, url))
+        || repositories.iter().any(|name| names_other_host(ours, name))
+        || urls.iter().any(|url| is_other_url(ours, url))
 }

@@ -147,8 +147,9 @@ impl Gh<'_> {
         let mut finding = Finding::new(&EXTENSION);
         finding.extension = name.filter(|it| !it.starts_with('-')).cloned();
 
-        if let Some(name) =
-            name.filter(|it| self.command.is_empty() && argv::gh::is_nearly_a_command(it))
+        if let Some(name) = name
+            && self.command.is_empty()
+            && argv::gh::is_nearly_a_command(name)
             && self
                 .classifier
                 .facts
@@ -187,19 +188,19 @@ impl Gh<'_> {
     }
 
     fn refuse_secrets(&mut self) {
-        let operands = || self.parsed.operands.iter().copied();
+        let operands = self.parsed.operands.iter().copied();
         let values = self.parsed.uses.iter().filter_map(|used| used.value);
 
         let is_secret = |name: &str| self.classifier.facts.is_secret_variable(name);
         let mut filters = self.any_flags.values("jq");
         if filters.any(|filter| jq::reveals_secret(filter, &is_secret))
-            || values.chain(operands()).any(is_process_environment)
+            || values.chain(operands.clone()).any(is_process_environment)
         {
             let reason = "it would read a secret variable, or the whole environment";
             self.assessment.add_because(&TOKEN, reason.into());
         }
 
-        let mut repositories = self.any_flags.values("repo").chain(operands());
+        let mut repositories = self.any_flags.values("repo").chain(operands);
         if repositories.any(url::argument_has_credential) {
             self.assessment.add(&super::git::rules::URL_CREDENTIAL);
         }

@@ -14,6 +14,9 @@ use crate::model::{Direction, Location, RepositoryAddress};
 
 const PREFERRED_REMOTES: [&str; 3] = ["upstream", "github", "origin"];
 
+/// A flag with one of these in its name links an issue to others.
+const LINK_FLAGS: [&str; 4] = ["parent", "sub-issue", "block", "duplicate"];
+
 /// The groups that take no notice of `gh repo set-default`.
 const IGNORE_DEFAULT: [&str; 3] = ["secret", "skill", "variable"];
 
@@ -84,7 +87,6 @@ pub(super) fn by_node_id(gh: &Gh) -> Option<Mutation> {
 /// The repositories that a command writes to besides the one that it addresses.
 pub(super) fn further(gh: &Gh) -> Vec<Option<RepositoryAddress>> {
     let later_operands = gh.parsed.operands_from(1).iter().copied();
-    let is_url = |word: &&str| word.contains("://");
 
     let names: Vec<&str> = match gh.command {
         "issue transfer" => later_operands.collect(),
@@ -96,15 +98,14 @@ pub(super) fn further(gh: &Gh) -> Vec<Option<RepositoryAddress>> {
         "issue develop" => gh.parsed.values("branch-repo").collect(),
         "issue close" | "issue create" | "issue edit" => {
             // A link between two issues changes both.
-            let links = gh.parsed.uses.iter().filter(|it| {
-                ["parent", "sub-issue", "block", "duplicate"]
-                    .iter()
-                    .any(|word| it.name.contains(word))
-            });
-            let linked = links
-                .filter_map(|it| it.value)
-                .flat_map(|list| list.split(','));
-            later_operands.chain(linked).filter(is_url).collect()
+            let mut words: Vec<&str> = later_operands.collect();
+            for used in &gh.parsed.uses {
+                if LINK_FLAGS.iter().any(|part| used.name.contains(part)) {
+                    words.extend(used.value.iter().flat_map(|list| list.split(',')));
+                }
+            }
+            words.retain(|word| word.contains("://"));
+            words
         }
         _ => Vec::new(),
     };
@@ -136,6 +137,14 @@ pub fn repository_of_remotes(
     picked_by("pr", classifier, location)
 }
 
+/// Where a remote comes in gh's order. The lowest is taken first.
+fn rank_of_remote(name: &str) -> usize {
+    PREFERRED_REMOTES
+        .iter()
+        .position(|preferred| preferred.eq_ignore_ascii_case(name))
+        .unwrap_or(PREFERRED_REMOTES.len())
+}
+
 fn picked_by(
     group: &str,
     classifier: &Classifier,
@@ -146,23 +155,14 @@ fn picked_by(
     // A target that git cannot give stays unknown. That is no reason to stop a gh command.
     let config = classifier.facts.config(location).ok()?;
     let heeds_default = !IGNORE_DEFAULT.contains(&group);
+    // What `gh repo set-default` has noted on a remote: `base` for its own repository, or the name of another.
     let default = |name: &str| {
         config
             .get(&format!("remote.{name}.gh-resolved"))
             .filter(|_| heeds_default)
     };
-    let rank = |name: &&str| {
-        let preference = PREFERRED_REMOTES
-            .iter()
-            .position(|it| it.eq_ignore_ascii_case(name));
-        (
-            default(name).is_none(),
-            preference.unwrap_or(PREFERRED_REMOTES.len()),
-        )
-    };
     let mut remotes: Vec<&str> = config.each("remote", "url").map(|(name, _)| name).collect();
-    remotes.sort_unstable();
-    remotes.sort_by_key(rank);
+    remotes.sort_by_key(|name| (default(name).is_none(), rank_of_remote(name), *name));
 
     for remote in remotes {
         let urls = classifier

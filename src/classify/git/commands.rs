@@ -228,19 +228,19 @@ fn init(git: &mut Git) {
 fn daemon(git: &mut Git) {
     git.add(&UNKNOWN_COMMAND);
 
-    let value = |option: &'static str| {
+    let (mut addresses, mut served) = (Vec::new(), Vec::new());
+    for arg in git.args {
+        addresses.extend(arg.strip_prefix("--listen="));
+        if !arg.starts_with('-') {
+            served.push(arg.as_str());
+        }
+    }
+    served.extend(
         git.args
             .iter()
-            .filter_map(move |arg| arg.strip_prefix(option))
-    };
-    let mut addresses = value("--listen=").peekable();
-    let is_private = addresses.peek().is_some() && addresses.all(crate::url::is_loopback);
-    let operands = git
-        .args
-        .iter()
-        .map(String::as_str)
-        .filter(|arg| !arg.starts_with('-'));
-    let served: Vec<&str> = operands.chain(value("--base-path=")).collect();
+            .filter_map(|arg| arg.strip_prefix("--base-path=")),
+    );
+    let is_private = !addresses.is_empty() && addresses.into_iter().all(crate::url::is_loopback);
 
     git.assessment.writes_elsewhere |= !is_private || served.is_empty();
     git.acts_on(&served);
@@ -301,20 +301,22 @@ fn difftool(git: &mut Git) {
 fn format_patch(git: &mut Git) {
     walk(git);
     git.write_if(!git.args.iter().any(|arg| arg == "--stdout"));
-    // These name whoever runs it.
-    let is_given = |arg: &String| match arg.strip_prefix("--") {
+    if git.args.iter().any(|arg| names_sender(arg))
+        || ["signoff", "coverletter", "from", "thread"]
+            .iter()
+            .any(|key| git.config().get(&format!("format.{key}")).is_some())
+    {
+        git.assessment.needs.authorship = Authorship::Shown;
+    }
+}
+
+/// Whether this option of `format-patch` puts the name of whoever runs it in the patches.
+fn names_sender(arg: &str) -> bool {
+    match arg.strip_prefix("--") {
         Some(long) => ["signoff", "cover-letter", "from", "thread"]
             .iter()
             .any(|name| long.starts_with(name)),
         None => arg.starts_with('-') && arg.contains('s'),
-    };
-    let is_set = |key: &&str| git.config().get(&format!("format.{key}")).is_some();
-    if git.args.iter().any(is_given)
-        || ["signoff", "coverletter", "from", "thread"]
-            .iter()
-            .any(is_set)
-    {
-        git.assessment.needs.authorship = Authorship::Shown;
     }
 }
 

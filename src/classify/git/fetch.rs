@@ -10,7 +10,7 @@ use super::refspec::{Refspec, full_ref};
 use super::rules::*;
 use super::{Git, transfer};
 use crate::argv::Parsed;
-use crate::classify::{Authorship, Finding, owned};
+use crate::classify::{Authorship, Finding, Rule, owned};
 use crate::model::{Direction, Stakes, Target, is_true, ref_in_words};
 
 const ALL_TAGS: &str = "refs/tags/*:refs/tags/*";
@@ -142,6 +142,15 @@ impl Destination {
                 None => self.pattern.starts_with(own),
             })
     }
+
+    /// The finding that its refs may be replaced. `which` says which of them. Their tips are saved first.
+    fn finding(&self, rule: &'static Rule, which: &str) -> Finding {
+        let refs = ref_in_words(&self.pattern).replace('*', "of any name");
+        Finding::new(rule)
+            .on(Target::default().with_refs([&self.pattern]))
+            .staking(Stakes::Saved)
+            .describing([format!("{refs}, {which}; only the fetch can tell")])
+    }
 }
 
 fn judge_destinations(git: &mut Git, mut destinations: Vec<Destination>) {
@@ -167,27 +176,13 @@ fn judge_destinations(git: &mut Git, mut destinations: Vec<Destination>) {
             continue;
         }
 
-        let pattern = destination.pattern;
-        let saved = |rule, which: &str| {
-            let target = Target::default().with_refs([&pattern]);
-            let description = format!(
-                "{}, {which}; only the fetch can tell",
-                ref_in_words(&pattern).replace('*', "of any name")
-            );
-            Finding::new(rule)
-                .on(target)
-                .staking(Stakes::Saved)
-                .describing([description])
-        };
         if destination.is_forced {
-            let finding = saved(&REF_OVERWRITE, "where it differs from the remote's");
-            git.report(
-                finding
-                    .advising("fetch without --force or `+`, which leaves alone whatever differs"),
-            );
+            let advice = "fetch without --force or `+`, which leaves alone whatever differs";
+            let finding = destination.finding(&REF_OVERWRITE, "where it differs from the remote's");
+            git.report(finding.advising(advice));
         }
         if destination.is_pruned {
-            git.report(saved(&FETCH_PRUNE, "where the remote lacks it"));
+            git.report(destination.finding(&FETCH_PRUNE, "where the remote lacks it"));
         }
     }
 }

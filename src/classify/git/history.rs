@@ -28,8 +28,8 @@ pub(super) fn commit(git: &mut Git) {
     if names_paths || parsed.on("all") {
         git.sweeps(Taking::Commit, Swept::Tracked, &parsed.operands);
     }
-    if parsed.on("include") || !(names_paths || parsed.any(&["all", "only", "pathspec-from-file"]))
-    {
+    let ignores_index = names_paths || parsed.any(&["all", "only", "pathspec-from-file"]);
+    if parsed.on("include") || !ignores_index {
         git.sweeps(Taking::Commit, Swept::Staged, &[]);
     }
 
@@ -48,19 +48,17 @@ pub(super) fn commit_tree(git: &mut Git) {
     }
 }
 
-/// Handles the options that steer an operation in progress. False if there are none that end the matter.
+/// Judges the options that steer an operation in progress, such as `--abort`. Returns whether one was given, in which
+/// case the command does nothing else.
 fn steers(git: &mut Git, parsed: &Parsed) -> bool {
     if parsed.any(&["abort", "skip"]) {
         git.add(&ABORT);
         git.checks_out(&["ORIG_HEAD"]);
-        git.authors(
-            if parsed.on("skip") {
-                Authorship::Possible
-            } else {
-                Authorship::None
-            },
-            parsed,
-        );
+        let authorship = match parsed.on("skip") {
+            true => Authorship::Possible,
+            false => Authorship::None,
+        };
+        git.authors(authorship, parsed);
     } else if parsed.any(&["quit", "show-current-patch"]) {
         git.write_if(parsed.on("quit"));
     } else {
@@ -86,19 +84,15 @@ pub(super) fn merge(git: &mut Git) {
         (_, commits) => git.checks_out(commits),
     }
     hooks::judge(git, &parsed);
-    let certain = if git.name == "merge" {
-        parsed.setting("ff") == Some(false) || parsed.on("continue")
-    } else {
-        !parsed.on("no-commit")
-    };
-    git.authors(
-        if certain {
+    let authorship = match git.name {
+        "merge" if parsed.setting("ff") == Some(false) || parsed.on("continue") => {
             Authorship::Certain
-        } else {
-            Authorship::Possible
-        },
-        &parsed,
-    );
+        }
+        "merge" => Authorship::Possible,
+        _ if parsed.on("no-commit") => Authorship::Possible,
+        _ => Authorship::Certain,
+    };
+    git.authors(authorship, &parsed);
 }
 
 pub(super) fn rebase(git: &mut Git) {
@@ -124,14 +118,11 @@ pub(super) fn rebase(git: &mut Git) {
     hooks::judge(git, &parsed);
 
     // Without an identity it would stop at its first commit, and stay in progress.
-    git.authors(
-        if may_replay(git, &parsed) {
-            Authorship::Certain
-        } else {
-            Authorship::Possible
-        },
-        &parsed,
-    );
+    let authorship = match may_replay(git, &parsed) {
+        true => Authorship::Certain,
+        false => Authorship::Possible,
+    };
+    git.authors(authorship, &parsed);
     if !parsed.any(&["continue", "edit-todo"]) {
         super::work_tree::ends_on_branch(git, parsed.operand(1));
     }
@@ -154,18 +145,18 @@ pub(super) fn interactive_rebase(git: &mut Git, branch: &str) {
     );
 }
 
-/// A rebase that is up to date, or a fast-forward, makes no commit.
+/// Whether a rebase may make commits. A plain one does not if it is up to date, or a fast-forward.
 fn may_replay(git: &Git, parsed: &Parsed) -> bool {
     let is_plain = parsed
         .uses
         .iter()
         .all(|used| matches!(used.name, "quiet" | "verbose" | "autostash"));
-    let (upstream, branch) = (
-        parsed.operand(0).unwrap_or("@{upstream}"),
-        parsed.operand(1).unwrap_or("HEAD"),
-    );
-    let descends = |old, new| git.is_ancestor(old, new);
-    !is_plain || !(descends(upstream, branch) || descends(branch, upstream))
+    if !is_plain {
+        return true;
+    }
+    let upstream = parsed.operand(0).unwrap_or("@{upstream}");
+    let branch = parsed.operand(1).unwrap_or("HEAD");
+    !git.is_ancestor(upstream, branch) && !git.is_ancestor(branch, upstream)
 }
 
 pub(super) fn replay(git: &mut Git) {
@@ -194,14 +185,11 @@ pub(super) fn notes(git: &mut Git) {
     let writes = !matches!(parsed.operand(0), None | Some("list" | "show" | "get-ref"));
     git.write_if(writes);
     git.changes_ref("refs/notes/*");
-    git.authors(
-        if writes {
-            Authorship::Certain
-        } else {
-            Authorship::None
-        },
-        &parsed,
-    );
+    let authorship = match writes {
+        true => Authorship::Certain,
+        false => Authorship::None,
+    };
+    git.authors(authorship, &parsed);
 }
 
 pub(super) fn bisect(git: &mut Git) {
@@ -250,11 +238,11 @@ pub(super) fn filter(git: &mut Git) {
             &pair[1],
             &[],
         );
-        inner
-            .commands
-            .into_iter()
-            .filter(|command| command.assessment.needs.network)
-            .for_each(|command| git.assessment.absorb(command.assessment));
+        for command in inner.commands {
+            if command.assessment.needs.network {
+                git.assessment.absorb(command.assessment);
+            }
+        }
     }
 }
 

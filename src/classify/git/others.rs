@@ -35,8 +35,8 @@ pub(super) fn judge_stash(git: &mut Git, entry: Option<&str>) {
     }
 }
 
-/// git does not record which worktree made an entry. The reset that came with it does, if just one worktree has such a
-/// reset. Otherwise the branch in the entry's message has to do.
+/// Whether another worktree made the stash entry. git does not record that. The reset that came with the entry tells,
+/// if just one side has such a reset. Otherwise the branch in the entry's message has to do.
 fn is_from_elsewhere(
     git: &Git,
     entry: &Commit,
@@ -44,24 +44,19 @@ fn is_from_elsewhere(
     branches_elsewhere: &[String],
 ) -> bool {
     let base = git.commit(&format!("{}^", entry.id));
-    let came_with_it = |it: &&Reset| {
-        Some(&it.commit) == base.as_ref()
-            && (entry.time..=entry.time.saturating_add(STASH_SECONDS)).contains(&it.time)
-    };
-    let was_reset = |here: bool| {
-        resets
-            .iter()
-            .filter(came_with_it)
-            .any(|it| it.is_in_this_worktree == here)
-    };
-
-    match (was_reset(true), was_reset(false)) {
-        (true, false) => false,
-        (false, true) => true,
-        _ => {
-            stashed_on(entry).is_some_and(|branch| branches_elsewhere.iter().any(|it| it == branch))
+    let seconds = entry.time..=entry.time.saturating_add(STASH_SECONDS);
+    let (mut was_reset_here, mut was_reset_elsewhere) = (false, false);
+    for reset in resets {
+        if base.as_ref() == Some(&reset.commit) && seconds.contains(&reset.time) {
+            was_reset_here |= reset.is_in_this_worktree;
+            was_reset_elsewhere |= !reset.is_in_this_worktree;
         }
     }
+
+    if was_reset_here != was_reset_elsewhere {
+        return was_reset_elsewhere;
+    }
+    stashed_on(entry).is_some_and(|branch| branches_elsewhere.iter().any(|other| other == branch))
 }
 
 fn stashed_on(entry: &Commit) -> Option<&str> {

@@ -60,15 +60,11 @@ fn report_loss_of(git: &mut Git, rule: &'static Rule, verb: &str, refs: &[String
             continue;
         };
 
-        if !only_here.is_empty() {
-            finding = finding.describing([format!(
-                "{shown}, {}",
-                commits_in_words(&only_here, "found nowhere else")
-            )]);
-        } else {
-            finding =
-                finding.describing([format!("{shown}, whose commits are all found elsewhere")]);
-        }
+        let commits = match only_here.is_empty() {
+            true => "whose commits are all found elsewhere".to_owned(),
+            false => commits_in_words(&only_here, "found nowhere else"),
+        };
+        finding = finding.describing([format!("{shown}, {commits}")]);
         // A merged branch holds nothing of its own, but a tag is a name worth keeping.
         if !only_here.is_empty() || !name.starts_with("refs/heads/") {
             stakes = Stakes::Saved;
@@ -79,16 +75,13 @@ fn report_loss_of(git: &mut Git, rule: &'static Rule, verb: &str, refs: &[String
 
 /// `names` below `prefix`, with those such as `@{-1}` resolved.
 fn full_names(git: &Git, prefix: &str, names: &[&str]) -> Vec<String> {
-    let full_name = |name: &&str| {
+    let mut full = Vec::new();
+    for name in names {
         let is_indirect = name.contains("@{") || *name == "HEAD";
-        let resolved = if is_indirect {
-            git.full_name(name)
-        } else {
-            None
-        };
-        resolved.unwrap_or_else(|| format!("{prefix}{name}"))
-    };
-    names.iter().map(full_name).collect()
+        let resolved = is_indirect.then(|| git.full_name(name)).flatten();
+        full.push(resolved.unwrap_or_else(|| format!("{prefix}{name}")));
+    }
+    full
 }
 
 fn delete(git: &mut Git, rule: &'static Rule, prefix: &str, names: &[&str]) {
@@ -120,7 +113,6 @@ fn overwrite(git: &mut Git, name: &str, target: Option<&str>) {
 pub(super) fn branch(git: &mut Git) {
     let Some(parsed) = git.parse() else { return };
     let force = parsed.on("force");
-    let head = |name: &str| format!("refs/heads/{name}");
     if parsed.any(&["delete", "D"]) {
         if parsed.on("remotes") {
             git.add(&WRITE);
@@ -139,37 +131,41 @@ pub(super) fn branch(git: &mut Git) {
             &BRANCH_DELETE
         });
     } else if parsed.any(&["move", "M", "copy", "C"]) {
-        // HEAD follows a branch that is renamed.
-        write(git, "HEAD");
-        git.changes_refs("", &full_names(git, "refs/heads/", &parsed.operands));
-        let Some((new, old)) = parsed
-            .operands
-            .split_last()
-            .filter(|_| force || parsed.any(&["M", "C"]))
-        else {
-            return;
-        };
-        let old = old
-            .first()
-            .map(|old| (*old).to_owned())
-            .or_else(|| git.current_branch());
-        if old.as_deref() != Some(new) {
-            overwrite(git, &head(new), None);
-        }
+        rename_or_copy_branch(git, &parsed);
     } else if parsed.any(&["set-upstream-to", "unset-upstream", "edit-description"]) {
         git.add(&WRITE);
         git.only_adds();
-    } else if let Some(name) = parsed
-        .operand(0)
-        .filter(|_| !parsed.any(FILTERS) && !parsed.on("show-current"))
+    } else if let Some(name) = parsed.operand(0)
+        && !parsed.any(FILTERS)
+        && !parsed.on("show-current")
     {
+        let name = format!("refs/heads/{name}");
         if force {
-            overwrite(git, &head(name), parsed.operand(1).or(Some("HEAD")))
+            overwrite(git, &name, parsed.operand(1).or(Some("HEAD")))
         } else {
-            write(git, &head(name))
+            write(git, &name)
         }
     } else {
         git.inert();
+    }
+}
+
+/// `branch -m [OLD] NEW` and `branch -c [OLD] NEW`. Only by force do they replace a branch.
+fn rename_or_copy_branch(git: &mut Git, parsed: &Parsed) {
+    // HEAD follows a branch that is renamed.
+    write(git, "HEAD");
+    git.changes_refs("", &full_names(git, "refs/heads/", &parsed.operands));
+    if !parsed.any(&["force", "M", "C"]) {
+        return;
+    }
+
+    let (old, new) = match parsed.operands[..] {
+        [] => return,
+        [new] => (git.current_branch(), new),
+        [old, .., new] => (Some(old.to_owned()), new),
+    };
+    if old.as_deref() != Some(new) {
+        overwrite(git, &format!("refs/heads/{new}"), None);
     }
 }
 

@@ -33,14 +33,14 @@ impl Push<'_> {
         }
 
         // A pattern can cover more than the branches and tags that have been resolved, such as notes and the stash.
-        let patterns: Vec<&Refspec> = refspecs
-            .iter()
-            .filter(|it| it.source.contains('*'))
-            .collect();
-        let mut sources: Vec<String> = patterns.iter().map(|it| it.source.to_owned()).collect();
-        let is_covered = |source: &&String| patterns.iter().any(|it| it.map(source).is_some());
-        let named = updates.iter().filter_map(|it| it.source.as_ref());
-        sources.extend(named.filter(|it| !is_covered(it)).cloned());
+        let mut patterns: Vec<&Refspec> = refspecs.iter().collect();
+        patterns.retain(|refspec| refspec.source.contains('*'));
+        let mut sources = Vec::from_iter(patterns.iter().map(|pattern| pattern.source.to_owned()));
+        for source in updates.iter().flat_map(|update| &update.source) {
+            if patterns.iter().all(|pattern| pattern.map(source).is_none()) {
+                sources.push(source.clone());
+            }
+        }
 
         if !sources.is_empty() {
             outgoing.push(Outgoing::Commits(PushedCommits {
@@ -62,15 +62,13 @@ impl Push<'_> {
             return vec![self.remote.to_owned()];
         }
 
-        let leads_here = |name: &String| {
-            let urls = git.answer(git.facts.urls(&git.location, name, Direction::Fetch));
-            let mut repositories = urls
-                .iter()
-                .map(|url| git.classifier.repository_at(&git.location, url));
-            repositories.any(|it| Some(it) == self.target.repository)
-        };
         let mut remotes = super::transfer::all_remotes(git);
-        remotes.retain(leads_here);
+        remotes.retain(|name| {
+            let urls = git.answer(git.facts.urls(&git.location, name, Direction::Fetch));
+            urls.iter().any(|url| {
+                Some(git.classifier.repository_at(&git.location, url)) == self.target.repository
+            })
+        });
         remotes
     }
 

@@ -1,5 +1,7 @@
 //! The commands that can overwrite or delete files.
 
+use std::path::Path;
+
 use super::Git;
 use super::rules::*;
 use crate::argv::{DYNAMIC, Parsed};
@@ -70,7 +72,8 @@ pub(super) fn checkout(git: &mut Git) {
     }
 }
 
-/// A revision wins over a path of the same name. What is neither makes git guess a remote branch, or fail.
+/// Whether `checkout` takes `name` for a path. A revision wins over a path of the same name. What is neither makes git
+/// guess a remote branch, or fail.
 fn is_path(git: &Git, parsed: &Parsed, name: &str) -> bool {
     if name == "-" || name.contains(DYNAMIC) {
         return false;
@@ -83,12 +86,12 @@ fn is_path(git: &Git, parsed: &Parsed, name: &str) -> bool {
     let revision = git
         .object(name)
         .and_then(|object| git.object(&format!("{object}^{{{kind}}}")));
-    revision.is_none()
-        && (parsed.any(&["ours", "theirs"])
-            || name.starts_with('.')
-            || name.ends_with('/')
-            || name.contains(['*', '?', '['])
-            || !git.files(&[], &[name]).is_empty())
+    if revision.is_some() {
+        return false;
+    }
+    let looks_like_path =
+        name.starts_with('.') || name.ends_with('/') || name.contains(['*', '?', '[']);
+    parsed.any(&["ours", "theirs"]) || looks_like_path || !git.files(&[], &[name]).is_empty()
 }
 
 pub(super) fn switch(git: &mut Git) {
@@ -163,36 +166,38 @@ fn reset_existing_branch(git: &mut Git, branch: Option<&str>) {
     }
 }
 
+/// `git update-index`, whose `--add` never looks at `.gitignore`.
 pub(super) fn update_index(git: &mut Git) {
-    add(git);
+    git.add(&WRITE);
+    let parsed = crate::argv::git::parse("add", git.args);
+    if git.args.iter().any(|arg| arg == "--add") && !parsed.operands.is_empty() {
+        judge_forced_add(git, &parsed);
+    }
     git.checks_out(&[]);
 }
 
-/// `git add`, and `git update-index`, which never looks at `.gitignore`.
 pub(super) fn add(git: &mut Git) {
     git.add(&WRITE);
-    let is_plumbing = git.name == "update-index";
+    git.changes(Footprint::Staging);
     let parsed = crate::argv::git::parse("add", git.args);
-    if !is_plumbing {
-        git.changes(Footprint::Staging);
-        if !parsed.on("dry-run") && (parsed.any(&["all", "update"]) || !parsed.operands.is_empty())
-        {
-            let files = if parsed.on("update") {
-                Swept::Tracked
-            } else {
-                Swept::All
-            };
-            git.sweeps(Taking::Stage, files, &parsed.operands);
-        }
-    }
+    let names_paths = !parsed.operands.is_empty();
 
-    let forces = if is_plumbing {
-        git.args.iter().any(|arg| arg == "--add")
-    } else {
-        parsed.on("force")
-    };
-    let takes_all = !is_plumbing && parsed.any(&["all", "pathspec-from-file"]);
-    if !forces || parsed.any(&["dry-run", "update"]) || (parsed.operands.is_empty() && !takes_all) {
+    if !parsed.on("dry-run") && (names_paths || parsed.any(&["all", "update"])) {
+        let files = if parsed.on("update") {
+            Swept::Tracked
+        } else {
+            Swept::All
+        };
+        git.sweeps(Taking::Stage, files, &parsed.operands);
+    }
+    if parsed.on("force") && (names_paths || parsed.any(&["all", "pathspec-from-file"])) {
+        judge_forced_add(git, &parsed);
+    }
+}
+
+/// Reports the ignored files that would be staged.
+fn judge_forced_add(git: &mut Git, parsed: &Parsed) {
+    if parsed.any(&["dry-run", "update"]) {
         return;
     }
 
@@ -203,13 +208,8 @@ pub(super) fn add(git: &mut Git) {
     };
     let ignored = git.files(&["--others", "--ignored", "--exclude-standard"], pathspecs);
     if !ignored.is_empty() {
-        git.add_because(
-            &narrower::ADD_IGNORED,
-            format!(
-                "it would stage the ignored {}",
-                crate::text::some_of(&ignored)
-            ),
-        );
+        let reason = format!("it would stage the ignored {}", text::some_of(&ignored));
+        git.add_because(&narrower::ADD_IGNORED, reason);
     }
 }
 
@@ -272,11 +272,10 @@ pub(super) fn reset(git: &mut Git) {
 
 pub(super) fn clean(git: &mut Git) {
     let Some(parsed) = git.parse() else { return };
-    let armed = || {
-        parsed.any(&["force", "interactive"])
-            || git.config().flag("clean.requireforce") == Some(false)
-    };
-    if parsed.on("dry-run") || !armed() {
+    let is_forced = parsed.any(&["force", "interactive"]);
+    if parsed.on("dry-run")
+        || (!is_forced && git.config().flag("clean.requireforce") != Some(false))
+    {
         return git.add(&READ);
     }
 
@@ -334,22 +333,22 @@ pub(super) fn rename(git: &mut Git) {
         return;
     };
     let into_folder = git.exists(&format!("{destination}/."));
-    let target = |source: &&str| {
-        if into_folder {
-            let name = text::last_name(source.trim_end_matches('/'));
-            format!("{destination}/{name}")
-        } else {
-            (*destination).to_owned()
-        }
-    };
-    let overwritten: Vec<String> = sources
-        .iter()
-        .map(target)
-        .filter(|path| git.exists(path))
-        .collect();
-    if !overwritten.is_empty() {
-        git.add_for_paths(&OVERWRITE, "overwrite", &overwritten);
-        git.changes(Footprint::Paths(Fate::Deleted, overwritten));
+    let targets = sources.iter().map(|source| match into_folder {
+        true => format!(
+            "{destination}/{}",
+            text::last_name(source.trim_end_matches('/'))
+        ),
+        false => (*destination).to_owned(),
+    });
+    overwrites(git, targets.collect());
+}
+
+/// Reports that the command replaces those of `paths` that exist.
+fn overwrites(git: &mut Git, mut paths: Vec<String>) {
+    paths.retain(|path| git.exists(path));
+    if !paths.is_empty() {
+        git.add_for_paths(&OVERWRITE, "overwrite", &paths);
+        git.changes(Footprint::Paths(Fate::Deleted, paths));
     }
 }
 
@@ -375,20 +374,17 @@ pub(super) fn checkout_index(git: &mut Git) {
     }
     let Some(top) = git.top_level() else { return };
     let prefix = parsed.value("prefix").unwrap_or("");
-    let start = crate::text::from_os(top.join(crate::text::to_path(prefix)));
-    if crate::text::to_path(&start) == top {
+    let start = text::from_os(top.join(text::to_path(prefix)));
+    if text::to_path(&start) == top {
         git.add(&OVERWRITE);
         git.sweeps(Taking::Discard, Swept::Tracked, &parsed.operands);
-    } else if crate::text::to_path(&start).starts_with(&top) && !prefix.starts_with("..") {
-        // Exporting twice to a folder outside the work tree is ordinary work.
+    } else if text::to_path(&start).starts_with(&top) && !prefix.starts_with("..") {
+        // Only inside the work tree: exporting twice to a folder outside it is ordinary work.
         let files = git.files(&["--full-name"], &parsed.operands);
-        let mut overwritten: Vec<String> =
-            files.iter().map(|file| format!("{start}{file}")).collect();
-        overwritten.retain(|file| git.exists(file));
-        if !overwritten.is_empty() {
-            git.add_for_paths(&OVERWRITE, "overwrite", &overwritten);
-            git.changes(Footprint::Paths(Fate::Deleted, overwritten));
-        }
+        overwrites(
+            git,
+            files.iter().map(|file| format!("{start}{file}")).collect(),
+        );
     }
 }
 
@@ -463,7 +459,7 @@ fn remove_worktree(git: &mut Git, parsed: &Parsed) {
     }
 }
 
-fn has_ignored_files(git: &Git, worktree: &std::path::Path) -> bool {
+fn has_ignored_files(git: &Git, worktree: &Path) -> bool {
     !git.answer(git.facts.files(&Location::at(worktree), IGNORED, &[]))
         .is_empty()
 }
@@ -501,22 +497,22 @@ pub(super) fn sparse_checkout(git: &mut Git) {
     }
 }
 
+/// Whether `path` lies in a folder that is neither in `cone` nor above a part of it.
+fn leaves_cone(path: &str, cone: &[String]) -> bool {
+    let Some((folder, _)) = path.trim_end_matches('/').rsplit_once('/') else {
+        return false;
+    };
+    let folder = Path::new(folder);
+    let stays = cone
+        .iter()
+        .any(|kept| folder.starts_with(kept) || Path::new(kept).starts_with(folder));
+    !stays && !folder.starts_with("..")
+}
+
 /// git removes a tracked folder that leaves the cone, and its ignored files with it.
 fn narrow_cone(git: &mut Git, cone: &[String]) {
-    let leaves = |path: &String| {
-        let Some((folder, _)) = path.trim_end_matches('/').rsplit_once('/') else {
-            return false;
-        };
-        let folder = std::path::Path::new(folder);
-        let outside = |folder: &std::path::Path| {
-            !cone.iter().any(|kept| {
-                folder.starts_with(kept) || std::path::Path::new(kept).starts_with(folder)
-            })
-        };
-        !folder.starts_with("..") && outside(folder)
-    };
     let mut lost = git.files(IGNORED, &[]);
-    lost.retain(leaves);
+    lost.retain(|path| leaves_cone(path, cone));
     if !lost.is_empty() {
         git.add_for_paths(&SPARSE_REMOVE, "delete the ignored", &lost);
         git.changes(Footprint::Paths(Fate::Deleted, lost));
