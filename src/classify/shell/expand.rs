@@ -268,20 +268,18 @@ fn starts_at_home(text: &str) -> bool {
 /// Expands `a{b,c}d`. With more than one list, the result is left unknown.
 fn braces(text: &str) -> Option<Vec<String>> {
     const MAX_BYTES: usize = 4096;
-    let unchanged = || Some(vec![text.to_owned()]);
-
-    let Some((before, rest)) = text.split_once('{') else {
-        return unchanged();
-    };
-    let Some((list, after)) = rest.split_once('}') else {
-        return unchanged();
+    let lists = text
+        .split_once('{')
+        .and_then(|(before, rest)| Some((before, rest.split_once('}')?)));
+    let Some((before, (list, after))) = lists else {
+        return Some(vec![text.to_owned()]);
     };
     let has_later_list = after.contains(',') && after.contains('}');
     if !list.contains(',') && !has_later_list {
-        return unchanged();
+        return Some(vec![text.to_owned()]);
     }
 
-    if rest.contains('{') || text.len() > MAX_BYTES {
+    if list.contains('{') || after.contains('{') || text.len() > MAX_BYTES {
         return None;
     }
     Some(

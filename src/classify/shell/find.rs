@@ -77,8 +77,11 @@ impl Walker<'_> {
 
     fn search(&self, args: &[String], scope: &ShellState) -> Search {
         let args = after_options(args);
-        let is_start = |arg: &&String| !arg.starts_with('-') && *arg != "(" && *arg != "!";
-        let (starts, expression) = args.split_at(args.iter().take_while(is_start).count());
+        let start_count = args
+            .iter()
+            .take_while(|arg| !arg.starts_with('-') && *arg != "(" && *arg != "!")
+            .count();
+        let (starts, expression) = args.split_at(start_count);
         let here = [".".to_owned()];
         let starts = if starts.is_empty() { &here } else { starts };
 
@@ -133,9 +136,10 @@ impl Walker<'_> {
             self.deeper(&mut scope, |walker, scope| walker.program(&command, scope));
         }
 
-        let prints_more = |word: &String| {
-            RUNS_A_COMMAND.contains(&word.as_str()) || OTHER_OUTPUT.contains(&word.as_str())
-        };
-        self.printed_search = (!words.iter().any(prints_more)).then_some(search);
+        let prints_more = words
+            .iter()
+            .map(String::as_str)
+            .any(|word| RUNS_A_COMMAND.contains(&word) || OTHER_OUTPUT.contains(&word));
+        self.printed_search = (!prints_more).then_some(search);
     }
 }

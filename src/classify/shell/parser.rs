@@ -55,6 +55,27 @@ pub(super) fn ends_word(c: char) -> bool {
     )
 }
 
+/// Whether `word` is a builtin whose arguments are assignments, as in `export A=1`.
+pub(super) fn is_declaration(word: &str) -> bool {
+    matches!(
+        word,
+        "export" | "local" | "declare" | "readonly" | "typeset"
+    )
+}
+
+/// The word that ends a here-document. `source` is `target` as it was written: nothing in a delimiter is expanded, so
+/// one that looks like an expansion is taken from there.
+fn delimiter(target: &Word, source: &str) -> String {
+    let mut delimiter = String::new();
+    for part in &target.0 {
+        match part {
+            Part::Text { text, .. } => delimiter.push_str(text),
+            _ => return source.replace(['"', '\''], ""),
+        }
+    }
+    delimiter
+}
+
 /// The keywords that end a list of commands.
 const CLOSERS: &[&str] = &["then", "elif", "else", "fi", "do", "done", "esac", "}"];
 /// The redirection operators. The first that matches is taken, so each comes before those that it starts with.
@@ -274,14 +295,11 @@ impl<'a> Parser<'a> {
             None => {
                 let variable = self.word()?.bare().map(str::to_owned);
                 self.blank_lines()?;
-                Node::Data(
-                    variable,
-                    if self.keyword("in") {
-                        self.words()?
-                    } else {
-                        Vec::new()
-                    },
-                )
+                let items = match self.keyword("in") {
+                    true => self.words()?,
+                    false => Vec::new(),
+                };
+                Node::Data(variable, items)
             }
         };
         self.blanks();
@@ -356,15 +374,12 @@ impl<'a> Parser<'a> {
             if !self.at_word() {
                 break;
             }
-            let declares = simple
+            // Assignments come before the program's name, or after that of a builtin such as `export`.
+            let may_assign = simple
                 .words
                 .first()
-                .and_then(Word::bare)
-                .is_some_and(super::walk::is_declaration);
-            match self
-                .assignment_name()
-                .filter(|_| simple.words.is_empty() || declares)
-            {
+                .is_none_or(|first| first.bare().is_some_and(is_declaration));
+            match self.assignment_name().filter(|_| may_assign) {
                 Some((name, rest)) => {
                     self.rest = rest;
                     simple.assignments.push((name, self.assigned_value()?));
@@ -392,7 +407,9 @@ impl<'a> Parser<'a> {
             .rest
             .find(|c: char| !c.is_ascii_alphanumeric() && !"_[]+".contains(c))?;
         let (name, rest) = self.rest.split_at(end);
-        manifest_schema::is_variable_name(name.split(['[', '+']).next()?).then_some(())?;
+        if !manifest_schema::is_variable_name(name.split(['[', '+']).next()?) {
+            return None;
+        }
         Some((name.to_owned(), rest.strip_prefix('=')?))
     }
 
@@ -444,21 +461,8 @@ impl<'a> Parser<'a> {
                 let source = &start[..start.len() - self.rest.len()];
                 let body = Body::default();
                 simple.bodies.push(body.clone());
-                let text = |part: &Part| {
-                    if let Part::Text { text, .. } = part {
-                        Some(text.clone())
-                    } else {
-                        None
-                    }
-                };
-                let delimiter = target
-                    .0
-                    .iter()
-                    .map(text)
-                    .collect::<Option<String>>()
-                    .unwrap_or_else(|| source.replace(['"', '\''], ""));
                 self.pending.push(PendingBody {
-                    delimiter,
+                    delimiter: delimiter(&target, source),
                     expands: !source.contains(['\'', '"', '\\']),
                     strips_tabs: operator == "<<-",
                     body,

@@ -1,6 +1,6 @@
 //! The words of a shell program: quotes, expansions and here-documents.
 
-use super::parser::{Parser, Result, Unreadable, ends_word};
+use super::parser::{Parser, PendingBody, Result, Unreadable, ends_word};
 use super::syntax::*;
 
 impl Parser<'_> {
@@ -179,7 +179,11 @@ impl Parser<'_> {
         };
         let mut depth = 1;
         let closes = |c: char| {
-            depth += i32::from(c == '(') - i32::from(c == ')');
+            match c {
+                '(' => depth += 1,
+                ')' => depth -= 1,
+                _ => {}
+            }
             depth == 0
         };
         let Some(end) = inside
@@ -241,13 +245,12 @@ impl Parser<'_> {
 
     /// Reads the character that up to `most` digits encode. One that is not valid counts as computed.
     fn code_point(&mut self, radix: u32, most: usize) -> char {
-        let (digits, rest) = self.rest.split_at(
-            self.rest
-                .chars()
-                .take(most)
-                .take_while(|c| c.is_digit(radix))
-                .count(),
-        );
+        let digits = self
+            .rest
+            .chars()
+            .take(most)
+            .take_while(|c| c.is_digit(radix));
+        let (digits, rest) = self.rest.split_at(digits.count());
         self.rest = rest;
         u32::from_str_radix(digits, radix)
             .ok()
@@ -258,34 +261,7 @@ impl Parser<'_> {
     /// Reads the bodies of the here-documents of the line that has just ended.
     pub fn bodies(&mut self) -> Result<()> {
         for pending in std::mem::take(&mut self.pending) {
-            let mut text = String::new();
-            // bash lets `EOF)` end both the document and its substitution, if no proper end follows.
-            let mut loose_end = None;
-            let mut closed = false;
-            while !closed && !self.rest.is_empty() {
-                let start = if pending.strips_tabs {
-                    self.rest.trim_start_matches('\t')
-                } else {
-                    self.rest
-                };
-                let (line, rest) = start.split_once('\n').unwrap_or((start, ""));
-                if self.depth > 0
-                    && line
-                        .strip_prefix(&pending.delimiter)
-                        .is_some_and(|tail| tail.starts_with(')'))
-                {
-                    loose_end.get_or_insert((text.len(), &start[pending.delimiter.len()..]));
-                }
-                self.rest = rest;
-                closed = line == pending.delimiter;
-                if !closed {
-                    text.extend([line, "\n"]);
-                }
-            }
-            if let Some((length, rest)) = loose_end.filter(|_| !closed) {
-                text.truncate(length);
-                self.rest = rest;
-            }
+            let text = self.body_text(&pending);
             let mut word = Word::default();
             if pending.expands {
                 Parser::new(&text, self.depth)
@@ -296,5 +272,38 @@ impl Parser<'_> {
             pending.body.get_or_init(|| word);
         }
         Ok(())
+    }
+
+    /// Reads the lines of one here-document, and the line that ends it.
+    fn body_text(&mut self, pending: &PendingBody) -> String {
+        let mut text = String::new();
+        // bash lets `EOF)` end both the document and its substitution, if no proper end follows. This is the length of
+        // the text before the first such line, and what comes after its delimiter.
+        let mut loose_end = None;
+        while !self.rest.is_empty() {
+            let start = if pending.strips_tabs {
+                self.rest.trim_start_matches('\t')
+            } else {
+                self.rest
+            };
+            let (line, rest) = start.split_once('\n').unwrap_or((start, ""));
+            if self.depth > 0
+                && let Some(tail) = line.strip_prefix(&pending.delimiter)
+                && tail.starts_with(')')
+            {
+                loose_end.get_or_insert((text.len(), &start[pending.delimiter.len()..]));
+            }
+            self.rest = rest;
+            if line == pending.delimiter {
+                return text;
+            }
+            text.extend([line, "\n"]);
+        }
+
+        if let Some((length, rest)) = loose_end {
+            text.truncate(length);
+            self.rest = rest;
+        }
+        text
     }
 }

@@ -12,26 +12,32 @@
 //! - Whatever may hide the shims on PATH must clear `keeps_path`, or a command is left to a shim that never sees it.
 //! - Code that can lead to more code (a function, `eval`, a wrapper) is entered through [`Walker::deeper`], which ends
 //!   the walk at its limits.
+//!
+//! This file walks the lists, pipelines and loops. `simple` walks one command, and `unseen` deals with code that cannot
+//! be read.
+
+mod simple;
+mod unseen;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use self::unseen::mentions_path;
+pub(super) use self::unseen::{is_computed_name, mentions_tool};
 use super::commits::PendingCommits;
 use super::directories::Directories;
-use super::expand::{Expansion, MAX_EXPANSION};
+use super::expand::MAX_EXPANSION;
 use super::filters::passes_lines_on;
 use super::find::Search;
 use super::named::NamedFiles;
-use super::parser::{self, Unreadable};
 use super::syntax::*;
 use super::tool::{Changes, Made};
 use super::writes::MAX_LOOKS;
-use super::{Command, Script, rules};
-use crate::argv::{DYNAMIC, DYNAMIC_WORD};
+use super::{Command, Script, parser};
 use crate::classify::stakes::without_computed_words;
 use crate::classify::{Assessment, Canonical, Classifier, Finding};
-use crate::model::{Fate, Footprint, Location, Tool};
+use crate::model::{Footprint, Location};
 use crate::text::last_name;
 
 /// What is known of the shell at one command. Parameters of this type are named `scope`.
@@ -101,28 +107,6 @@ pub(super) struct Walker<'a> {
     pub named_files: Vec<NamedFiles>,
     /// How many paths have been looked at for `named_files`, which has a limit of its own.
     pub named_paths: usize,
-}
-
-/// Whether `word` is a builtin whose arguments are assignments, as in `export A=1`.
-pub(super) fn is_declaration(word: &str) -> bool {
-    matches!(
-        word,
-        "export" | "local" | "declare" | "readonly" | "typeset"
-    )
-}
-
-pub(super) fn mentions_tool(text: &str) -> bool {
-    text.split(|c: char| !c.is_ascii_alphanumeric())
-        .any(|word| word.eq_ignore_ascii_case("git") || word.eq_ignore_ascii_case("gh"))
-}
-
-pub(super) fn is_computed_name(program: &str) -> bool {
-    last_name(program).contains(DYNAMIC)
-}
-
-fn mentions_path(text: &str) -> bool {
-    text.split(|c: char| c.is_whitespace() || "'\"();|&`".contains(c))
-        .any(|word| word.contains("bin/") && Tool::from_program(word).is_some())
 }
 
 /// Whether `node` is `[ … ]`, `test …` or the end of a compound command such as `[[ … ]]`. Unlike other commands, a
@@ -236,94 +220,12 @@ impl<'a> Walker<'a> {
         }
     }
 
-    /// Parses and walks `script`. If a part that does not parse could run git or gh past the shim, the line is
-    /// unreadable.
+    /// Parses and walks `script`.
     pub fn script(&mut self, script: &str, scope: &mut ShellState) {
         let (nodes, problem) = parser::parse(script);
         self.nodes(&nodes, scope);
-        if problem.is_some() {
-            self.runs_unknown_code(scope);
-        }
-
-        match problem {
-            // Without one of these marks the script cannot go past the shim, which will judge whatever it runs.
-            Some(_)
-                if self.is_sure_of_shim(scope)
-                    && !["/git", "/gh", "PATH"]
-                        .iter()
-                        .any(|mark| script.contains(mark)) => {}
-            Some(_) if !mentions_tool(script) => {}
-            Some(Unreadable::Syntax) => {
-                self.unreadable(scope, "it mentions git or gh, and is not valid shell")
-            }
-            Some(Unreadable::PastLimit) => self.past_limit(scope),
-            None => {}
-        }
-    }
-
-    fn runs_unknown_code(&mut self, scope: &ShellState) {
-        self.does_more = true;
-        self.may_change_anything(scope);
-    }
-
-    /// Notes that a limit cut the walk short, so that the rest of the line could do anything.
-    fn past_limit(&mut self, scope: &ShellState) {
-        self.runs_unknown_code(scope);
-        if self.mentions_tool {
-            self.unreadable(
-                scope,
-                "it mentions git or gh, and is past the limits of 1 MiB, 64 levels and 20,000 commands",
-            );
-        }
-    }
-
-    /// Whether both `git` and `gh`, called by those bare names, would reach the shim.
-    pub fn is_sure_of_shim(&self, scope: &ShellState) -> bool {
-        scope.keeps_path
-            && Tool::BOTH
-                .iter()
-                .all(|tool| self.classifier.facts.is_shimmed(tool.name()))
-    }
-
-    /// Notes a script or a command name that is only known at run time. The line is unreadable if that could be git or
-    /// gh past the shim.
-    pub fn computed_code(&mut self, scope: &ShellState) {
-        self.runs_unknown_code(scope);
-        if self.mentions_path || (self.mentions_tool && !self.is_sure_of_shim(scope)) {
-            self.unreadable(
-                scope,
-                "it mentions git or gh, and runs code that is only known at run time",
-            );
-        }
-    }
-
-    /// Notes that a shell runs or sources `file`. A script file is another program, and is not read. Only one on stdin
-    /// is walked, since this very line may supply its text.
-    pub fn script_file(&mut self, file: &str, scope: &mut ShellState) {
-        self.runs_unknown_code(scope);
-        if matches!(file, "-" | "/dev/stdin" | "/dev/fd/0") {
-            scope.parameters = None;
-            let script = scope.stdin.take();
-            self.code(script.as_deref().unwrap_or(DYNAMIC_WORD), scope);
-        } else if file == DYNAMIC_WORD && self.mentions_path {
-            self.computed_code(scope);
-        }
-    }
-
-    /// Records `shell.unreadable` on a stand-in command `sh`, unless the last command is already that.
-    fn unreadable(&mut self, scope: &ShellState, why: &str) {
-        if !self
-            .commands
-            .iter()
-            .rev()
-            .take(1)
-            .any(|command| command.program == "sh")
-        {
-            self.flag(
-                scope,
-                &["sh".to_owned()],
-                Finding::new(&rules::UNREADABLE).because(why),
-            );
+        if let Some(problem) = problem {
+            self.unparsed(script, problem, scope);
         }
     }
 
@@ -492,8 +394,11 @@ impl<'a> Walker<'a> {
     /// Judges an `rm` once for each item of the `for` loops whose variables it uses. Otherwise `for d in dist /tmp/x;
     /// do rm -r "$d"; done` would be stopped for its unknown target.
     fn rm_for_each_item(&mut self, rm: &Simple, scope: &mut ShellState) {
-        let is_used = |(variable, _): &(String, _)| rm.words.iter().any(|word| word.uses(variable));
-        let Some(at) = self.loop_lists.iter().position(is_used) else {
+        let used = self
+            .loop_lists
+            .iter()
+            .position(|(variable, _)| rm.words.iter().any(|word| word.uses(variable)));
+        let Some(at) = used else {
             return self.simple(rm, scope);
         };
 
@@ -511,109 +416,5 @@ impl<'a> Walker<'a> {
         }
         self.variables.insert(variable.clone(), None);
         self.loop_lists.push((variable, items));
-    }
-
-    /// Walks one simple command: its redirections, its assignments, and then what its expanded words run.
-    fn simple(&mut self, simple: &Simple, scope: &mut ShellState) {
-        let inputs = self.expand_all(&simple.inputs, scope).words;
-        let outputs = self.expand_all(&simple.outputs, scope).words;
-        for file in &outputs {
-            self.writes(file, Fate::Overwritten, scope);
-        }
-        let has_file = inputs
-            .iter()
-            .chain(&outputs)
-            .any(|file| file != "/dev/null");
-        self.does_more |= has_file;
-        if has_file || !simple.bodies.is_empty() {
-            // Its input may come from there instead.
-            scope.piped_search = None;
-        }
-
-        let bodies: Vec<String> = simple
-            .bodies
-            .iter()
-            .filter_map(|body| body.get())
-            .map(|body| self.joined(body, scope))
-            .collect();
-        let assigned: Vec<(String, String)> = simple
-            .assignments
-            .iter()
-            .map(|(name, value)| (name.clone(), self.joined(value, scope)))
-            .collect();
-        let Expansion { words, may_split } = self.expand_all(&simple.words, scope);
-        self.note_named_files(&words, &inputs, scope);
-        let Some(first) = words.first().filter(|first| !is_declaration(first)) else {
-            for ((name, value), (_, source)) in assigned.into_iter().zip(&simple.assignments) {
-                self.assign(name, value, source, !words.is_empty(), scope);
-            }
-            for name in words.iter().skip(1).filter(|name| *name != "PATH") {
-                if let Some(value) = self.variables.get(name).cloned() {
-                    self.export(name.clone(), value.unwrap_or(DYNAMIC.into()), scope);
-                }
-            }
-            return;
-        };
-        if is_computed_name(first) {
-            if self.may_name_tool(&simple.words[0]) {
-                self.unreadable(
-                    scope,
-                    "the name of its program is only known at run time, and may be git or gh",
-                );
-            }
-            self.may_change_anything(scope);
-            return self.other_program(
-                first,
-                &words[1..],
-                &ShellState {
-                    may_split,
-                    ..scope.clone()
-                },
-            );
-        }
-        let mut inner = ShellState {
-            stdin: bodies.last().map(|body| body.as_str().into()),
-            may_split,
-            ..scope.clone()
-        };
-        assigned
-            .into_iter()
-            .for_each(|(name, value)| self.export(name, value, &mut inner));
-        let exported_before = inner.location.variables.len();
-        self.deeper(&mut inner, |walker, scope| walker.command(&words, scope));
-
-        // Only functions and the shell's own commands, such as `cd` and `eval`, change these.
-        let exported = inner.location.variables.into_iter().skip(exported_before);
-        scope.location.variables.extend(exported);
-        (scope.location.folder, scope.parameters) = (inner.location.folder, inner.parameters);
-        scope.directories = inner.directories;
-        scope.keeps_path &= inner.keeps_path || !simple.assignments.is_empty();
-    }
-
-    /// Runs expanded `words` as a function of the line's, as a builtin that changes the shell, or else as a program.
-    fn command(&mut self, words: &[String], scope: &mut ShellState) {
-        if let Some((body, called)) = self.functions.get_mut(&words[0]) {
-            *called = true;
-            let body = body.clone();
-            let outer = scope.parameters.replace(words[1..].into());
-            self.nodes(&body, scope);
-            scope.parameters = outer;
-            // The definition may have been conditional, which would leave the program of that name in force.
-            if Tool::from_program(&words[0]).is_none() {
-                return;
-            }
-        }
-        match words[0].as_str() {
-            "cd" | "pushd" | "popd" => self.change_directory(words, scope),
-            "shift" | "set" => scope.parameters = None,
-            "read" | "unset" | "mapfile" | "getopts" | "printf" => {
-                for name in &words[1..] {
-                    self.variables.insert(name.clone(), None);
-                    self.loop_lists.retain(|(looped, _)| looped != name);
-                }
-                scope.keeps_path &= !words.iter().any(|word| word == "PATH");
-            }
-            _ => self.program(words, scope),
-        }
     }
 }
