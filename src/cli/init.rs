@@ -49,14 +49,13 @@ pub(super) fn run(
     let file = directory.join(manifest_file::PRIVATE_NAME);
     write(&file, &starter).at("write", &file)?;
 
-    // In a session the answer would only be refused.
-    let may_install = || session::refuse_if_bound(context, "install").is_ok();
-    let installs = match (options.install, options.no_install) {
-        (false, false) if asks && may_install() => {
-            let answer = prompt::ask("Install it now? [Y/n]")?;
-            answer.is_some_and(|answer| answer.is_empty() || prompt::is_yes(&answer))
-        }
-        (install, _) => install,
+    // In a session `install` would only be refused, so there it is not offered.
+    let is_undecided = asks && !options.install && !options.no_install;
+    let installs = if is_undecided && session::refuse_if_bound(context, "install").is_ok() {
+        let answer = prompt::ask("Install it now? [Y/n]")?;
+        answer.is_some_and(|answer| answer.is_empty() || prompt::is_yes(&answer))
+    } else {
+        options.install
     };
 
     let report = Report {
@@ -77,15 +76,16 @@ pub(super) fn run(
     install::install(context, &Choice::Implicit, output)
 }
 
+/// The id that was given, or else one made of the directory's name, or else `agent`.
 fn agent_id(directory: &Path, given: Option<&str>) -> Result<Id> {
-    let invalid = |problem| Failure::usage(format!("that is no id for an agent: {problem}"));
-    if let Some(id) = given {
-        return id.parse().map_err(invalid);
+    if given.is_none()
+        && let Some(name) = directory.file_name()
+        && let Ok(id) = text::slug(&text::from_os(name)).parse()
+    {
+        return Ok(id);
     }
-
-    let name = directory.file_name().map(text::from_os);
-    let from_name = name.and_then(|name| text::slug(&name).parse().ok());
-    from_name.map_or_else(|| "agent".parse().map_err(invalid), Ok)
+    let parsed = given.unwrap_or("agent").parse();
+    parsed.map_err(|problem| Failure::usage(format!("that is no id for an agent: {problem}")))
 }
 
 fn author(name: &Line, id: &Id, options: &InitOptions) -> Person {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use jiff::civil::{Date, DateTime};
+use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 use wildmatch::WildMatch;
@@ -36,12 +36,11 @@ pub(super) fn run(
 ) -> Result<()> {
     let state = session::state(context)?;
     let session = match options.session.as_deref() {
-        Some(wanted) => Some(chosen_session(
-            context,
-            &state,
-            &Records::read(&state, None)?,
-            Some(wanted).filter(|it| !it.is_empty()),
-        )?),
+        Some(wanted) => {
+            let records = Records::read(&state, None)?;
+            let name = Some(wanted).filter(|name| !name.is_empty());
+            Some(chosen_session(context, &state, &records, name)?)
+        }
         None => None,
     };
     let filter = Filter::new(agent, session.as_deref(), options);
@@ -95,16 +94,12 @@ fn summarise(context: &Context, state: &State, filter: &Filter, output: Output) 
     records.retain(|session, agent| filter.passes_doer(session, agent));
     if filter.picks_calls() {
         let entries = filter.apply(state, &mut audit::Reader::default())?;
-        records.steps.retain(|step| {
-            entries
-                .iter()
-                .any(|it| it.snapshot.as_ref() == Some(&step.id))
-        });
-        records.requests.retain(|request| {
-            entries
-                .iter()
-                .any(|it| it.request.as_ref() == Some(&request.id))
-        });
+        let steps = Vec::from_iter(entries.iter().flat_map(|entry| &entry.snapshot));
+        let requests = Vec::from_iter(entries.iter().flat_map(|entry| &entry.request));
+        records.steps.retain(|step| steps.contains(&&step.id));
+        records
+            .requests
+            .retain(|request| requests.contains(&&request.id));
         records.entries = entries.into_iter().map(|entry| (entry, 1)).collect();
     }
 
@@ -116,7 +111,8 @@ fn summarise(context: &Context, state: &State, filter: &Filter, output: Output) 
     summary::show(&summaries, output)
 }
 
-/// With `--json` it prints one object to a line, since a list would never be complete.
+/// `--follow`: prints `entries`, and then each new one. With `--json` that is one object to a line, since a list would
+/// never be complete.
 fn follow(
     state: &State,
     mut reader: audit::Reader,
@@ -201,11 +197,17 @@ impl<'a> Filter<'a> {
         self.passes_doer(entry.session.as_deref(), entry.agent.as_deref())
             && options
                 .decision
-                .is_none_or(|it| entry.decision == it.as_str())
-            && options.class.is_none_or(|it| entry.class == it.as_str())
+                .is_none_or(|decision| entry.decision == decision.as_str())
+            && options
+                .class
+                .is_none_or(|class| entry.class == class.as_str())
             && self.rule.as_ref().is_none_or(has_rule)
             && self.since.as_ref().is_none_or(|since| entry.time >= *since)
     }
+}
+
+fn in_local_zone(time: DateTime) -> std::result::Result<Timestamp, jiff::Error> {
+    Ok(time.to_zoned_datetime(TimeZone::system())?.timestamp())
 }
 
 /// `--since`, as seconds since 1970. Days and times without a zone are local ones.
@@ -215,17 +217,12 @@ pub(super) fn parse_since(text: &str) -> std::result::Result<u64, String> {
     }
 
     let today = ZonedDateTime::now().date();
-    let local = |time: DateTime| {
-        time.to_zoned_datetime(TimeZone::system())
-            .map(|it| it.timestamp())
-    };
-    let start_of = |day: Date| local(day.into());
     let time = match text {
-        "today" => start_of(today),
-        "yesterday" => today.yesterday().and_then(start_of),
+        "today" => in_local_zone(today.into()),
+        "yesterday" => today.yesterday().and_then(|day| in_local_zone(day.into())),
         _ => text
-            .parse::<Timestamp>()
-            .or_else(|_| text.parse().and_then(local)),
+            .parse()
+            .or_else(|_| text.parse().and_then(in_local_zone)),
     };
 
     let time = time.map_err(
