@@ -28,6 +28,10 @@ pub(super) enum Approval {
     Ticket(Fingerprint, String),
 }
 
+fn is_read_from_pipe(sent: &Outgoing) -> bool {
+    matches!(sent, Outgoing::File { path, .. } if Inputs::descriptor(path).is_some())
+}
+
 impl Call<'_> {
     /// Looks for an approval, and leaves it unused.
     pub(super) fn approval(&self, user: UsedBy) -> Option<Approval> {
@@ -60,7 +64,7 @@ impl Call<'_> {
             .then_some(Approval::Once(fingerprint, user))
     }
 
-    /// Set if every rule that asks has a standing approval.
+    /// The id of a standing approval, if every rule that asks has one.
     fn standing_approval(&self, state: &State) -> Option<String> {
         let principal = self.standing_principal();
         let rules = self.asked_rules().into_iter();
@@ -238,14 +242,13 @@ impl Call<'_> {
         }
     }
 
-    /// `None` unless its words alone say all, and may be stored.
+    /// How `approve --run` can make the call again. `None` unless its words alone say all, and may be stored.
     fn rerun(&self) -> Option<Rerun> {
         let masker = self.masker();
-        let reads_a_pipe = |sent: &Outgoing| matches!(sent, Outgoing::File { path, .. } if Inputs::descriptor(path).is_some());
         let is_typed = self.route != Route::PastShim || self.line.is_some();
         let is_whole = self.deciding_line().is_none()
             && self.location.variables.is_empty()
-            && !self.assessment.outgoing.iter().any(reads_a_pipe);
+            && !self.assessment.outgoing.iter().any(is_read_from_pipe);
         let has_secret = hides_arguments(&self.assessment)
             || !self.assessment.secret_values.is_empty()
             || self.args.iter().any(|arg| masker.mask(arg) != *arg);
@@ -256,9 +259,10 @@ impl Call<'_> {
                 self.caller.context.variable(name).map(str::to_owned),
             )
         });
-        let tool = self
-            .tool()
-            .filter(|_| is_typed && is_whole && !has_secret && self.caller.parent_gh().is_none())?;
+        let tool = self.tool()?;
+        if !is_typed || !is_whole || has_secret || self.caller.parent_gh().is_some() {
+            return None;
+        }
         Some(Rerun {
             agent: self.agent().reference(),
             program: tool.name().to_owned(),
@@ -267,7 +271,7 @@ impl Call<'_> {
         })
     }
 
-    /// The same agent under another login, such as the operator's, inherits no standing approval.
+    /// Whom a standing approval is for. The same agent under another login, such as the operator's, inherits none.
     fn standing_principal(&self) -> String {
         let agent = self.agent();
         let workspace = agent.workspace().map(text::from_os);
@@ -298,16 +302,16 @@ impl Call<'_> {
         json!(principal).to_string()
     }
 
-    /// The agent and its account, the command, the repository, and all else that the verdict rested on.
+    /// What an approval is bound to: the agent and its account, the command, the repository, and all else that the
+    /// verdict rested on.
     pub(super) fn fingerprint(&self) -> Fingerprint {
-        let variable = |name: &str| {
+        let steering = STEERING.map(|name| {
             let assigned = self.location.variables.iter().rfind(|(key, _)| key == name);
             match assigned {
                 Some((_, value)) => Some(value.as_str()),
                 None => self.caller.context.variable(name),
             }
-        };
-        let steering = STEERING.map(variable);
+        });
 
         // A call must be approvable even where git cannot list the remotes.
         let config = self

@@ -50,20 +50,23 @@ impl Call<'_> {
             items.push(changed);
         }
 
-        let count = items.iter().filter(|it| it.is_opened_or_closed()).count();
+        let count = items
+            .iter()
+            .filter(|item| item.is_opened_or_closed())
+            .count();
         if count > 0 && count + opened_or_closed_since_last_ask(&history) >= BULK_EVERY {
             findings.push(Finding::new(&BULK));
         }
-        findings.extend(
-            writes
-                .iter()
-                .filter_map(|write| self.new_tag_of_release(write)),
-        );
+        for write in &writes {
+            findings.extend(self.new_tag_of_release(write));
+        }
 
         drop(history);
         self.looked_up.items = items;
         if !findings.is_empty() {
-            findings.into_iter().for_each(|it| self.assessment.push(it));
+            for finding in findings {
+                self.assessment.push(finding);
+            }
             self.decide_again();
         }
     }
@@ -197,22 +200,29 @@ impl Call<'_> {
                 let is_open = pull_request.is_open();
                 let head = pull_request.head?;
                 repository = head.repository.or(repository);
-                // A closed pull request no longer follows its branch.
-                let tip = head.tip.filter(|_| is_open).map(|tip| Some(tip).into());
-                (
-                    format!("refs/heads/{}", head.branch),
-                    tip.unwrap_or_default(),
-                )
+                let tip = match head.tip {
+                    Some(tip) if is_open => Tip::from(Some(tip)),
+                    // A closed pull request no longer follows its branch.
+                    _ => Tip::Unknown,
+                };
+                (format!("refs/heads/{}", head.branch), tip)
             }
+            // The node is a repository, and then the write names the ref. Or it is the ref itself.
             RefName::Node(id, name) => {
                 let node = self.node(id)?;
-                let named = [node, &node["repository"]].map(|it| it["nameWithOwner"].as_str());
-                repository = named[0].or(named[1]).map(str::to_lowercase);
-                let own_name = || Some([node["prefix"].as_str()?, node["name"].as_str()?].concat());
-                let tip = node["target"]["oid"]
+                let of_ref = node["repository"]["nameWithOwner"].as_str();
+                repository = node["nameWithOwner"]
                     .as_str()
-                    .map(|it| Some(it.to_owned()).into());
-                (name.clone().or_else(own_name)?, tip.unwrap_or_default())
+                    .or(of_ref)
+                    .map(str::to_lowercase);
+                let name = match name {
+                    Some(name) => name.clone(),
+                    None => [node["prefix"].as_str()?, node["name"].as_str()?].concat(),
+                };
+                match node["target"]["oid"].as_str() {
+                    Some(tip) => (name, Tip::from(Some(tip.to_owned()))),
+                    None => (name, Tip::Unknown),
+                }
             }
         };
 
@@ -274,7 +284,6 @@ pub(super) fn known_of(write: &ItemWrite) -> Item {
 
 /// What the write will have done, if it succeeds.
 fn planned(write: &ItemWrite, earlier: Option<&Found>) -> ChangedItem {
-    let before = |field: &str| earlier?.fields.get(field).cloned();
     let mut changed = ChangedItem {
         item: earlier.map_or(known_of(write), |found| found.item.clone()),
         deed: match write.act {
@@ -286,63 +295,69 @@ fn planned(write: &ItemWrite, earlier: Option<&Found>) -> ChangedItem {
             Act::Touch => Deed::Touched,
         },
         url: earlier.and_then(|found| found.url.clone()),
-        title: before("title").and_then(|it| it.as_str().map(str::to_owned)),
+        title: before(earlier, "title").and_then(|title| title.as_str().map(str::to_owned)),
         author: earlier.and_then(|found| found.author.clone()),
         is_others: false,
         is_confirmed: false,
         fields: Default::default(),
     };
 
-    let mut note = |field: &str, after: Option<Value>| {
+    if let Act::Make(edits) = &write.act
+        && let Some(Edit::Set(Value::String(title))) = edits.get("title").or(edits.get("tag_name"))
+    {
+        changed.title = Some(title.clone());
+    }
+    for (field, after) in fields_written(&write.act, earlier) {
         let change = FieldChange {
-            before: before(field),
+            before: before(earlier, &field),
             whole_text: None,
-            after: after.map(|value| comparable(field, &value)),
+            after: after.map(|value| comparable(&field, &value)),
         };
-        changed.fields.insert(field.to_owned(), change);
-    };
-    match &write.act {
+        changed.fields.insert(field, change);
+    }
+    changed
+}
+
+/// The fields that a receipt notes for `act`, each with its new value if that is known and may be kept.
+fn fields_written(act: &Act, earlier: Option<&Found>) -> Vec<(String, Option<Value>)> {
+    let mut fields = Vec::new();
+    match act {
         Act::Make(edits) => {
-            for (field, edit) in edits
-                .iter()
-                .filter(|(it, _)| is_text(it) || *it == "tag_name")
-            {
-                note(field, after(edit, None));
-            }
-            if let Some(Edit::Set(Value::String(title))) =
-                edits.get("title").or(edits.get("tag_name"))
-            {
-                changed.title = Some(title.clone());
+            for (field, edit) in edits {
+                if is_text(field) || field == "tag_name" {
+                    fields.push((field.clone(), after(edit, None)));
+                }
             }
         }
         Act::Change(edits) => {
             for (field, edit) in edits.iter().take(MAX_READS) {
                 // The value of any other field is of no use to an undo, and may be a secret.
                 let is_kept = RESTORABLE.contains(&field.as_str());
-                note(
-                    &text::shortened(field, 40),
-                    after(edit, before(field)).filter(|_| is_kept),
-                );
+                let value = after(edit, before(earlier, field)).filter(|_| is_kept);
+                fields.push((text::shortened(field, 40), value));
             }
             // To close it again, an undo needs the reason that it had.
             if edits.get("state") == Some(&Edit::Set("open".into()))
-                && before("state_reason").is_some()
+                && before(earlier, "state_reason").is_some()
             {
-                note("state_reason", Some("reopened".into()));
+                fields.push(("state_reason".to_owned(), Some("reopened".into())));
             }
         }
         Act::Delete => {
-            for field in ["title", "name", "body"]
-                .into_iter()
-                .filter(|it| before(it).is_some())
-            {
-                note(field, None);
+            for field in ["title", "name", "body"] {
+                if before(earlier, field).is_some() {
+                    fields.push((field.to_owned(), None));
+                }
             }
         }
-        Act::Merge => note("state", Some("closed".into())),
+        Act::Merge => fields.push(("state".to_owned(), Some("closed".into()))),
         Act::QueueMerge | Act::Touch => {}
     }
-    changed
+    fields
+}
+
+fn before(earlier: Option<&Found>, field: &str) -> Option<Value> {
+    earlier?.fields.get(field).cloned()
 }
 
 fn after(edit: &Edit, before: Option<Value>) -> Option<Value> {
@@ -353,12 +368,12 @@ fn after(edit: &Edit, before: Option<Value>) -> Option<Value> {
             let before = before?;
             let names = before.as_array()?.iter().filter_map(Value::as_str);
             let names = names.chain(added.iter().map(String::as_str));
-            let stays = |name: &&str| {
-                !removed
-                    .iter()
-                    .any(|it| it.to_lowercase() == name.to_lowercase())
-            };
-            Some(names.filter(stays).collect())
+            let removed: Vec<String> = removed.iter().map(|name| name.to_lowercase()).collect();
+            Some(
+                names
+                    .filter(|name| !removed.contains(&name.to_lowercase()))
+                    .collect(),
+            )
         }
     }
 }

@@ -54,7 +54,7 @@ impl Receipt {
             .filter(|it| it.is_confirmed || self.result != Confirmation::Failed)
     }
 
-    /// The same, of its refs.
+    /// The refs that it moved, or where its result is unseen, may have.
     pub fn moved_refs(&self) -> impl Iterator<Item = &MovedRef> {
         self.refs
             .iter()

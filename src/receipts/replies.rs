@@ -22,7 +22,8 @@ impl Receipt {
     /// Takes in how a call ended, and what it printed or returned: the API's JSON, or text with a URL in it.
     pub fn take_reply(&mut self, has_succeeded: bool, printed: &[u8]) {
         if !has_succeeded {
-            return self.result = Confirmation::Failed;
+            self.result = Confirmation::Failed;
+            return;
         }
         self.result = Confirmation::Succeeded;
 
@@ -103,9 +104,7 @@ impl Receipt {
             }
         }
     }
-}
 
-impl Receipt {
     /// A tool can fail after its write was made, as `gh pr merge -d` does at its local clean-up. So this reads what the
     /// call meant to change, and confirms what has changed. `printed` and `since` are the call's output and its start.
     pub fn check_after_failure(
@@ -147,6 +146,14 @@ fn earliest_for(since: u64) -> String {
     crate::context::timestamp(since.saturating_sub(SKEW_SECONDS))
 }
 
+impl FieldChange {
+    /// Whether `found` has in `field` the value that this change is known to have given it.
+    fn is_as_in(&self, found: &Found, field: &str) -> bool {
+        let now = found.fields.get(field);
+        now.is_some_and(|value| Some(comparable(field, value)) == self.after)
+    }
+}
+
 impl ChangedItem {
     fn check_making(&mut self, github: &GitHub, urls: &[&str], since: u64, may_be_hidden: bool) {
         let mut printed = self.clone();
@@ -168,19 +175,18 @@ impl ChangedItem {
         }
     }
 
-    /// `now` is `None` if the item is gone.
+    /// Confirms the fields that have become what the write meant them to be. `now` is `None` if the item is gone.
     fn check_change(&mut self, now: Option<Found>) {
         let Some(now) = now else {
-            return self.is_confirmed = self.deed == Deed::Deleted;
-        };
-        let has_become = |field: &String, change: &FieldChange| {
-            let [is, was] = [now.fields.get(field), change.before.as_ref()]
-                .map(|it| Some(comparable(field, it?)));
-            is.is_some() && is != was && is == change.after
+            self.is_confirmed = self.deed == Deed::Deleted;
+            return;
         };
 
         let mut done = self.fields.clone();
-        done.retain(|field, change| has_become(field, change));
+        done.retain(|field, change| {
+            let was = change.before.as_ref().map(|value| comparable(field, value));
+            change.is_as_in(&now, field) && was != change.after
+        });
         self.is_confirmed = match self.deed {
             Deed::Changed => !done.is_empty(),
             Deed::Merged => !done.is_empty() && now.is_merged,
@@ -193,28 +199,19 @@ impl ChangedItem {
 
     /// Whether `found` is what this write made, going by its text and by when it was made. `since` is in seconds.
     pub fn has_made(&self, found: &Found, since: u64) -> bool {
-        let earliest = earliest_for(since);
-        let mut known = Vec::new();
-        for (field, change) in &self.fields {
-            if let Some(after) = change
-                .after
-                .as_ref()
-                .filter(|_| is_text(field) || field == "tag_name")
-            {
-                known.push(
-                    found
-                        .fields
-                        .get(field)
-                        .is_some_and(|now| comparable(field, now) == *after),
-                );
-            }
-        }
-        !known.is_empty()
-            && !known.contains(&false)
-            && found
-                .created
-                .as_ref()
-                .is_none_or(|created| *created >= earliest)
+        let mut written: Vec<(&String, &FieldChange)> = self.fields.iter().collect();
+        written.retain(|(field, change)| {
+            change.after.is_some() && (is_text(field) || *field == "tag_name")
+        });
+
+        let has_text = written
+            .iter()
+            .all(|(field, change)| change.is_as_in(found, field));
+        let is_recent = found
+            .created
+            .as_ref()
+            .is_none_or(|created| *created >= earliest_for(since));
+        !written.is_empty() && has_text && is_recent
     }
 
     /// `found` is how GitHub has the item after the write.

@@ -45,11 +45,7 @@ impl Gathering<'_> {
         let mut summary = self.heading(state, session);
         summary.is_live = is_live;
         let whole = summary.session.as_ref().map(|id| format!("--session {id}"));
-        let is_undone = |id: &str| {
-            undone
-                .iter()
-                .any(|it| *it == id || Some(*it) == whole.as_deref())
-        };
+        let is_all_undone = whole.is_some_and(|whole| undone.contains(&whole.as_str()));
 
         for request in &self.requests {
             summary.lines.push(waiting(request, is_live));
@@ -58,10 +54,17 @@ impl Gathering<'_> {
             self.add_entry(&mut summary, entry, &self.entries[index + 1..]);
         }
         writes::add(&mut summary, self.entries.iter().map(|(entry, _)| *entry));
-        for step in &self.steps {
-            add_losses(&mut summary, step, is_undone(&step.id));
+        let mut standing = Vec::new();
+        for &step in &self.steps {
+            let is_undone = is_all_undone || undone.contains(&step.id.as_str());
+            add_losses(&mut summary, step, is_undone);
+            if !is_undone {
+                standing.push(step);
+            }
         }
-        self.add_local_work(&mut summary, &is_undone);
+        let session = summary.session.as_deref();
+        summary.lines.extend(commits_line(&standing, session));
+        summary.lines.extend(files_line(&standing, session));
 
         summary.lines.sort_by_key(|line| line.topic);
         summary.lines = with_repeats_counted(summary.lines);
@@ -69,36 +72,28 @@ impl Gathering<'_> {
     }
 
     fn heading(&self, state: &State, session: Option<&str>) -> Summary {
-        let (entry, step, request) = (
-            self.entries.first().map(|(it, _)| *it),
-            self.steps.first(),
-            self.requests.first(),
-        );
-        let agent = entry
-            .map(|it| &it.agent)
-            .or(step.map(|it| &it.agent))
-            .or(request.map(|it| &it.agent));
-        let agent = agent.cloned().flatten();
-        let place = entry
-            .map(Entry::directory)
-            .or(step.map(|it| &*it.place))
-            .or(request.map(|it| &*it.folder));
-
-        let recorded = || Some(Session::find(state, session?)?.name());
-        let name = match entry {
-            Some(entry) if entry.name.is_some() => entry.name.clone(),
-            Some(_) => agent.clone(),
-            None => recorded().or(agent.clone()),
+        let entry = self.entries.first().map(|(entry, _)| *entry);
+        let (agent, place) = match (entry, self.steps.first(), self.requests.first()) {
+            (Some(entry), ..) => (entry.agent.clone(), entry.directory()),
+            (_, Some(step), _) => (step.agent.clone(), step.place.as_str()),
+            (.., Some(request)) => (request.agent.clone(), request.folder.as_str()),
+            (None, None, None) => (None, ""),
         };
-        let last_step = self.steps.last().map(|it| context::timestamp(it.time));
-        let last_entry = self.entries.last().map(|(it, _)| it.time.clone());
+        let name = match entry {
+            Some(entry) => entry.name.clone(),
+            None => session
+                .and_then(|id| Session::find(state, id))
+                .map(|found| found.name()),
+        };
+        let last_step = self.steps.last().map(|step| context::timestamp(step.time));
+        let last_entry = self.entries.last().map(|(entry, _)| entry.time.clone());
 
         Summary {
             session: session.map(short_id),
-            name: name.unwrap_or("you".to_owned()),
+            name: name.or(agent.clone()).unwrap_or("you".to_owned()),
             agent,
-            repository: place.unwrap_or_default().to_owned(),
-            as_me: entry.is_some_and(|it| it.as_me),
+            repository: place.to_owned(),
+            as_me: entry.is_some_and(|entry| entry.as_me),
             time: last_step.max(last_entry).unwrap_or_default(),
             calls: self.entries.iter().map(|(_, calls)| calls).sum(),
             ..Summary::default()
@@ -108,11 +103,6 @@ impl Gathering<'_> {
     /// The lines that come from a call's verdict and its exit status.
     fn add_entry(&self, summary: &mut Summary, entry: &Entry, later: &[(&Entry, usize)]) {
         let command = || quoted(&entry.command);
-        let has_run_since = || {
-            later
-                .iter()
-                .any(|(it, _)| it.command == entry.command && it.was_allowed() && !it.has_failed())
-        };
 
         if !entry.was_allowed() {
             summary
@@ -122,8 +112,10 @@ impl Gathering<'_> {
             let is_waiting = self
                 .requests
                 .iter()
-                .any(|it| Some(&it.id) == entry.request.as_ref());
-            if entry.decision != "ask" || !(is_waiting || has_run_since()) {
+                .any(|request| Some(&request.id) == entry.request.as_ref());
+            let is_dealt_with =
+                entry.decision == "ask" && (is_waiting || has_succeeded_in(later, entry));
+            if !is_dealt_with {
                 summary.lines.push(stopped(entry));
             }
             return;
@@ -151,20 +143,9 @@ impl Gathering<'_> {
 
         if entry.has_failed() {
             summary.lists.failed.push(command());
-            let how = match (&entry.error, entry.status) {
-                (Some(error), _) => format!("did not run: {}", text::shortened(error, 200)),
-                (None, Some(status)) => format!("exited {status}"),
-                (None, None) => "was not accepted".to_owned(),
-            };
-            let since = if has_run_since() {
-                ", and succeeded later"
-            } else {
-                ""
-            };
-            summary.lines.push(Line::new(
-                Topic::Failed,
-                format!("{} {how}{since}", command()),
-            ));
+            summary
+                .lines
+                .push(failed(entry, has_succeeded_in(later, entry)));
             if entry.receipt.as_ref().is_none_or(Receipt::has_done_nothing) {
                 return;
             }
@@ -173,14 +154,11 @@ impl Gathering<'_> {
         if entry.is_hazard() && entry.leaves_the_machine() {
             summary.lists.hazards.push(command());
         }
-        for (rule, topic) in NOTABLE_RULES
-            .into_iter()
-            .filter(|(rule, _)| entry.has_rule(rule))
-        {
-            summary.lines.push(Line::new(
-                topic,
-                format!("{} was let through ({rule})", command()),
-            ));
+        for (rule, topic) in NOTABLE_RULES {
+            if entry.has_rule(rule) {
+                let text = format!("{} was let through ({rule})", command());
+                summary.lines.push(Line::new(topic, text));
+            }
         }
         // A delete that cannot be saved, or a change to the operator's own set-up.
         if entry.is_for_good() && !entry.leaves_the_machine() {
@@ -188,57 +166,79 @@ impl Gathering<'_> {
             summary.lines.push(Line::new(Topic::Hazard, text));
         }
     }
+}
 
-    /// One line for all its commits, and one for all its files.
-    fn add_local_work(&self, summary: &mut Summary, is_undone: &dyn Fn(&str) -> bool) {
-        let steps: Vec<&&Brief> = self.steps.iter().filter(|it| !is_undone(&it.id)).collect();
-        let way_back = |steps: Vec<&str>| match (&steps[..], &summary.session) {
-            ([only], _) => Some(format!("agent-system undo {only}")),
-            (_, Some(session)) => Some(format!("agent-system undo --session {session}")),
-            (_, None) => Some("agent-system snapshots --all".to_owned()),
-        };
+/// Whether the command of `entry` has run again among the `later` ones, and succeeded.
+fn has_succeeded_in(later: &[(&Entry, usize)], entry: &Entry) -> bool {
+    later.iter().any(|(again, _)| {
+        again.command == entry.command && again.was_allowed() && !again.has_failed()
+    })
+}
 
-        let commits = steps.iter().flat_map(|step| &step.commits).rev();
-        let count = commits.clone().count();
-        let subjects: Vec<String> = commits
-            .take(6)
-            .map(|it| format!("{:.7} \"{}\"", it.id, it.subject))
-            .collect();
-        let committing = steps.iter().filter(|it| !it.commits.is_empty());
-        let of_commits = Line {
-            command: way_back(committing.map(|it| &*it.id).collect()),
-            ..Line::new(
-                Topic::Commits,
-                format!("{count}: {}", text::some_of(&subjects)),
-            )
-        };
-
-        let files = BTreeSet::from_iter(steps.iter().flat_map(|step| &step.files));
-        let most = steps
-            .iter()
-            .map(|it| it.files.len() + it.more_files)
-            .max()
-            .unwrap_or(0);
-        let at_least = if steps.iter().any(|it| it.more_files > 0) {
-            "at least "
-        } else {
-            ""
-        };
-        let names = text::some_of(&Vec::from_iter(files.iter().take(6)));
-        let writing = steps.iter().filter(|it| !it.files.is_empty());
-        let of_files = Line {
-            command: way_back(writing.map(|it| &*it.id).collect()),
-            ..Line::new(
-                Topic::Files,
-                format!("{at_least}{} changed: {names}", files.len().max(most)),
-            )
-        };
-
-        summary.lines.extend((count > 0).then_some(of_commits));
-        summary
-            .lines
-            .extend((!files.is_empty()).then_some(of_files));
+fn failed(entry: &Entry, has_succeeded_since: bool) -> Line {
+    let how = match (&entry.error, entry.status) {
+        (Some(error), _) => format!("did not run: {}", text::shortened(error, 200)),
+        (None, Some(status)) => format!("exited {status}"),
+        (None, None) => "was not accepted".to_owned(),
+    };
+    let mut text = format!("{} {how}", quoted(&entry.command));
+    if has_succeeded_since {
+        text += ", and succeeded later";
     }
+    Line::new(Topic::Failed, text)
+}
+
+/// The command that takes back `steps`, or else lists them.
+fn way_back(steps: &[&Brief], session: Option<&str>) -> String {
+    match (steps, session) {
+        ([only], _) => format!("agent-system undo {}", only.id),
+        (_, Some(session)) => format!("agent-system undo --session {session}"),
+        (_, None) => "agent-system snapshots --all".to_owned(),
+    }
+}
+
+/// One line for all the commits that `steps` have made, the latest first.
+fn commits_line(steps: &[&Brief], session: Option<&str>) -> Option<Line> {
+    let mut steps = steps.to_vec();
+    steps.retain(|step| !step.commits.is_empty());
+    if steps.is_empty() {
+        return None;
+    }
+
+    let commits = steps.iter().flat_map(|step| &step.commits).rev();
+    let count = commits.clone().count();
+    let subjects: Vec<String> = commits
+        .take(6)
+        .map(|commit| format!("{:.7} \"{}\"", commit.id, commit.subject))
+        .collect();
+    Some(Line {
+        command: Some(way_back(&steps, session)),
+        ..Line::new(
+            Topic::Commits,
+            format!("{count}: {}", text::some_of(&subjects)),
+        )
+    })
+}
+
+/// One line for all the files that `steps` have changed. A brief names only its first few, so the count may be too low.
+fn files_line(steps: &[&Brief], session: Option<&str>) -> Option<Line> {
+    let mut steps = steps.to_vec();
+    steps.retain(|step| !step.files.is_empty());
+    let most = steps
+        .iter()
+        .map(|step| step.files.len() + step.more_files)
+        .max()?;
+
+    let files = BTreeSet::from_iter(steps.iter().flat_map(|step| &step.files));
+    let names = text::some_of(&Vec::from_iter(files.iter().take(6)));
+    let mut text = format!("{} changed: {names}", files.len().max(most));
+    if steps.iter().any(|step| step.more_files > 0) {
+        text.insert_str(0, "at least ");
+    }
+    Some(Line {
+        command: Some(way_back(&steps, session)),
+        ..Line::new(Topic::Files, text)
+    })
 }
 
 fn waiting(request: &Request, is_live: Option<bool>) -> Line {

@@ -171,39 +171,41 @@ impl Records {
     /// Keeps those for whose session and agent `is_wanted` holds.
     pub fn retain(&mut self, is_wanted: impl Fn(Option<&str>, Option<&str>) -> bool) {
         self.entries
-            .retain(|(it, _)| is_wanted(it.session.as_deref(), it.agent.as_deref()));
+            .retain(|(entry, _)| is_wanted(entry.session.as_deref(), entry.agent.as_deref()));
         self.steps
-            .retain(|it| is_wanted(it.session.as_deref(), it.agent.as_deref()));
+            .retain(|step| is_wanted(step.session.as_deref(), step.agent.as_deref()));
         self.requests
-            .retain(|it| is_wanted(it.session.as_deref(), it.agent.as_deref()));
+            .retain(|request| is_wanted(request.session.as_deref(), request.agent.as_deref()));
     }
 
-    /// The latest last, since that is what a terminal leaves in sight.
+    fn logged(&self) -> impl DoubleEndedIterator<Item = &Entry> {
+        self.entries.iter().map(|(entry, _)| entry)
+    }
+
+    /// One summary for each session. The latest comes last, since that is what a terminal leaves in sight.
     pub fn summaries(&self, state: &State, is_live: &dyn Fn(&str) -> Option<bool>) -> Vec<Summary> {
         let mut all: BTreeMap<Doer, Gathering> = BTreeMap::new();
         for (entry, calls) in &self.entries {
             let who = doer(&entry.session, &entry.agent, entry.directory());
             all.entry(who).or_default().entries.push((entry, *calls));
         }
-        for step in self.steps.iter().filter(|it| it.undoes.is_none()) {
+        for step in self.steps.iter().filter(|step| step.undoes.is_none()) {
             let who = doer(&step.session, &step.agent, &step.place);
             all.entry(who).or_default().steps.push(step);
         }
         for request in &self.requests {
-            let mut entries = self.entries.iter().rev().map(|(entry, _)| entry);
-            let asking = entries.find(|entry| entry.request.as_ref() == Some(&request.id));
-            let who = doer(
-                &request.session,
-                &request.agent,
-                asking.map_or(&request.folder, |it| it.directory()),
-            );
+            let asking = self
+                .logged()
+                .rfind(|entry| entry.request.as_ref() == Some(&request.id));
+            let place = asking.map_or(request.folder.as_str(), Entry::directory);
+            let who = doer(&request.session, &request.agent, place);
             all.entry(who).or_default().requests.push(request);
         }
 
         let undone: Vec<&str> = self
             .steps
             .iter()
-            .filter_map(|it| it.undoes.as_deref())
+            .filter_map(|step| step.undoes.as_deref())
             .collect();
         let mut summaries = Vec::new();
         for ((session, ..), gathering) in all {
@@ -221,18 +223,24 @@ impl Records {
 
     /// Each session that has done something but undo, with where and when, the latest first.
     fn sessions(&self) -> Vec<(&str, &str, u64)> {
-        let entries = self.entries.iter().map(|(entry, _)| entry);
-        let entries = entries.filter(|it| it.receipt.as_ref().is_none_or(|it| it.undoes.is_none()));
-        let mut sessions: Vec<_> = entries
-            .filter_map(|it| Some((it.session.as_deref()?, it.directory(), it.order)))
-            .collect();
-
-        let steps = self
-            .steps
-            .iter()
-            .filter(|it| it.undoes.is_none() && it.is_local);
-        sessions
-            .extend(steps.filter_map(|it| Some((it.session.as_deref()?, &*it.place, it.order))));
+        let mut sessions = Vec::new();
+        for entry in self.logged() {
+            let is_undo = entry
+                .receipt
+                .as_ref()
+                .is_some_and(|receipt| receipt.undoes.is_some());
+            if !is_undo && let Some(id) = entry.session.as_deref() {
+                sessions.push((id, entry.directory(), entry.order));
+            }
+        }
+        for step in &self.steps {
+            if step.undoes.is_none()
+                && step.is_local
+                && let Some(id) = step.session.as_deref()
+            {
+                sessions.push((id, step.place.as_str(), step.order));
+            }
+        }
         sessions.sort_by_key(|(.., order)| std::cmp::Reverse(*order));
         sessions
     }
@@ -242,6 +250,33 @@ impl Records {
         let mut sessions = self.sessions().into_iter();
         let (id, ..) = sessions.find(|(_, place, _)| *place == top)?;
         Some(id.to_owned())
+    }
+
+    /// Whether the session `id` has the id or the name `wanted`. The log knows the name of one whose record has gone.
+    fn is_called(&self, state: &State, id: &str, wanted: &str) -> bool {
+        let name = match Session::find(state, id) {
+            Some(session) => Some(session.name()),
+            None => {
+                let first = self
+                    .logged()
+                    .find(|entry| entry.session.as_deref() == Some(id));
+                first.and_then(|entry| entry.name.clone())
+            }
+        };
+        id == wanted || name.is_some_and(|name| name.eq_ignore_ascii_case(wanted))
+    }
+
+    /// The session of the step, or else of the receipt, that has this id.
+    fn session_of(&self, id: &str) -> Option<&str> {
+        let step = self.steps.iter().find(|step| step.id == id);
+        let entry = self.logged().find(|entry| {
+            entry
+                .receipt
+                .as_ref()
+                .is_some_and(|receipt| receipt.id == id)
+        });
+        step.and_then(|step| step.session.as_deref())
+            .or(entry.and_then(|entry| entry.session.as_deref()))
     }
 
     /// The id of the session that a user means: by its name, by the start of its id, or by one of its steps or receipts.
@@ -254,24 +289,11 @@ impl Records {
             }
         }
 
-        let is_named = |id: &&&str| {
-            let mut entries = self.entries.iter().map(|(entry, _)| entry);
-            let logged = entries.find(|it| it.session.as_deref() == Some(**id));
-            let name = Session::find(state, id)
-                .map(|it| it.name())
-                .or(logged.and_then(|it| it.name.clone()));
-            **id == wanted || name.is_some_and(|name| name.eq_ignore_ascii_case(wanted))
-        };
-        let of_step = self.steps.iter().find(|step| step.id == wanted);
-        let mut entries = self.entries.iter().map(|(entry, _)| entry);
-        let of_receipt = entries.find(|it| it.receipt.as_ref().is_some_and(|it| it.id == wanted));
-        let exact = ids
+        let called = ids
             .iter()
-            .find(is_named)
             .copied()
-            .or(of_step.and_then(|it| it.session.as_deref()))
-            .or(of_receipt.and_then(|it| it.session.as_deref()));
-        if let Some(id) = exact {
+            .find(|id| self.is_called(state, id, wanted));
+        if let Some(id) = called.or(self.session_of(wanted)) {
             return Ok(id.to_owned());
         }
 

@@ -24,10 +24,10 @@ impl Summary {
             .session
             .as_ref()
             .map_or(String::new(), |id| format!(" ({id})"));
-        let mut facts = Vec::from_iter(
-            self.is_live
-                .map(|it| if it { "live" } else { "ended" }.to_owned()),
-        );
+        let mut facts = Vec::new();
+        if let Some(is_live) = self.is_live {
+            facts.push(if is_live { "live" } else { "ended" }.to_owned());
+        }
         facts.push(text::counted(self.calls, "call"));
         facts.extend(self.as_me.then(|| "with your login".to_owned()));
         format!(
@@ -86,10 +86,8 @@ pub(super) fn few_lines(summary: &Summary) -> String {
     }
 
     let rest = summary.lines.get(FEW..).unwrap_or_default();
-    let more = match (
-        rest.len(),
-        rest.iter().filter(|it| it.topic.needs_you()).count(),
-    ) {
+    let serious = rest.iter().filter(|line| line.topic.needs_you()).count();
+    let more = match (rest.len(), serious) {
         (0, _) => String::new(),
         (all, 0) => format!("{all} more; "),
         (all, serious) => format!("{all} more, of which {serious} need you; "),

@@ -4,7 +4,7 @@ use super::gathering::quoted;
 use super::{Line, Summary, Topic};
 use crate::audit::Entry;
 use crate::model::{Item, ItemKind};
-use crate::receipts::{ChangedItem, Confirmation, Deed, MovedRef, Receipt, Tip, is_plain_url};
+use crate::receipts::{ChangedItem, Confirmation, Deed, Receipt, Tip, is_plain_url};
 use crate::text;
 
 /// For a thing with more writes than this, the way back is the whole session's.
@@ -73,12 +73,9 @@ impl Story {
 
 pub(super) fn add<'a>(summary: &mut Summary, entries: impl Iterator<Item = &'a Entry>) {
     let mut stories = Vec::new();
-    for entry in entries.filter(|it| it.was_allowed() && it.error.is_none()) {
-        let Some(receipt) = entry
-            .receipt
-            .as_ref()
-            .filter(|it| it.result != Confirmation::Unseen)
-        else {
+    for entry in entries.filter(|entry| entry.was_allowed() && entry.error.is_none()) {
+        let receipt = entry.receipt.as_ref();
+        let Some(receipt) = receipt.filter(|receipt| receipt.result != Confirmation::Unseen) else {
             let is_write = entry.receipt.is_some()
                 || (entry.leaves_the_machine() && !entry.has_rule("gh.local"));
             if is_write && entry.class != "read" {
@@ -87,13 +84,7 @@ pub(super) fn add<'a>(summary: &mut Summary, entries: impl Iterator<Item = &'a E
             continue;
         };
 
-        add_refs(
-            summary,
-            &mut stories,
-            entry,
-            receipt,
-            receipt.moved_refs().collect(),
-        );
+        add_refs(summary, &mut stories, entry, receipt);
         for changed in receipt.changed_items() {
             add_item(&mut stories, entry, receipt, changed);
         }
@@ -161,17 +152,11 @@ fn other_write(entry: &Entry, receipt: &Receipt) -> Line {
     }
 }
 
-fn add_refs(
-    summary: &mut Summary,
-    stories: &mut Vec<Story>,
-    entry: &Entry,
-    receipt: &Receipt,
-    refs: Vec<&MovedRef>,
-) {
+fn add_refs(summary: &mut Summary, stories: &mut Vec<Story>, entry: &Entry, receipt: &Receipt) {
     let is_for_good = entry.stakes.as_deref() == Some("lost") && receipt.undoes.is_none();
     let mut new_tags = Vec::new();
 
-    for moved in refs {
+    for moved in receipt.moved_refs() {
         let short = moved.name.trim_start_matches("refs/heads/");
         let listed = moved
             .repository
@@ -181,21 +166,17 @@ fn add_refs(
             summary.lists.pushes.push(listed);
         }
 
-        if let (Some(tag), Tip::Absent, None) = (
-            moved.name.strip_prefix("refs/tags/"),
-            &moved.old,
-            &receipt.undoes,
-        ) {
+        if let Some(tag) = moved.name.strip_prefix("refs/tags/")
+            && moved.old == Tip::Absent
+            && receipt.undoes.is_none()
+        {
             new_tags.push((tag, moved));
             continue;
         }
 
         let name = moved.shown();
-        let story = story_of(
-            stories,
-            |it| it.line.text == name,
-            || Story::new(Topic::Push, name.clone(), None),
-        );
+        let known = stories.iter().rposition(|story| story.line.text == name);
+        let story = story_at(stories, known, || Story::new(Topic::Push, name, None));
         let deed = match (&moved.old, &moved.new) {
             (_, Tip::Absent) => "deleted",
             (Tip::Absent, _) => "created",
@@ -226,20 +207,21 @@ fn add_refs(
     }
 }
 
-fn story_of(
+/// The story at the index `known`. If there is none, a `new` one is added.
+fn story_at(
     stories: &mut Vec<Story>,
-    is_it: impl Fn(&Story) -> bool,
+    known: Option<usize>,
     new: impl FnOnce() -> Story,
 ) -> &mut Story {
-    let index = stories.iter().rposition(is_it).unwrap_or_else(|| {
+    let index = known.unwrap_or(stories.len());
+    if known.is_none() {
         stories.push(new());
-        stories.len() - 1
-    });
+    }
     &mut stories[index]
 }
 
-/// A comment is a part of the story of what it is on.
-fn add_item(stories: &mut Vec<Story>, entry: &Entry, receipt: &Receipt, changed: &ChangedItem) {
+/// The item whose story `changed` belongs to: itself, or for a comment or a review what that is on.
+fn subject_of(entry: &Entry, changed: &ChangedItem) -> Item {
     let mut item = changed.item.clone();
     if item.parent.is_some() {
         let is_on_pull = matches!(item.kind, ItemKind::ReviewComment | ItemKind::Review)
@@ -255,14 +237,21 @@ fn add_item(stories: &mut Vec<Story>, entry: &Entry, receipt: &Receipt, changed:
         };
         item.number = item.parent.take();
     }
+    item
+}
+
+fn add_item(stories: &mut Vec<Story>, entry: &Entry, receipt: &Receipt, changed: &ChangedItem) {
+    let item = subject_of(entry, changed);
     let topic = match item.kind {
         ItemKind::PullRequest => Topic::PullRequest,
         ItemKind::Issue => Topic::Issue,
         _ => Topic::GitHub,
     };
 
-    let is_it = |story: &Story| story.item.as_ref().is_some_and(|it| it.is_same_as(&item));
-    let story = story_of(stories, is_it, || {
+    let known = stories
+        .iter()
+        .rposition(|story| story.item.as_ref().is_some_and(|its| its.is_same_as(&item)));
+    let story = story_at(stories, known, || {
         let title = changed
             .title
             .as_ref()
@@ -313,13 +302,16 @@ fn deed_in_words(entry: &Entry, changed: &ChangedItem) -> String {
         Deed::Touched => return quoted(&entry.command),
         Deed::Changed if kind.is_comment() => "comment edited",
         Deed::Changed => {
-            let fields = changed.fields.keys().filter(|it| !it.starts_with("state"));
+            let fields = changed
+                .fields
+                .keys()
+                .filter(|field| !field.starts_with("state"));
             let mut deeds: Vec<String> = fields.map(|field| format!("{field} changed")).collect();
-            deeds.extend(
-                changed
-                    .new_state()
-                    .map(|it| if it == "open" { "reopened" } else { "closed" }.to_owned()),
-            );
+            match changed.new_state() {
+                Some("open") => deeds.push("reopened".to_owned()),
+                Some(_) => deeds.push("closed".to_owned()),
+                None => {}
+            }
             return if deeds.is_empty() {
                 "left as it was".to_owned()
             } else {

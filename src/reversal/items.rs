@@ -1,7 +1,7 @@
 //! Putting items back: their fields as they were, a new comment deleted, a new issue or pull request closed.
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry::{Occupied, Vacant};
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value, json};
 
@@ -30,6 +30,12 @@ impl History<'_> {
         changes
             .filter_map(|(changed, is_sure)| Some((changed.fields.get(field)?, *is_sure)))
             .collect()
+    }
+
+    /// What the last change of `field` made of it, if that is known.
+    fn last_written(&self, field: &str) -> Option<Value> {
+        let (change, _) = self.of_field(field).pop()?;
+        change.after.clone()
     }
 }
 
@@ -91,9 +97,8 @@ impl Plan {
             let now = github.item(&history.item)?;
             self.add_item(undoer.agent.state()?, history, now);
         }
-        if histories.iter().any(|it| it.has(Deed::Made))
-            && self.writes.iter().any(|it| it.stage == Stage::Items)
-        {
+        let has_made = histories.iter().any(|history| history.has(Deed::Made));
+        if has_made && self.writes.iter().any(|write| write.stage == Stage::Items) {
             self.stays.push("any mail that GitHub has sent".to_owned());
         }
         Ok(())
@@ -129,7 +134,7 @@ impl Plan {
         }
     }
 
-    /// For an item that the agent made.
+    /// Plans to close or delete an item that the agent made.
     fn withdraw(&mut self, history: &History, now: &Found) {
         let item = &now.item;
         let (verb, method, body) = match item.kind {
@@ -148,20 +153,19 @@ impl Plan {
             _ => ("close", "PATCH", Some(json!({"state": "closed"}))),
         };
 
-        let left_as = history
-            .of_field("state")
-            .pop()
-            .and_then(|(change, _)| change.after.clone());
-        if left_as.is_some_and(|it| it == "closed")
-            || self.closed_earlier.iter().any(|it| it.is_same_as(item))
+        // If it was left closed, someone else has opened it again.
+        if history
+            .last_written("state")
+            .is_some_and(|state| state == "closed")
+            || self
+                .closed_earlier
+                .iter()
+                .any(|closed| closed.is_same_as(item))
         {
             self.in_the_way.push(format!("the state of {item}"));
         }
         for field in ["title", "body"] {
-            let written = history
-                .of_field(field)
-                .pop()
-                .and_then(|(change, _)| change.after.clone());
+            let written = history.last_written(field);
             let is = now.fields.get(field).map(|value| comparable(field, value));
             if written.zip(is).is_some_and(|(written, is)| written != is) {
                 self.in_the_way.push(format!("the {field} of {item}"));
@@ -170,16 +174,15 @@ impl Plan {
         self.add_write(format!("{verb} {item}"), method, item, body);
     }
 
-    /// For an item that was there before.
+    /// Plans to put back the fields of an item that was there before.
     fn restore(&mut self, state: &State, history: &History, now: &Found) {
         let item = &now.item;
-        let edits = history
-            .changes
-            .iter()
-            .filter(|(it, _)| it.deed == Deed::Changed);
-        let mut fields: Vec<&String> = edits.flat_map(|(it, _)| it.fields.keys()).collect();
-        fields.sort();
-        fields.dedup();
+        let mut fields = BTreeSet::new();
+        for (changed, _) in &history.changes {
+            if changed.deed == Deed::Changed {
+                fields.extend(changed.fields.keys());
+            }
+        }
 
         let mut wanted = Map::new();
         for field in fields {
@@ -199,7 +202,7 @@ impl Plan {
             field != "state_reason" || (*value != "" && *value != "reopened")
         });
 
-        // The route of a pull request takes neither.
+        // Labels and assignees go by the route of an issue, since that of a pull request takes neither.
         let as_issue = Item {
             kind: ItemKind::Issue,
             ..item.clone()
@@ -291,16 +294,16 @@ impl Plan {
     }
 }
 
-/// Labels and assignees are merged, as lines of text are: what others have added or removed since stays so.
-fn without_our_changes(now: &[Value], moves: &[Move<Value>], earlier: &[Value]) -> Value {
-    let has = |list: &Value, name: &Value| {
-        let name = name.as_str().map(str::to_lowercase);
-        list.as_array()
-            .into_iter()
-            .flatten()
-            .any(|it| it.as_str() == name.as_deref())
-    };
+/// Whether `list`, which is in the form of [`comparable`], has `name` in any case.
+fn has(list: &Value, name: &Value) -> bool {
+    let name = name.as_str().map(str::to_lowercase);
+    let mut members = list.as_array().into_iter().flatten();
+    members.any(|member| member.as_str() == name.as_deref())
+}
 
+/// The labels or assignees `now`, with `moves` taken back. They are merged, as lines of text are: what others have
+/// added or removed since stays so. `earlier` has each move's `before` as it was spelled.
+fn without_our_changes(now: &[Value], moves: &[Move<Value>], earlier: &[Value]) -> Value {
     let mut members = now.to_vec();
     for (change, spelled) in moves.iter().zip(earlier).rev() {
         members.retain(|name| has(&change.before, name) || !has(&change.after, name));
@@ -327,13 +330,15 @@ fn find_made(
     let time = entry.seconds();
     let latest = crate::context::timestamp(time + LATEST_SECONDS);
     let mut siblings = github.siblings(&changed.item)?.into_iter();
-    let found = siblings.find(|it| {
-        it.is_by(login)
-            && changed.has_made(it, time)
-            && it.created.as_ref().is_none_or(|created| *created <= latest)
-            && !taken
-                .iter()
-                .any(|history| history.item.is_same_as(&it.item))
+    let found = siblings.find(|sibling| {
+        let is_taken = taken
+            .iter()
+            .any(|history| history.item.is_same_as(&sibling.item));
+        let is_too_late = sibling
+            .created
+            .as_ref()
+            .is_some_and(|created| *created > latest);
+        sibling.is_by(login) && changed.has_made(sibling, time) && !is_too_late && !is_taken
     });
     Ok(found.map(|found| found.item))
 }

@@ -78,7 +78,7 @@ enum Standing {
     ChangedSince,
 }
 
-/// `moves` are oldest first.
+/// Applies the rule in this module's header to one thing. `moves` are oldest first.
 fn compare<T: PartialEq>(now: &T, moves: &[Move<T>]) -> Standing {
     if moves.first().is_none_or(|first| first.before == *now) {
         return Standing::Untouched;
@@ -86,9 +86,12 @@ fn compare<T: PartialEq>(now: &T, moves: &[Move<T>]) -> Standing {
 
     let (mut value, mut standing) = (now, Standing::Untouched);
     for (index, change) in moves.iter().enumerate().rev() {
-        if *value == change.after && change.before != change.after {
+        if change.before == change.after {
+            continue;
+        }
+        if *value == change.after {
             (value, standing) = (&change.before, Standing::Restore(index));
-        } else if change.is_sure && *value != change.before && change.before != change.after {
+        } else if change.is_sure && *value != change.before {
             return Standing::ChangedSince;
         }
     }
@@ -108,11 +111,12 @@ impl Plan {
             let earlier = entry
                 .receipt
                 .iter()
-                .filter(|it| it.undoes.as_deref() == Some(name));
-            let closed = earlier
-                .flat_map(Receipt::changed_items)
-                .filter(|it| it.new_state() == Some("closed"));
-            plan.closed_earlier.extend(closed.map(|it| it.item.clone()));
+                .filter(|receipt| receipt.undoes.as_deref() == Some(name));
+            for changed in earlier.flat_map(Receipt::changed_items) {
+                if changed.new_state() == Some("closed") {
+                    plan.closed_earlier.push(changed.item.clone());
+                }
+            }
         }
         for (entry, receipt) in &receipts {
             let is_push = entry.has_rule("git.push");

@@ -144,23 +144,20 @@ fn reach<'a>(undoer: &Undoer, entry: &'a Entry, moved: &'a MovedRef) -> Result<R
         .map(|url| RepositoryAddress::at_url(facts.github_host(), url));
     let urls = facts.repo(&location)?.urls(remote, Direction::Push)?;
 
+    let repository = leads_to.as_ref().and_then(RepositoryAddress::on_github);
     match &urls[..] {
-        [url]
-            if leads_to.as_ref().and_then(RepositoryAddress::on_github)
-                == moved.repository.as_deref() =>
-        {
-            Ok(Reached {
-                directory,
-                remote,
-                tips: undoer.tips(directory, url)?,
-            })
-        }
+        [url] if repository == moved.repository.as_deref() => Ok(Reached {
+            directory,
+            remote,
+            tips: undoer.tips(directory, url)?,
+        }),
         _ => Err(Failure::failed(format!(
             "the remote {remote} now leads elsewhere"
         ))),
     }
 }
 
+/// Whether the repository at `directory` has `object`, which it needs in order to push that.
 fn has(undoer: &Undoer, directory: &str, object: Option<&str>) -> bool {
     let facts = RealFacts::new(undoer.context, undoer.agent);
     let repo = facts.repo(&Location::at(text::to_path(directory)));
@@ -168,7 +165,8 @@ fn has(undoer: &Undoer, directory: &str, object: Option<&str>) -> bool {
     found.is_ok_and(|found| found.iter().all(Option::is_some))
 }
 
-/// GitHub keeps a commit for a while after its last ref has gone.
+/// The request that moves a ref to `wanted`. It needs no local copy: GitHub keeps a commit for a while after its last
+/// ref has gone.
 fn through_api(repository: &str, name: &str, now: &Tip, wanted: Option<&str>) -> Way {
     let all = format!("repos/{repository}/git/refs");
     let one = format!("{all}/{}", encoded(name.trim_start_matches("refs/")));
