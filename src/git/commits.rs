@@ -7,6 +7,27 @@ use crate::classify::{Commit, ConfigFacts, Reset, WorkTreeFacts};
 use crate::failure::Result;
 use crate::model::Location;
 
+/// Reads a line of `list_commits`. A field that is damaged is left empty, which makes the commit nobody's.
+fn parse_commit(line: &str) -> Commit {
+    let mut fields = line.split('\0');
+    let mut next = || fields.next().unwrap_or("").to_owned();
+    Commit {
+        id: next(),
+        author: next(),
+        emails: [next(), next()],
+        time: next().parse().unwrap_or(0),
+        subject: next(),
+    }
+}
+
+/// Whether both its author and its committer have `email`.
+fn has_only_email(commit: &Commit, email: &str) -> bool {
+    commit
+        .emails
+        .iter()
+        .all(|own| own.eq_ignore_ascii_case(email))
+}
+
 impl RealFacts<'_> {
     pub(super) fn list_commits(
         &self,
@@ -24,19 +45,7 @@ impl RealFacts<'_> {
             .repo(location)?
             .list(&question.concat(), MeansNo::NOTHING, '\n')?;
 
-        // A field that is damaged is left empty, which makes the commit nobody's.
-        let commit = |line: &String| {
-            let mut fields = line.split('\0');
-            let mut next = || fields.next().unwrap_or("").to_owned();
-            Commit {
-                id: next(),
-                author: next(),
-                emails: [next(), next()],
-                time: next().parse().unwrap_or(0),
-                subject: next(),
-            }
-        };
-        Ok(lines.iter().map(commit).collect())
+        Ok(lines.iter().map(|line| parse_commit(line)).collect())
     }
 
     pub(super) fn list_resets(&self, location: &Location) -> Result<Vec<Reset>> {
@@ -72,7 +81,7 @@ impl RealFacts<'_> {
         Ok(resets)
     }
 
-    /// A repository that keeps its refs in reftables has none.
+    /// Whether the repository keeps its reflogs in files. One with reftables does not.
     fn has_reflog_files(&self, location: &Location) -> Result<bool> {
         Ok(self.config(location)?.get("extensions.refstorage") != Some("reftable"))
     }
@@ -98,37 +107,29 @@ impl RealFacts<'_> {
         Ok(authored.is_ok_and(|time| noted.was_running_at(time)))
     }
 
+    /// Whether the agent made `commit`.
+    ///
     /// An agent with an email of its own is known by that. Under `--as-me` its commits are noted as it makes them.
     /// Otherwise it commits under the repository's email, which its operator may use too, and only the commits that
     /// were made during this session are its own.
     pub(super) fn made_by_agent(&self, location: &Location, commit: &Commit) -> Result<bool> {
-        let has_only = |email: &str| {
-            commit
-                .emails
-                .iter()
-                .all(|it| it.eq_ignore_ascii_case(email))
-        };
         if let Some(declared) = email_without_secrets(self.context, self.agent) {
-            return Ok(has_only(&declared));
+            return Ok(has_only_email(commit, &declared));
         }
 
         if self.agent.operator_login().is_some() && self.has_reflog_files(location)? {
             return self.is_noted(location, commit);
         }
 
-        let Some(start) = self
-            .agent
-            .session
-            .as_ref()
-            .and_then(|it| it.start_seconds())
-        else {
+        let session = self.agent.session.as_ref();
+        let start = session.and_then(|session| session.start_seconds());
+        let Some(start) = start.filter(|start| commit.time >= *start) else {
             return Ok(false);
         };
-        if commit.time < start
-            || !self
-                .config(location)?
-                .get("user.email")
-                .is_some_and(has_only)
+        let config = self.config(location)?;
+        if !config
+            .get("user.email")
+            .is_some_and(|email| has_only_email(commit, email))
         {
             return Ok(false);
         }

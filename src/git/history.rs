@@ -99,14 +99,17 @@ impl<'a> Range<'a> {
     pub fn objects(&self, repo: &Repo) -> Result<BTreeMap<String, bool>> {
         // All but a commit have a name after their id, if only an empty one.
         let lines = self.list(repo, &["--objects", "--missing=allow-any"])?;
-        let objects = lines.iter().map(|line| {
-            line.split_once(' ')
-                .map_or((line.as_str(), true), |(id, _)| (id, false))
-        });
-        Ok(objects
-            .filter(|(id, _)| is_object_id(id))
-            .map(|(id, is_commit)| (id.to_owned(), is_commit))
-            .collect())
+        let mut objects = BTreeMap::new();
+        for line in &lines {
+            let (id, is_commit) = match line.split_once(' ') {
+                Some((id, _)) => (id, false),
+                None => (line.as_str(), true),
+            };
+            if is_object_id(id) {
+                objects.insert(id.to_owned(), is_commit);
+            }
+        }
+        Ok(objects)
     }
 
     /// Whether each of its commits still has its parents and its files.
@@ -227,14 +230,12 @@ impl Repo {
             rest = &rest[end + 1..];
             blobs.push(match header.split(' ').collect::<Vec<_>>()[..] {
                 [id, kind, size] if is_object_id(id) => {
-                    let content = size
-                        .parse()
-                        .ok()
-                        .and_then(|size: usize| rest.split_off(..size + 1));
-                    let content = content
-                        .filter(|_| kind == "blob")
-                        .and_then(|it| it.split_last());
-                    content.map(|(_, content)| content.to_vec())
+                    // A line break follows the content.
+                    let size = size.parse::<usize>().ok();
+                    match size.and_then(|size| rest.split_off(..size + 1)) {
+                        Some([content @ .., _]) if kind == "blob" => Some(content.to_vec()),
+                        _ => None,
+                    }
                 }
                 _ => None,
             });
@@ -298,16 +299,14 @@ impl Repo {
         args.extend(ignored.then_some("--ignored"));
 
         let listing = self.run(&args)?;
-        let entries = listing
-            .split_terminator('\0')
-            .filter_map(|line| line.split_at_checked(3));
-        let entries = entries.map(|(state, path)| {
-            (
-                !state.starts_with(['?', '!']),
-                path.trim_end_matches('/').to_owned(),
-            )
-        });
-        Ok(entries.collect())
+        let mut paths = Vec::new();
+        for line in listing.split_terminator('\0') {
+            if let Some((state, path)) = line.split_at_checked(3) {
+                let is_tracked = !state.starts_with(['?', '!']);
+                paths.push((is_tracked, path.trim_end_matches('/').to_owned()));
+            }
+        }
+        Ok(paths)
     }
 
     /// Each path that differs between two commits, with what each has there. `None` is the commit before the first.
@@ -333,25 +332,18 @@ impl Repo {
         ])?;
 
         let fields: Vec<&str> = listing.split_terminator('\0').collect();
-        let difference = |pair: &[&str]| {
-            let [old_mode, new_mode, old, new, _] = pair[0]
-                .trim_start_matches(':')
-                .split(' ')
-                .collect::<Vec<_>>()[..]
-            else {
-                return None;
-            };
-            let blob = |mode: &str, object: &str| {
-                is_object_id(object).then(|| Blob {
-                    mode: mode.to_owned(),
-                    object: object.to_owned(),
-                })
-            };
-            Some((pair[1].to_owned(), blob(old_mode, old), blob(new_mode, new)))
-        };
-        Ok(fields.chunks_exact(2).filter_map(difference).collect())
+        let mut differences = Vec::new();
+        // Each is `:MODE MODE OLD NEW STATUS`, and then its path.
+        for pair in fields.chunks_exact(2) {
+            let words: Vec<&str> = pair[0].trim_start_matches(':').split(' ').collect();
+            if let [old_mode, new_mode, old, new, _] = words[..] {
+                differences.push((pair[1].to_owned(), blob(old_mode, old), blob(new_mode, new)));
+            }
+        }
+        Ok(differences)
     }
 
+    /// What the stash entry `commit` holds. Its second parent is the index, and its third has the untracked files.
     pub fn stashed(&self, commit: &str) -> Result<Stashed> {
         let (staged, untracked) = (format!("{commit}^2"), format!("{commit}^3"));
         let options = [
@@ -432,17 +424,23 @@ impl Repo {
     }
 }
 
-/// A name with a line break would be read as two, so it is made one that names nothing.
+/// One side of a line of `diff-tree`. `None` for the id of zeroes, which stands for no file.
+fn blob(mode: &str, object: &str) -> Option<Blob> {
+    is_object_id(object).then(|| Blob {
+        mode: mode.to_owned(),
+        object: object.to_owned(),
+    })
+}
+
+/// `names` as input for `cat-file`. One with a line break would be read as two, so it is made one that names nothing.
 fn one_per_line<T: AsRef<str>>(names: &[T]) -> String {
     let names = names.iter().map(AsRef::as_ref);
-    terminated(
-        names.map(|name| {
-            if name.contains(['\n', '\r']) {
-                "?"
-            } else {
-                name
-            }
-        }),
-        '\n',
-    )
+    let safe = names.map(|name| {
+        if name.contains(['\n', '\r']) {
+            "?"
+        } else {
+            name
+        }
+    });
+    terminated(safe, '\n')
 }

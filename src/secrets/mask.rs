@@ -80,30 +80,28 @@ impl Masker {
 
     /// A command line that is safe to show and to store. `hidden` are values known to be secret by their position.
     pub fn command(&self, tool: &str, args: &[String], hidden: &[String]) -> String {
-        let word = |arg: &String| {
-            let secret = hidden
-                .iter()
-                .filter(|secret| !secret.is_empty())
-                .find_map(|secret| arg.strip_suffix(secret));
-            let masked = match (secret, arg.split_once('=')) {
-                (Some(flag), _)
-                    if flag.is_empty() || flag.starts_with('-') || flag.ends_with('=') =>
-                {
-                    format!("{flag}{MASK}")
-                }
-                (_, Some((name, _))) if is_secret_name(name) && !name.contains([' ', '/']) => {
-                    format!("{name}={MASK}")
-                }
-                _ => arg.clone(),
-            };
-            text::quoted(&self.mask(&masked).replace('\0', "…"))
-        };
-        text::printable(
-            &std::iter::once(tool.to_owned())
-                .chain(args.iter().map(word))
-                .collect::<Vec<_>>()
-                .join(" "),
-        )
+        let mut words = vec![tool.to_owned()];
+        for arg in args {
+            let masked = self.mask(&mask_argument(arg, hidden));
+            words.push(text::quoted(&masked.replace('\0', "…")));
+        }
+        text::printable(&words.join(" "))
+    }
+}
+
+/// Masks the value in `arg` if it is one of `hidden`, or follows a name that tells of a secret.
+fn mask_argument(arg: &str, hidden: &[String]) -> String {
+    let mut secrets = hidden.iter().filter(|secret| !secret.is_empty());
+    if let Some(flag) = secrets.find_map(|secret| arg.strip_suffix(secret))
+        && (flag.is_empty() || flag.starts_with('-') || flag.ends_with('='))
+    {
+        return format!("{flag}{MASK}");
+    }
+    match arg.split_once('=') {
+        Some((name, _)) if is_secret_name(name) && !name.contains([' ', '/']) => {
+            format!("{name}={MASK}")
+        }
+        _ => arg.to_owned(),
     }
 }
 
@@ -173,7 +171,7 @@ fn first_token(word: &str) -> Option<(usize, usize)> {
     None
 }
 
-/// A user name alone, as in `ssh://git@host`, is no credential unless it could be a token.
+/// Masks the credential in each URL. A user name alone, as in `ssh://git@host`, is none unless it could be a token.
 fn mask_urls(text: &str) -> String {
     let mut pieces = text.split("://");
     let mut masked = pieces.next().unwrap_or_default().to_owned();
@@ -198,17 +196,20 @@ fn mask_urls(text: &str) -> String {
 }
 
 fn mask_headers(text: &str) -> String {
-    let mask_line = |line: &str| match line.to_ascii_lowercase().find("authorization:") {
-        Some(at) => {
-            format!(
-                "{} {MASK}{}",
-                &line[..at + "authorization:".len()],
-                if line.ends_with('\n') { "\n" } else { "" }
-            )
+    const HEADER: &str = "authorization:";
+
+    let mut masked = String::new();
+    for line in text.split_inclusive('\n') {
+        let Some(at) = line.to_ascii_lowercase().find(HEADER) else {
+            masked.push_str(line);
+            continue;
+        };
+        masked.extend([&line[..at + HEADER.len()], " ", MASK]);
+        if line.ends_with('\n') {
+            masked.push('\n');
         }
-        None => line.to_owned(),
-    };
-    text.split_inclusive('\n').map(mask_line).collect()
+    }
+    masked
 }
 
 #[cfg(test)]

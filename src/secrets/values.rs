@@ -92,7 +92,9 @@ pub enum Source {
 pub fn secret_in(name: &str, value: &str, source: Source) -> Option<String> {
     let (name, value) = (name.to_ascii_uppercase(), value.trim());
     let ending = name.rsplit('_').next().unwrap_or(&name);
-    let is_encrypted = ENCRYPTED_STARTS.iter().any(|it| value.starts_with(it));
+    let is_encrypted = ENCRYPTED_STARTS
+        .iter()
+        .any(|start| value.starts_with(start));
     if name.contains("PUBLIC") || name.contains("PUBLISHABLE") || is_encrypted {
         return None;
     }
@@ -100,39 +102,53 @@ pub fn secret_in(name: &str, value: &str, source: Source) -> Option<String> {
     // `jdbc:postgresql://…` has two schemes.
     let address = value.strip_prefix("jdbc:").unwrap_or(value);
     if let Some(url) = Url::parse(address)
-        .filter(|_| value.contains("://") && !value.contains(char::is_whitespace))
+        && value.contains("://")
+        && !value.contains(char::is_whitespace)
     {
-        return match url.user.map(|user| user.split_once(':').ok_or(user)) {
-            Some(Ok((_, password))) => {
-                let password = percent_decode_str(password).decode_utf8_lossy();
-                can_be_secret(&password).then(|| password.into_owned())
-            }
-            Some(Err(user)) => looks_random(user).then(|| user.to_owned()),
-            // Whoever has such a URL can post to it.
-            None if name.contains("WEBHOOK") && url.path.split('/').any(looks_random) => {
-                Some(value.to_owned())
-            }
-            None => secret_in_query(value),
-        };
+        return secret_in_url(&name, value, &url);
     }
 
-    let words = || name.split('_');
-    let is_described = DESCRIBING_ENDINGS.split(' ').any(|it| it == ending);
-    let is_named_secret = words().any(|word| SECRET_WORDS.iter().any(|it| word.ends_with(it)))
-        || SECRET_ENDINGS.iter().any(|it| name.ends_with(it))
-        || is_onepassword_credential(&name);
-    if is_named_secret && !is_described {
+    let is_described = DESCRIBING_ENDINGS.split(' ').any(|known| known == ending);
+    if is_named_as_secret(&name) && !is_described {
         return can_be_secret(value).then(|| value.to_owned());
     }
 
-    let is_doubtful =
-        words().any(|word| DOUBTFUL_WORDS.contains(&word)) && (ending == "HEADER" || !is_described);
+    let has_doubtful_word = name.split('_').any(|word| DOUBTFUL_WORDS.contains(&word));
+    let is_doubtful = has_doubtful_word && (ending == "HEADER" || !is_described);
     let is_kept_for_secrets =
         source == Source::Dotenv && !is_described && !PUBLIC_ENDINGS.contains(&ending);
-    if !is_doubtful && !is_kept_for_secrets {
-        return None;
+    if is_doubtful || is_kept_for_secrets {
+        return random_part_of(value);
     }
+    None
+}
 
+/// Whether `name`, in uppercase, says that its variable holds a secret.
+fn is_named_as_secret(name: &str) -> bool {
+    let is_secret_word = |word: &str| SECRET_WORDS.iter().any(|secret| word.ends_with(secret));
+    name.split('_').any(is_secret_word)
+        || SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending))
+        || is_onepassword_credential(name)
+}
+
+/// The secret in the variable `name`, whose `value` is `url`.
+fn secret_in_url(name: &str, value: &str, url: &Url) -> Option<String> {
+    let Some(user) = url.user else {
+        // Whoever has the URL of a webhook can post to it.
+        if name.contains("WEBHOOK") && url.path.split('/').any(looks_random) {
+            return Some(value.to_owned());
+        }
+        return secret_in_query(value);
+    };
+    let Some((_, password)) = user.split_once(':') else {
+        return looks_random(user).then(|| user.to_owned());
+    };
+    let password = percent_decode_str(password).decode_utf8_lossy();
+    can_be_secret(&password).then(|| password.into_owned())
+}
+
+/// The first part of `value` that looks random, and so may be a key.
+fn random_part_of(value: &str) -> Option<String> {
     // A digest, as in `app@sha256:…`, is as random as a key.
     if value.contains("sha256:") || value.contains("sha512:") {
         return None;
@@ -205,13 +221,14 @@ fn is_in_encoding(c: char) -> bool {
 /// Whether it is one long run in which digits, capitals and small letters alternate as they do in no name.
 fn looks_random(value: &str) -> bool {
     let is_encoded = value.chars().all(is_in_encoding);
-    let pairs = || value.as_bytes().windows(2);
-    let after_digits = pairs()
-        .filter(|it| it[0].is_ascii_digit() && it[1].is_ascii_alphabetic())
-        .count();
-    let capitals = pairs()
-        .filter(|it| it[0].is_ascii_lowercase() && it[1].is_ascii_uppercase())
-        .count();
+    let (mut after_digits, mut capitals) = (0, 0);
+    for pair in value.as_bytes().windows(2) {
+        if pair[0].is_ascii_digit() && pair[1].is_ascii_alphabetic() {
+            after_digits += 1;
+        } else if pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase() {
+            capitals += 1;
+        }
+    }
 
     let alternates = after_digits >= 3 || (after_digits >= 1 && capitals >= 4);
     value.len() >= SHORTEST_RANDOM && is_encoded && alternates
@@ -230,7 +247,8 @@ pub fn forms(value: &[u8]) -> BTreeSet<Vec<u8>> {
     forms
 }
 
-/// Encoders differ in what they leave alone, in the case of their digits, and in how they write a space.
+/// `value` in each variant of URL encoding. Encoders differ in what they leave alone, in the case of their digits, and
+/// in how they write a space.
 fn url_forms(value: &[u8]) -> Vec<Vec<u8>> {
     let left_alone = [
         Some("-._~"),
@@ -244,12 +262,11 @@ fn url_forms(value: &[u8]) -> Vec<Vec<u8>> {
 
     let mut forms = Vec::new();
     for marks in left_alone {
-        let is_kept = |byte: u8| {
-            marks.is_some_and(|it| byte.is_ascii_alphanumeric() || it.as_bytes().contains(&byte))
-        };
         let (mut upper, mut lower) = (String::new(), String::new());
         for &byte in value {
-            if is_kept(byte) {
+            if marks.is_some_and(|marks| {
+                byte.is_ascii_alphanumeric() || marks.as_bytes().contains(&byte)
+            }) {
                 upper.push(byte.into());
                 lower.push(byte.into());
             } else {

@@ -1,9 +1,12 @@
 //! Landing a task. The merge is made without a work tree, so no step leaves half of one, and each can be run again.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::fs::File;
 use std::io::{Read, Seek};
 use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::ExitStatus;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde::{Deserialize, Serialize};
@@ -124,6 +127,15 @@ impl Tasks<'_> {
             task.branch
         )))
     }
+}
+
+/// What a new file at `path` would replace in the work tree at `top`: a file in the place of a directory above it, or
+/// else whatever is at `path`.
+fn obstacle_to<'a>(top: &Path, path: &'a str) -> Option<&'a str> {
+    let look_at = |path: &str| top.join(text::to_path(path)).symlink_metadata().ok();
+    let mut directories = path.match_indices('/').map(|(at, _)| &path[..at]);
+    let above = directories.find(|above| look_at(above).is_some_and(|found| !found.is_dir()));
+    above.or(look_at(path).map(|_| path))
 }
 
 impl Landing<'_> {
@@ -298,17 +310,16 @@ impl Landing<'_> {
             &message,
             tree,
         ])?;
+        let committer = Repo {
+            launch: prepared.launch.clone(),
+        };
         Ok(Merge::Commit(
-            Repo {
-                launch: prepared.launch.clone(),
-            }
-            .run::<&str>(&[])?
-            .trim_end()
-            .to_owned(),
+            committer.run::<&str>(&[])?.trim_end().to_owned(),
         ))
     }
 
-    /// git refuses to overwrite an untracked file, but overwrites an ignored one without a word.
+    /// The rejection, if `merge` would overwrite a file in the operator's checkout that git does not track. git refuses
+    /// that for an untracked file, but overwrites an ignored one without a word.
     fn ignored_collision(&self, old: &str, merge: &str) -> Result<Option<Rejection>> {
         let wanted = Some(format!("refs/heads/{}", self.task.base));
         let worktrees = self
@@ -329,33 +340,13 @@ impl Landing<'_> {
             old,
             merge,
         ])?;
-        let mut in_the_way = std::collections::BTreeSet::new();
-        for path in added.split_terminator('\0') {
-            let is_file = |above: &&str| {
-                top.join(text::to_path(above))
-                    .symlink_metadata()
-                    .is_ok_and(|metadata| !metadata.is_dir())
-            };
-            let above = path
-                .match_indices('/')
-                .map(|(at, _)| &path[..at])
-                .find(is_file);
-            in_the_way.extend(
-                above.or(top
-                    .join(text::to_path(path))
-                    .symlink_metadata()
-                    .ok()
-                    .map(|_| path)),
-            );
-        }
+        let in_the_way: BTreeSet<&str> = added
+            .split_terminator('\0')
+            .filter_map(|path| obstacle_to(&top, path))
+            .collect();
+        let question = ["--literal-pathspecs", "ls-files", "-z", "--others", "--"];
         for paths in Vec::from_iter(in_the_way).chunks(500) {
-            let untracked = checkout.run(
-                &[
-                    &["--literal-pathspecs", "ls-files", "-z", "--others", "--"],
-                    paths,
-                ]
-                .concat(),
-            )?;
+            let untracked = checkout.run(&[&question, paths].concat())?;
             if !untracked.is_empty() {
                 let names: Vec<&str> = untracked.split_terminator('\0').collect();
                 return Ok(Some(Rejection::Collision(format!(
@@ -378,7 +369,7 @@ impl Landing<'_> {
         format!("file://{}", percent_encode(&path, ESCAPED))
     }
 
-    /// `None` if it went through.
+    /// Pushes `commit` to `branch` in the operator's repository. `None` if it went through.
     fn push(&self, commit: &str, branch: &str) -> Result<Option<Rejection>> {
         let refspec = format!("{commit}:refs/heads/{branch}");
         let prepared = self.as_agent(&[
@@ -390,31 +381,35 @@ impl Landing<'_> {
             &self.destination(),
             &refspec,
         ])?;
-        // The receiver updates its files before its branch. So if we are killed the push must still finish: it has its
-        // own process group, writes to a file, and holds the lock as its stdin until it is done.
-        let run = || {
-            let mut transcript = tempfile::tempfile()?;
-            let mut command = prepared.launch.command();
-            let status = command
-                .process_group(0)
-                .stdin(self.lock.try_clone()?)
-                .stdout(transcript.try_clone()?)
-                .stderr(transcript.try_clone()?)
-                .status()?;
-            let mut said = Vec::new();
-            transcript
-                .rewind()
-                .and_then(|()| transcript.read_to_end(&mut said))
-                .map(|_| (status, text::from_bytes(&said)))
-        };
-        let (status, said) = run().at("push to", &text::to_path(&self.task.repo))?;
+        let (status, said) = self
+            .run_to_its_end(&prepared)
+            .at("push to", &text::to_path(&self.task.repo))?;
         if status.code().is_none() {
             return Err(Failure::failed("the push was interrupted").fix("land the task again"));
         }
         Ok((!status.success()).then(|| self.rejection(&said, branch)))
     }
 
-    /// git tells the causes apart only in words. They are not translated, since it runs with `LC_ALL=C`.
+    /// Runs a push so that it finishes even if we are killed, since the receiver updates its files before its branch.
+    /// It has its own process group, writes to a file, and holds the lock as its stdin. Returns how it ended and what
+    /// it said.
+    fn run_to_its_end(&self, push: &PreparedCommand) -> std::io::Result<(ExitStatus, String)> {
+        let mut transcript = tempfile::tempfile()?;
+        let mut command = push.launch.command();
+        let status = command
+            .process_group(0)
+            .stdin(self.lock.try_clone()?)
+            .stdout(transcript.try_clone()?)
+            .stderr(transcript.try_clone()?)
+            .status()?;
+        let mut said = Vec::new();
+        transcript.rewind()?;
+        transcript.read_to_end(&mut said)?;
+        Ok((status, text::from_bytes(&said)))
+    }
+
+    /// The cause of a failed push, from what git `said`. git tells the causes apart only in words. They are not
+    /// translated, since it runs with `LC_ALL=C`.
     fn rejection(&self, said: &str, branch: &str) -> Rejection {
         let says = |marks: &[&str]| marks.iter().any(|mark| said.contains(mark));
 

@@ -363,20 +363,9 @@ impl Tasks<'_> {
             "-c",
             "core.attributesFile=/dev/null",
         ];
-        let commits = clone.run(
-            &[
-                &plain[..],
-                &[
-                    "log",
-                    "--no-color",
-                    "--no-show-signature",
-                    "--format=%h %s",
-                    &format!("{base}..{tip}"),
-                    "--",
-                ],
-            ]
-            .concat(),
-        )?;
+        let range = format!("{base}..{tip}");
+        let log = ["log", "--no-color", "--no-show-signature", "--format=%h %s"];
+        let commits = clone.run(&[&plain[..], &log, &[&range, "--"]].concat())?;
         if commits.is_empty() && task.approved.as_deref() != Some(tip) {
             return Err(
                 Failure::failed(format!("{} has no commit to review", task.branch))
@@ -396,14 +385,10 @@ impl Tasks<'_> {
             "--merge-base",
         ];
         let diff = clone.run(&[&plain[..], &options, &[base, tip]].concat())?;
-        let is_dirty = !clone.run(&["status", "--porcelain"])?.is_empty();
-        Ok(format!(
-            "{commits}\n{diff}{}",
-            if is_dirty {
-                "\nThe clone also has uncommitted changes, which will not land.\n"
-            } else {
-                ""
-            }
-        ))
+        let mut shown = format!("{commits}\n{diff}");
+        if !clone.run(&["status", "--porcelain"])?.is_empty() {
+            shown += "\nThe clone also has uncommitted changes, which will not land.\n";
+        }
+        Ok(shown)
     }
 }

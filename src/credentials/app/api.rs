@@ -157,26 +157,30 @@ impl Api {
     }
 }
 
+/// Whether `entry`, one of those in `NO_PROXY`, covers `host`. A name covers its subdomains too.
+fn exempts(entry: &str, host: &str) -> bool {
+    let entry = entry.trim();
+    let name = entry
+        .trim_end_matches(":443")
+        .trim_start_matches(['*', '.']);
+    let suffix = format!(".{}", name.to_ascii_lowercase());
+    entry == "*" || (!name.is_empty() && format!(".{host}").ends_with(&suffix))
+}
+
 fn proxy(context: &Context, host: &GitHubHost) -> Result<Option<Proxy>> {
-    let either = |name: &str| {
-        context
-            .variable(name)
-            .or(context.variable(&name.to_ascii_lowercase()))
-    };
-    let Some(url) = either("HTTPS_PROXY") else {
+    let Some(url) = context
+        .variable("HTTPS_PROXY")
+        .or(context.variable("https_proxy"))
+    else {
         return Ok(None);
     };
-
-    let api = format!(".{}", host.api_host());
-    let exempts = |entry: &str| {
-        let name = entry
-            .trim()
-            .trim_end_matches(":443")
-            .trim_start_matches(['*', '.']);
-        entry.trim() == "*"
-            || (!name.is_empty() && api.ends_with(&format!(".{}", name.to_ascii_lowercase())))
-    };
-    if either("NO_PROXY").is_some_and(|list| list.split(',').any(exempts)) {
+    if let Some(list) = context
+        .variable("NO_PROXY")
+        .or(context.variable("no_proxy"))
+        && list
+            .split(',')
+            .any(|entry| exempts(entry, &host.api_host()))
+    {
         return Ok(None);
     }
 

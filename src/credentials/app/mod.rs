@@ -125,6 +125,10 @@ fn is_owner_in_scope(need: &Need, owner: &str) -> bool {
 }
 
 impl Installation {
+    fn is_of(&self, owner: &str) -> bool {
+        self.account.login.eq_ignore_ascii_case(owner)
+    }
+
     fn read_only(&self) -> BTreeMap<&str, &str> {
         let names = self
             .permissions
@@ -192,28 +196,28 @@ impl<'a> SignedIn<'a> {
         }
     }
 
-    /// For any other call. That is most likely about the repository that it is made in.
+    /// The installation for a call that names no repository of the App's. Such a call is most likely about the
+    /// repository that it is made in.
     fn likeliest_installation(&self, need: &Need) -> Result<Installation> {
         let scope = need.scope.as_deref().unwrap_or(&[]);
         let owner_here = need.repository_here.as_deref().map(owner_of);
         let owner_here = owner_here.filter(|owner| is_owner_in_scope(need, owner));
 
-        let mut named = scope.iter().filter(|it| !it.contains('*'));
-        if let Some(repository) =
-            named.find(|it| owner_here.is_none_or(|owner| owner == owner_of(it)))
-        {
+        let named = scope.iter().find(|name| {
+            !name.contains('*') && owner_here.is_none_or(|owner| owner == owner_of(name))
+        });
+        if let Some(repository) = named {
             let found = self.get(&format!("repos/{repository}/installation"))?;
             return found.ok_or_else(|| self.not_installed(repository));
         }
 
         let route = format!("app/installations?per_page={PAGE_SIZE}");
         let mut all: Vec<Installation> = self.get(&route)?.ok_or_else(|| self.unknown_app())?;
-        all.retain(|it| is_owner_in_scope(need, &it.account.login.to_ascii_lowercase()));
-        let is_here = |it: &Installation| {
-            owner_here.is_some_and(|owner| it.account.login.eq_ignore_ascii_case(owner))
-        };
-        if all.iter().any(is_here) {
-            all.retain(is_here);
+        all.retain(|found| is_owner_in_scope(need, &found.account.login.to_ascii_lowercase()));
+        if let Some(owner) = owner_here
+            && all.iter().any(|found| found.is_of(owner))
+        {
+            all.retain(|found| found.is_of(owner));
         }
         if all.len() > 1 && need.access == Access::Write {
             return Err(Failure::setup(format!(
