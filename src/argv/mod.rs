@@ -10,11 +10,6 @@
 pub mod gh;
 pub mod git;
 
-/// Stands in a word for whatever the shell would compute at run time. No real argument can hold it.
-pub const DYNAMIC: char = '\0';
-/// A word that is computed as a whole.
-pub const DYNAMIC_WORD: &str = "\0";
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Arity {
     Switch,

@@ -47,7 +47,7 @@ impl Finding {
     }
 
     pub fn because(mut self, detail: impl Into<String>) -> Self {
-        self.detail = Some(detail.into());
+        self.detail = Some(super::with_gaps_shown(&detail.into()));
         self
     }
 

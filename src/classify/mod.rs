@@ -7,6 +7,7 @@
 
 pub mod api;
 mod assessment;
+mod computed;
 mod facts;
 mod finding;
 pub mod gh;
@@ -26,6 +27,8 @@ mod tests;
 use std::cell::{Cell, RefCell};
 
 pub use assessment::*;
+use computed::{DYNAMIC, DYNAMIC_WORD};
+pub use computed::{is_computed, with_gaps_shown};
 pub use facts::*;
 pub use finding::Finding;
 use manifest_schema::Class;

@@ -9,7 +9,7 @@ use manifest_schema::Class;
 
 use super::git::rules as git;
 use super::{Assessment, Canonical, Classifier, Commit, Effect, Finding, Transfer, narrower};
-use crate::argv::DYNAMIC;
+use crate::classify::DYNAMIC;
 use crate::model::{Direction, Footprint, Location, RepositoryAddress, Stakes, Tool};
 use crate::{text, url};
 

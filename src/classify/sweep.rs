@@ -4,7 +4,7 @@
 //! pipeline to find out.
 
 use super::{Assessment, owned};
-use crate::argv::DYNAMIC;
+use crate::classify::DYNAMIC;
 use crate::model::Location;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

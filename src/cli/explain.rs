@@ -7,7 +7,6 @@ use serde::Serialize;
 
 use super::output::Output;
 use crate::agent::Choice;
-use crate::argv::DYNAMIC;
 use crate::classify::{Finding, Rule, narrower};
 use crate::context::Context;
 use crate::failure::{Failure, Result, displayable};
@@ -107,7 +106,8 @@ impl<'a> Report<'a> {
         for call in &evaluation.calls {
             let masker = call.masker();
             let command = text::shortened(&call.shown(), 200);
-            let shown = |text: &str| displayable(&masker.mask(text).replace(DYNAMIC, "…"));
+            let shown =
+                |text: &str| displayable(&masker.mask(&crate::classify::with_gaps_shown(text)));
             let all_shown = |list: &[String]| list.iter().map(|it| shown(it)).collect();
 
             for ruling in &call.verdict().rulings {

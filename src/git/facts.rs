@@ -248,7 +248,7 @@ impl ToolFacts for RealFacts<'_> {
 
     fn rejects(&self, tool: Tool, location: &Location, command: &str, word: &str) -> bool {
         let answer = match tool {
-            _ if word.contains(crate::argv::DYNAMIC) => return false,
+            _ if crate::classify::is_computed(word) => return false,
             Tool::Git => self.git_rejects(location, command, word),
             Tool::Gh => self.gh_rejects(command, word),
         };

@@ -43,6 +43,7 @@ pub use refs::{Head, RefFiles, Refs, STASH, StashEntry, is_per_worktree};
 pub use repository::{Repository, neutral};
 
 use crate::agent::{Agent, AgentKind, variables};
+use crate::classify::is_computed;
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::launch::{Launch, last_error_line};
@@ -117,11 +118,10 @@ pub fn unlocated(git: &Launch) -> Launch {
 impl Repo {
     pub fn new(git: &Launch, location: &Location) -> Self {
         let mut launch = git.clone();
-        if location.is_computed() {
-            // Where the shell has yet to compute any part of the location, there is nothing to ask.
-            launch
-                .args
-                .extend(["-C".to_owned(), argv::DYNAMIC.to_string()]);
+        // A computed variable would not show among the arguments, where `answer` looks for such words.
+        let mut values = location.variables.iter().map(|(_, value)| value);
+        if let Some(computed) = values.find(|value| is_computed(value)) {
+            launch.args.extend(["-C".to_owned(), computed.clone()]);
         } else if !location.folder.as_os_str().is_empty() {
             launch
                 .args

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::{Child, Stdio};
 
 use super::{MeansNo, RealFacts, Repo, failed};
-use crate::argv::DYNAMIC;
+use crate::classify::is_computed;
 use crate::classify::outgoing::PushedCommits;
 use crate::failure::{Failure, Result};
 use crate::text;
@@ -55,7 +55,7 @@ impl PushedObjects {
         repo.launch.unset("GIT_LITERAL_PATHSPECS");
 
         let mut sources = pushed.sources.clone();
-        sources.retain(|it| !it.contains(DYNAMIC));
+        sources.retain(|it| !is_computed(it));
         if sources.is_empty() || pushed.location.is_computed() {
             return Ok(None);
         }

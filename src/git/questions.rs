@@ -7,7 +7,7 @@
 use std::path::PathBuf;
 
 use super::{Repo, failed};
-use crate::argv::DYNAMIC;
+use crate::classify::is_computed;
 use crate::failure::Result;
 use crate::model::{Config, ConfigEntry, Direction};
 use crate::text;
@@ -67,10 +67,7 @@ impl Repo {
     pub fn answer(&self, question: &[&str], no: MeansNo) -> Result<Option<String>> {
         // Nothing has a name that the shell has yet to compute. The shell reader accounts for such words itself.
         let options = self.launch.args.iter().map(String::as_str);
-        if options
-            .chain(question.iter().copied())
-            .any(|word| word.contains(DYNAMIC))
-        {
+        if options.chain(question.iter().copied()).any(is_computed) {
             return Ok(None);
         }
 

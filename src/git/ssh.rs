@@ -6,8 +6,7 @@
 use std::time::Duration;
 
 use super::RealFacts;
-use crate::argv::DYNAMIC;
-use crate::classify::{ConfigFacts, Surroundings};
+use crate::classify::{ConfigFacts, Surroundings, is_computed};
 use crate::context::Context;
 use crate::failure::Result;
 use crate::launch::Launch;
@@ -71,7 +70,7 @@ impl RealFacts<'_> {
         // Behind a prefix, ssh has another configuration than here.
         let can_be_alias = github.destination(&text) == Destination::OtherHost
             && !url.host.starts_with('-')
-            && !url.host.contains(DYNAMIC)
+            && !is_computed(url.host)
             && self.agent.tool_site().is_here();
         if !can_be_alias {
             return text;

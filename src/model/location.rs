@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use crate::argv::DYNAMIC;
 use crate::text;
 
 /// Where a command runs: all that it takes to make git look at the same repository with the same configuration.
@@ -58,17 +57,6 @@ impl Location {
     pub fn variable(&self, name: &str) -> Option<&str> {
         let (_, value) = self.variables.iter().rfind(|(key, _)| key == name)?;
         Some(value)
-    }
-
-    pub fn has_computed_folder(&self) -> bool {
-        text::from_os(&self.folder).contains(DYNAMIC)
-    }
-
-    /// Whether the shell has yet to compute any part of it.
-    pub fn is_computed(&self) -> bool {
-        let values = self.variables.iter().map(|(_, value)| value);
-        let mut words = values.chain(&self.globals);
-        self.has_computed_folder() || words.any(|word| word.contains(DYNAMIC))
     }
 
     /// The directory after every `-C`.

@@ -10,7 +10,6 @@ use super::organisations;
 use super::tightening::Stricter;
 use crate::agent::delegation::Delegation;
 use crate::agent::{Agent, AgentKind, variables};
-use crate::argv::DYNAMIC;
 use crate::classify::{self, Assessment};
 use crate::context::Context;
 use crate::credentials::broker;
@@ -208,7 +207,7 @@ impl<'a> Call<'a> {
 
     /// Whether the shell has yet to compute some of its words.
     pub(super) fn is_computed(&self) -> bool {
-        self.args.iter().any(|arg| arg.contains(DYNAMIC))
+        self.args.iter().any(|arg| classify::is_computed(arg))
     }
 
     /// Its line, where the words alone do not say what will run.
@@ -230,12 +229,15 @@ impl<'a> Call<'a> {
             return format!("{} …", text::printable(self.assessment.family()));
         }
 
-        let secrets = &self.assessment.secret_values;
+        let secrets = self.assessment.secret_values.iter();
+        let secrets = Vec::from_iter(secrets.map(|it| classify::with_gaps_shown(it)));
+        let args = self.args.iter().map(|arg| classify::with_gaps_shown(arg));
+        let args = Vec::from_iter(args);
         match &self.mcp_tool {
             Some(tool) => self
                 .masker()
-                .command(&format!("mcp:{tool}"), &self.args[1..], secrets),
-            None => self.masker().command(&self.program, &self.args, secrets),
+                .command(&format!("mcp:{tool}"), &args[1..], &secrets),
+            None => self.masker().command(&self.program, &args, &secrets),
         }
     }
 

@@ -5,7 +5,6 @@ use manifest_schema::{Class, Decision};
 use super::call::Call;
 use super::saving;
 use crate::agent::AgentKind;
-use crate::argv::DYNAMIC;
 use crate::classify::{Effect, Finding, git};
 use crate::failure::{Failure, FailureKind};
 use crate::policy::{Decider, Ruling};
@@ -77,11 +76,7 @@ impl Call<'_> {
         let reason = |ruling: &Ruling| match ruling.rule().class {
             // Nothing else stops a read.
             Class::Read => format!("the organisation does not allow it ({})", ruling.rule().id),
-            _ => format!(
-                "{} ({})",
-                masker.mask(ruling.reason()).replace(DYNAMIC, "…"),
-                ruling.rule().id
-            ),
+            _ => format!("{} ({})", masker.mask(ruling.reason()), ruling.rule().id),
         };
 
         let mut reasons: Vec<String> = self.verdict.obstacles().map(reason).collect();

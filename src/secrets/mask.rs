@@ -83,7 +83,7 @@ impl Masker {
         let mut words = vec![tool.to_owned()];
         for arg in args {
             let masked = self.mask(&mask_argument(arg, hidden));
-            words.push(text::quoted(&masked.replace('\0', "…")));
+            words.push(text::quoted(&masked));
         }
         text::printable(&words.join(" "))
     }

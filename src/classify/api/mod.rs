@@ -20,7 +20,7 @@ pub use route::Route;
 use serde_json::Value;
 
 use super::Assessment;
-use crate::argv::DYNAMIC;
+use crate::classify::DYNAMIC;
 use crate::model::GitHubHost;
 use rules::UNSEEN_BODY;
 

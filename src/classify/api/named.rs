@@ -1,6 +1,6 @@
 //! A repository as a person names it, in gh's arguments or in a request.
 
-use crate::argv::DYNAMIC;
+use crate::classify::DYNAMIC;
 use crate::model::{GitHubHost, RepositoryAddress};
 use crate::url::Url;
 

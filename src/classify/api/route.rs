@@ -4,7 +4,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::rest;
-use crate::argv::DYNAMIC;
+use crate::classify::DYNAMIC;
 use crate::model::RepositoryAddress;
 
 /// Stands for an owner that the path does not spell out. No account can have this name.

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::rules::*;
 use super::{Gh, repository};
-use crate::argv::{DYNAMIC, Use};
-use crate::classify::Body;
+use crate::argv::Use;
 use crate::classify::api::{ApiRequest, Parameters, Route, unseen};
+use crate::classify::{Body, DYNAMIC};
 use crate::model::RepositoryAddress;
 use crate::text;
 use crate::url::Url;

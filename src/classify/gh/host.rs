@@ -1,7 +1,7 @@
 //! The many ways of aiming gh at a host.
 
 use super::Gh;
-use crate::argv::DYNAMIC;
+use crate::classify::DYNAMIC;
 use crate::model::GitHubHost;
 use crate::url::Url;
 

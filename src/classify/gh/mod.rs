@@ -16,7 +16,8 @@ pub use repository::repository_of_remotes;
 use rules::*;
 
 use super::{Assessment, BranchChange, Canonical, Classifier, Finding, RemoteBranch, option_name};
-use crate::argv::{self, DYNAMIC, Parsed};
+use crate::argv::{self, Parsed};
+use crate::classify::DYNAMIC;
 use crate::model::{Footprint, Location, RepositoryAddress, Stakes, Tool};
 use crate::url;
 

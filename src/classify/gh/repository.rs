@@ -6,10 +6,9 @@
 //! compares each write with the real gh says which.
 
 use super::Gh;
-use crate::argv::DYNAMIC;
-use crate::classify::Classifier;
 use crate::classify::api::named_repository;
 use crate::classify::api::nodes::Mutation;
+use crate::classify::{Classifier, DYNAMIC};
 use crate::model::{Direction, Location, RepositoryAddress};
 
 const PREFERRED_REMOTES: [&str; 3] = ["upstream", "github", "origin"];

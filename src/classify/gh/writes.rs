@@ -1,9 +1,8 @@
 //! The items and refs that gh's own commands write.
 
 use super::{Gh, changes_github};
-use crate::argv::DYNAMIC;
 use crate::classify::api::named_repository;
-use crate::classify::{Act, Edit, Edits, ItemName, ItemWrite, NewTip, RefName, RefWrite};
+use crate::classify::{Act, DYNAMIC, Edit, Edits, ItemName, ItemWrite, NewTip, RefName, RefWrite};
 use crate::model::{Direction, Item, ItemKind, RepositoryAddress};
 use crate::text;
 

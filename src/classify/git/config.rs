@@ -5,9 +5,9 @@
 use super::Git;
 use super::programs::{self, RunBy};
 use super::rules::*;
+use crate::argv::Parsed;
 use crate::argv::git::Globals;
-use crate::argv::{DYNAMIC, Parsed};
-use crate::classify::{Authorship, Finding, narrower};
+use crate::classify::{Authorship, DYNAMIC, Finding, narrower};
 use crate::model::{Location, is_true};
 use crate::url;
 

@@ -5,8 +5,7 @@
 use manifest_schema::Class;
 
 use super::{Git, rules};
-use crate::argv::DYNAMIC;
-use crate::classify::{Swept, Taking, owned};
+use crate::classify::{DYNAMIC, Swept, Taking, owned};
 use crate::model::{Fate, Footprint};
 
 /// A command that reaches more tracked files than this is taken to reach them all.

@@ -100,7 +100,7 @@ pub(super) fn reflog(git: &mut Git) {
         }
         first => {
             git.assessment.rests_on_computed_word |=
-                first.is_some_and(|first| first.starts_with(crate::argv::DYNAMIC));
+                first.is_some_and(|first| first.starts_with(crate::classify::DYNAMIC));
             super::commands::walk(git);
         }
     }

@@ -32,7 +32,8 @@ pub(super) use hooks::is_hook_switch;
 use super::{
     Assessment, Authorship, Canonical, Classifier, Facts, Finding, Rule, option_name, shell,
 };
-use crate::argv::{self, DYNAMIC, Parsed};
+use crate::argv::{self, Parsed};
+use crate::classify::DYNAMIC;
 use crate::model::{Location, RepositoryAddress, Stakes, Target, Tool};
 use crate::text;
 

@@ -9,8 +9,7 @@ use manifest_schema::Class;
 
 use super::Git;
 use super::rules::PROGRAM;
-use crate::argv::DYNAMIC;
-use crate::classify::{Assessment, shell};
+use crate::classify::{Assessment, DYNAMIC, shell};
 
 /// Which commands can come to run a configured program.
 #[derive(Clone, Copy)]

@@ -2,9 +2,9 @@
 
 use super::rules::*;
 use super::{Git, others};
-use crate::argv::{DYNAMIC, Parsed};
+use crate::argv::Parsed;
 use crate::classify::stakes::commits_in_words;
-use crate::classify::{Authorship, Finding, Rule, Swept, Taking, owned};
+use crate::classify::{Authorship, DYNAMIC, Finding, Rule, Swept, Taking, owned};
 use crate::model::{Footprint, Stakes, Target, ref_in_words};
 use crate::text;
 

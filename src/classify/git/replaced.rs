@@ -9,9 +9,8 @@
 use super::Git;
 use super::push::{Push, shown};
 use super::refspec::{Refspec, Update, full_ref};
-use crate::argv::DYNAMIC;
 use crate::classify::stakes::commits_in_words;
-use crate::classify::{Commit, Facts};
+use crate::classify::{Commit, DYNAMIC, Facts};
 use crate::failure::Result;
 use crate::model::{Direction, Location, Stakes};
 

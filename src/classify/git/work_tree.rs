@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::Git;
 use super::rules::*;
-use crate::argv::{DYNAMIC, Parsed};
-use crate::classify::{Finding, Rule, Swept, Taking, narrower, owned};
+use crate::argv::Parsed;
+use crate::classify::{DYNAMIC, Finding, Rule, Swept, Taking, narrower, owned};
 use crate::model::{Fate, Footprint, Location, Target};
 use crate::text;
 

@@ -1,8 +1,8 @@
 //! The commits that a line makes before it pushes. Past the shim, the push is judged before they exist.
 
-use crate::argv::{self, DYNAMIC};
+use crate::argv;
 use crate::classify::outgoing::{Outgoing, Uncommitted};
-use crate::classify::{Assessment, Canonical, Sweep, Swept, Taking, owned};
+use crate::classify::{Assessment, Canonical, DYNAMIC, Sweep, Swept, Taking, owned};
 
 /// How many sweeps of `git add` are remembered. Each may cost a process.
 const MAX_SWEEPS: usize = 16;

@@ -6,7 +6,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::walk::{ShellState, Walker};
-use crate::argv::{DYNAMIC, DYNAMIC_WORD};
+use crate::classify::{DYNAMIC, DYNAMIC_WORD};
 use crate::model::Location;
 use crate::text;
 

@@ -6,7 +6,7 @@
 use super::parser;
 use super::syntax::*;
 use super::walk::{ShellState, Walker};
-use crate::argv::DYNAMIC;
+use crate::classify::DYNAMIC;
 use crate::text;
 
 /// The most bytes that a line's words may expand to. It stops a line that doubles a value again and again, as by

@@ -6,7 +6,7 @@
 use std::rc::Rc;
 
 use super::walk::{ShellState, Walker};
-use crate::argv::DYNAMIC_WORD;
+use crate::classify::DYNAMIC_WORD;
 use crate::model::Location;
 
 /// Stands for `{}`. A path that find fills in starts with a directory, so it can be no option.

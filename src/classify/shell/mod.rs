@@ -4,7 +4,7 @@
 //! `cd app && B=main; sh -c "git push -f origin $B"` it notes the directory and the variable, enters the inner script,
 //! and hands `git push -f origin main` to `tool`, to be judged in `app`.
 //!
-//! What the shell computes at run time cannot be read here, and stands in a word as `argv::DYNAMIC`. That is left to
+//! What the shell computes at run time cannot be read here, and stands in a word as `DYNAMIC`. That is left to
 //! the shim where the shim will see the command, and is `unknown` where it will not and the verdict could depend on it.
 //!
 //! A command goes *past the shim* if it reaches the real tool directly, by its path or by another PATH. This judgement

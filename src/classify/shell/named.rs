@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::other::is_among;
 use super::walk::{ShellState, Walker};
-use crate::argv::DYNAMIC;
+use crate::classify::DYNAMIC;
 use crate::text::{self, last_name};
 
 /// These show nothing of a file that they are given. The shim sees to git and gh.

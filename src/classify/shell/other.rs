@@ -6,8 +6,7 @@
 
 use super::walk::{ShellState, Walker};
 use super::wrappers::SHELLS;
-use crate::argv::{DYNAMIC, DYNAMIC_WORD};
-use crate::classify::{Assessment, gh, git};
+use crate::classify::{Assessment, DYNAMIC, DYNAMIC_WORD, gh, git};
 use crate::model::Tool;
 use crate::text::last_name;
 

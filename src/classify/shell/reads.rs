@@ -5,8 +5,8 @@
 use std::str::Chars;
 
 use super::other::is_among;
-use crate::argv::DYNAMIC;
 use crate::argv::git::{Order, parse_with};
+use crate::classify::DYNAMIC;
 
 /// The programs that only read, whatever their arguments.
 const ALWAYS: &str = ": [ basename break cat cksum cmp column comm continue cut date df diff dirname du echo egrep exit \

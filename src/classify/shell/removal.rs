@@ -12,10 +12,11 @@ use super::find::{FOUND, Search};
 use super::rules::{REMOVE, REMOVE_TREE};
 use super::walk::{ShellState, Walker};
 use super::writes::{MAX_LOOKS, MAX_MATCHES, is_pattern};
-use crate::argv::DYNAMIC;
 use crate::argv::git::{Order, parse_with};
 use crate::classify::stakes::commits_in_words;
-use crate::classify::{Assessment, Extent, Finding, Place, Swept, Taking};
+use crate::classify::{
+    Assessment, DYNAMIC, Extent, Finding, Place, Swept, Taking, with_gaps_shown,
+};
 use crate::model::{Fate, Footprint, Location, Stakes, Target};
 use crate::text;
 
@@ -158,7 +159,7 @@ impl Walker<'_> {
             return self.footprints.append(&mut removal.footprints);
         };
 
-        let shown = operands.iter().map(|operand| operand.replace(DYNAMIC, "…"));
+        let shown = operands.iter().map(|operand| with_gaps_shown(operand));
         let target = Target::default().with_paths(shown);
         let assessment = self.flag(scope, words, finding.on(target));
         assessment.touches_only_scratch = removal.stakes == Stakes::Scratch;
@@ -204,7 +205,7 @@ impl Walker<'_> {
             removal.has_unknown_target = true;
             // `rm "$file"` is everyday work, and most likely deletes a file of this work tree.
             if removal.is_recursive {
-                let shown = operand.replace(DYNAMIC, "…");
+                let shown = with_gaps_shown(operand);
                 removal.loses(format!(
                     "whatever {shown} turns out to be, which is not known before the line runs"
                 ));

@@ -10,9 +10,9 @@ use manifest_schema::Class;
 use super::expand::FROM_MKTEMP;
 use super::walk::{ShellState, Walker};
 use super::{Command, rules};
-use crate::argv::{self, DYNAMIC};
+use crate::argv;
 use crate::classify::outgoing::Outgoing;
-use crate::classify::{Assessment, Body, BranchChange, Finding, gh, git, narrower};
+use crate::classify::{Assessment, Body, BranchChange, DYNAMIC, Finding, gh, git, narrower};
 use crate::model::{EarlierChanges, Footprint, Location, Stakes, Tool};
 use crate::{text, url};
 

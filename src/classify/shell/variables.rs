@@ -6,7 +6,7 @@
 use super::expand::FROM_MKTEMP;
 use super::syntax::*;
 use super::walk::{ShellState, Walker, mentions_tool};
-use crate::argv::DYNAMIC;
+use crate::classify::DYNAMIC;
 use crate::classify::git::is_hook_switch;
 use crate::model::Tool;
 

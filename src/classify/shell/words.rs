@@ -255,7 +255,7 @@ impl Parser<'_> {
         u32::from_str_radix(digits, radix)
             .ok()
             .and_then(char::from_u32)
-            .unwrap_or(crate::argv::DYNAMIC)
+            .unwrap_or(crate::classify::DYNAMIC)
     }
 
     /// Reads the bodies of the here-documents of the line that has just ended.

@@ -5,9 +5,9 @@ use std::rc::Rc;
 use super::find::FOUND;
 use super::rules;
 use super::walk::{ShellState, Walker, is_computed_name};
+use crate::argv::Parsed;
 use crate::argv::git::{Order, parse_with};
-use crate::argv::{DYNAMIC, DYNAMIC_WORD, Parsed};
-use crate::classify::{Finding, owned};
+use crate::classify::{DYNAMIC, DYNAMIC_WORD, Finding, owned};
 use crate::model::Tool;
 use crate::text;
 

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use super::reads::{SED_OPTIONS, only_reads};
 use super::walk::{ShellState, Walker};
-use crate::argv::DYNAMIC;
 use crate::argv::git::{Order, parse_with};
+use crate::classify::DYNAMIC;
 use crate::model::{Fate, Footprint, Location};
 use crate::text;
 

@@ -1,7 +1,7 @@
 //! One simple command: its redirections, its assignments, and then what its expanded words run.
 
 use super::{ShellState, Walker, is_computed_name};
-use crate::argv::DYNAMIC;
+use crate::classify::DYNAMIC;
 use crate::classify::shell::expand::Expansion;
 use crate::classify::shell::parser::is_declaration;
 use crate::classify::shell::syntax::Simple;

@@ -4,10 +4,9 @@
 //! shim, since the shim judges whatever reaches it.
 
 use super::{ShellState, Walker};
-use crate::argv::{DYNAMIC, DYNAMIC_WORD};
-use crate::classify::Finding;
 use crate::classify::shell::parser::Unreadable;
 use crate::classify::shell::rules;
+use crate::classify::{DYNAMIC, DYNAMIC_WORD, Finding};
 use crate::model::Tool;
 use crate::text::last_name;
 
