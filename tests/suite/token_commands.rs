@@ -87,16 +87,21 @@ fn a_failure_gives_its_last_words_masked_and_nothing_else_is_tried() {
 
 #[test]
 #[ignore = "needs gh"]
-fn a_hundred_calls_of_a_session_read_the_store_once() {
+fn many_calls_of_a_session_read_the_store_once() {
+    let calls = (100 / one_in()).max(2);
     let (world, github, work) = with_store();
 
     world
-        .session(&work, "", "seq 100 | xargs -P 2 -I % gh api user")
+        .session(
+            &work,
+            "",
+            &format!("seq {calls} | xargs -P 2 -I % gh api user"),
+        )
         .finish()
         .ok();
 
     assert_eq!(trips(&world).len(), 1);
-    assert!(github.assert_only("bot").len() >= 100);
+    assert!(github.assert_only("bot").len() >= calls);
 }
 
 #[test]

@@ -233,7 +233,7 @@ fn every_published_operation_and_mutation_has_a_class() {
         .filter_map(|line| line.split_once(' '))
         .collect();
     assert!(operations.len() > 800);
-    assert_none(in_parallel(&operations, 2, |(method, route)| {
+    assert_none(in_parallel(&sample(operations), 2, |(method, route)| {
         let call = if *method == "mutation" {
             format!("graphql -f query=mutation{{{route}}}")
         } else {

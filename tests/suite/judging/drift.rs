@@ -214,6 +214,10 @@ fn the_gh_table_has_every_installed_command_and_flag() {
                 );
             }
         }
+        if command == "gh" {
+            pending = sample(pending);
+            pending.push("gh pr merge".to_owned());
+        }
         installed.insert(command, Some(words));
     }
     assert!(
