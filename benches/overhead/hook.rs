@@ -42,10 +42,19 @@ pub fn lines() {
         hook.args(["hook", "--coding-cli"]);
         hook
     };
-    let event = |line: &str| {
+    let event_at = |moment: &str, line: &str| {
         let input = json!({"command": line});
-        json!({"hook_event_name": "PreToolUse", "tool_name": "Bash", "cwd": work, "tool_input": input}).to_string()
+        json!({"hook_event_name": moment, "tool_name": "Bash", "cwd": work, "tool_input": input})
+            .to_string()
     };
+    let event = |line: &str| event_at("PreToolUse", line);
+    // No line is run, so none leaves the mark by which the hook knows that the host's shell has the shims.
+    let mut shell = world.command("bash", &work);
+    shell
+        .envs(session.clone())
+        .args(["-c", r#". "$CLAUDE_ENV_FILE""#])
+        .finish()
+        .ok();
 
     // Neither is quick by doing nothing.
     for hook in [&ours as &dyn Fn() -> Command, &theirs] {
@@ -56,17 +65,23 @@ pub fn lines() {
     let lines = shell_lines();
     let needs_repository = which_start_git(&world, &lines, |line| {
         ours().feed(event(line)).ok();
+        ours().feed(event_at("PostToolUse", line)).ok();
     });
 
     let input = world.root.join("input.json");
-    let mut times = Vec::new();
+    let (mut times, mut whole_calls) = (Vec::new(), Vec::new());
     for line in &lines {
         write(&input, event(line));
-        times.push([theirs(), ours()].map(|mut hook| time(&mut hook, Some(&input))));
+        let [rival, before] = [theirs(), ours()].map(|mut hook| time(&mut hook, Some(&input)));
+        write(&input, event_at("PostToolUse", line));
+        times.push([rival, before]);
+        whole_calls.push([rival, before + time(&mut ours(), Some(&input))]);
     }
 
     let all = format!("the hook, median of {} lines", times.len());
     row(&all, "cc-safety-net", medians_of(&times), Some(0.02));
+    let both = "the hook, before and after each of them";
+    row(both, "cc-safety-net", medians_of(&whole_calls), None);
 
     let mut needs_repository = needs_repository.into_iter();
     times.retain(|_| needs_repository.next().unwrap());
