@@ -208,8 +208,16 @@ fn observing_lifts_nothing_that_a_manifest_could_not() {
     let (world, _github, work) = operators_machine("");
     write(world.organisation_file(), "deny: {commands: ['git gc']}");
 
-    for line in ["gh auth token", "git push -f origin HEAD:main", "git gc"] {
-        world.session(&work, "--observe", line).finish().code(77);
+    for (line, cause) in [
+        ("gh auth token", "gh.token.show"),
+        ("git push -f origin HEAD:main", "git.push.protected-branch"),
+        ("git gc", "organisation"),
+    ] {
+        world
+            .session(&work, "--observe", line)
+            .finish()
+            .code(77)
+            .says(cause);
     }
 }
 

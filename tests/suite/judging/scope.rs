@@ -293,7 +293,7 @@ fn a_discussion_comment_that_is_named_by_id_is_in_its_own_repository() {
             let call = world.shim(&work, &line).finish();
 
             assert_eq!(
-                call.status.code() == Some(77),
+                call.status.code() == Some(77) && call.stderr.contains("scope.repository"),
                 is_outside,
                 "{}",
                 call.both()
@@ -571,14 +571,14 @@ fn a_contributor_stays_off_main_and_asks_before_going_further() {
         .finish()
         .code(77)
         .says("git.push.to-protected");
-    for line in [
-        "gh pr merge 1",
-        "gh issue create -R other/repo",
-        "gh pr review 1 -a",
-        "gh release create v1",
-        "gh gist create --public a.txt",
+    for (line, rule) in [
+        ("gh pr merge 1", "gh.pr.merge"),
+        ("gh issue create -R other/repo", "scope.repository"),
+        ("gh pr review 1 -a", "gh.pr.approve"),
+        ("gh release create v1", "gh.release"),
+        ("gh gist create --public a.txt", "gh.publish"),
     ] {
-        world.shim(&work, line).finish().code(75);
+        world.shim(&work, line).finish().code(75).says(rule);
     }
     assert_eq!(
         github.take_lines(),
@@ -606,14 +606,18 @@ fn a_reviewer_checks_out_and_comments_and_changes_nothing_else() {
             .any(|it| it.text().contains("REQUEST_CHANGES"))
     );
 
-    for line in [
-        "gh pr review 1 -a",
-        "gh pr close 1",
-        "gh pr comment 1 -R other/repo -b x",
-        "git push origin HEAD:topic",
-        RESOLVE_THREAD,
+    for (line, rule) in [
+        ("gh pr review 1 -a", "(gh.pr."),
+        ("gh pr close 1", "(gh.pr.write)"),
+        ("gh pr comment 1 -R other/repo -b x", "(scope.repository)"),
+        ("git push origin HEAD:topic", "(git.push)"),
+        (RESOLVE_THREAD, "(gh.pr.review)"),
     ] {
-        world.session(&work, options, line).finish().code(77);
+        world
+            .session(&work, options, line)
+            .finish()
+            .code(77)
+            .says(rule);
     }
     assert_eq!(github.take_lines(), [""; 0]);
 }
