@@ -303,7 +303,9 @@ impl CallContext<'_> {
             && let Some(planned) = brokering::Planned::for_agent(self.agent, Vec::new())?
         {
             gh.set(broker::VARIABLE, planned.address(state));
-            planned.start(self.context, self.agent, ProcessId::current())?;
+            planned
+                .start(self.context, self.agent, ProcessId::current())?
+                .wait()?;
         }
         Ok(())
     }
