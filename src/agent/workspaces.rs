@@ -46,18 +46,17 @@ pub fn release(state: &State, folder: &Path) {
 }
 
 pub fn release_all(state: &State, agent: &Reference) {
-    for record in state
-        .read_all::<Workspace>("workspaces")
-        .iter()
-        .filter(|record| record.agent == *agent)
-    {
-        release(state, &text::to_path(&record.folder));
+    for workspace in all(state).iter().filter(|it| it.agent == *agent) {
+        release(state, &text::to_path(&workspace.folder));
     }
 }
 
 pub fn has_any(state: &State, agent: &Reference) -> bool {
-    let all = state.read_all::<Workspace>("workspaces");
-    all.iter().any(|workspace| workspace.agent == *agent)
+    all(state).iter().any(|workspace| workspace.agent == *agent)
+}
+
+pub fn all(state: &State) -> Vec<Workspace> {
+    state.read_all("workspaces")
 }
 
 pub fn exactly(state: &State, folder: &Path) -> Result<Option<Workspace>> {

@@ -14,7 +14,11 @@ const ANSWERS: &str = "answers";
 #[serde(rename_all = "kebab-case")]
 pub enum Answer {
     Approved,
-    Denied { reason: Option<String> },
+    /// Approved with `--run`, so the agent has nothing left to do.
+    RunByOperator,
+    Denied {
+        reason: Option<String>,
+    },
 }
 
 /// How much an approval covers.
@@ -101,8 +105,17 @@ impl Request {
         }
     }
 
-    /// The request goes last, so that whoever waits for it finds the rest in place.
     pub fn approve(&self, state: &State, extent: Coverage) -> Result<()> {
+        self.grant(state, extent, Answer::Approved)
+    }
+
+    /// The same, for an operator who is about to run it.
+    pub fn approve_to_run(&self, state: &State, extent: Coverage) -> Result<()> {
+        self.grant(state, extent, Answer::RunByOperator)
+    }
+
+    /// The request goes last, so that whoever waits for it finds the rest in place.
+    fn grant(&self, state: &State, extent: Coverage, answer: Answer) -> Result<()> {
         let _lock = state.lock("answers.lock")?;
         // Someone else may have answered while the question was open. A denial is overruled only by one who saw it.
         let overrules = self.was_denied && denied_request(state, &self.id)?.is_some();
@@ -115,7 +128,7 @@ impl Request {
             Coverage::Family { session } => grants::grant_family(state, session, self)?,
             Coverage::Always => standing::grant(state, self)?,
         }
-        write(state, self, Answer::Approved)?;
+        write(state, self, answer)?;
         self.close(state);
         Ok(())
     }

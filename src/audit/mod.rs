@@ -4,6 +4,7 @@
 //! streams, each with a limit of its own, and reading merges them.
 
 mod pending;
+pub mod prompted;
 mod skimming;
 
 use std::collections::BTreeMap;

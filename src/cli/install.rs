@@ -279,6 +279,7 @@ fn add_keys(
 #[derive(Serialize)]
 struct UninstallReport {
     id: String,
+    workspaces: Vec<String>,
     /// How many of its sessions are still running.
     live_sessions: usize,
 }
@@ -295,6 +296,7 @@ pub(super) fn uninstall(context: &Context, id: Option<String>, output: Output) -
             }
         },
     };
+    let workspaces = clones_of(&workspaces::all(&state), &id);
     installed::uninstall(&state, &id)?;
 
     let reference = Reference::Installed(id.clone());
@@ -302,9 +304,16 @@ pub(super) fn uninstall(context: &Context, id: Option<String>, output: Output) -
         |session: &&Session| session.agent == reference && session.choices.manifest.is_none();
     let live_sessions = Session::live(&state).iter().filter(is_its).count();
 
-    let report = UninstallReport { id, live_sessions };
+    let report = UninstallReport {
+        id,
+        workspaces,
+        live_sessions,
+    };
     output.report(&report, || {
         let mut text = format!("uninstalled the agent {}", report.id);
+        if report.workspaces.len() > 1 {
+            text += &format!(", in each of its clones: {}", report.workspaces.join(", "));
+        }
         if live_sessions > 0 {
             let sessions = text::counted(live_sessions, "session");
             text += &format!(
@@ -315,17 +324,31 @@ pub(super) fn uninstall(context: &Context, id: Option<String>, output: Output) -
     })
 }
 
+/// The directories that the agent `id` was installed in. Its tasks are none of those.
+fn clones_of(all: &[Workspace], id: &str) -> Vec<String> {
+    let mut clones = Vec::new();
+    for workspace in all {
+        let is_its = matches!(&workspace.agent, Reference::Installed(its) if its == id);
+        if is_its && workspace.origins.is_some() {
+            clones.push(workspace.folder.clone());
+        }
+    }
+    clones.sort();
+    clones
+}
+
 #[derive(Serialize)]
 struct AgentReport {
     id: String,
     status: &'static str,
     workspace: Option<String>,
+    further_clones: Vec<String>,
 }
 
 pub(super) fn agents(context: &Context, output: Output) -> Result<()> {
     let state = session::state(context)?;
 
-    let mut reports = Vec::new();
+    let (mut reports, claimed) = (Vec::new(), workspaces::all(&state));
     for id in installed::ids(&state) {
         let (status, workspace) = match installed::load(&state, &id) {
             Ok(Accepted { agent, .. }) if agent.unchanged_manifest().is_ok() => {
@@ -334,10 +357,13 @@ pub(super) fn agents(context: &Context, output: Output) -> Result<()> {
             Ok(Accepted { agent, .. }) => ("changed", Some(agent.workspace)),
             Err(_) => ("corrupt", None),
         };
+        let mut further_clones = clones_of(&claimed, &id);
+        further_clones.retain(|clone| Some(clone) != workspace.as_ref());
         reports.push(AgentReport {
             id,
             status,
             workspace,
+            further_clones,
         });
     }
 
@@ -351,10 +377,12 @@ pub(super) fn agents(context: &Context, output: Output) -> Result<()> {
             } else {
                 Tone::Warning
             };
+            let clones = it.workspace.iter().chain(&it.further_clones);
+            let clones = Vec::from_iter(clones.map(String::as_str)).join(", ");
             [
                 it.id.as_str().into(),
                 Cell(it.status.to_owned(), tone),
-                it.workspace.as_deref().unwrap_or("").into(),
+                clones.as_str().into(),
             ]
         });
         output.table(["AGENT", "STATUS", "WORKSPACE"], rows)

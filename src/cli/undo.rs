@@ -7,6 +7,7 @@ use super::output::Output;
 use super::snapshots::{SnapshotReport, masked, refuse_anothers};
 use super::undo_remote::{self, RemoteUndo};
 use super::undo_selection::select;
+use crate::agent::known_sessions::live_session;
 use crate::agent::{Agent, Choice, Search};
 use crate::context::{self, Context};
 use crate::failure::{Failure, FailureKind, Result};
@@ -57,6 +58,9 @@ pub(super) fn undo(
         chosen
             .origins()
             .try_for_each(|origin| refuse_anothers(&agent, origin))?;
+        if !options.dry_run && options.into.is_none() {
+            refuse_live_neighbours(&agent, chosen)?;
+        }
     }
     let mut report = UndoReport {
         restored: selection
@@ -156,6 +160,29 @@ pub(super) fn undo(
     Err(failure.hint("next", "run the same undo again once that is mended"))
 }
 
+/// A session may bring back what another has lost, but may not take back the work of one that is still at it.
+fn refuse_live_neighbours(agent: &Agent, chosen: &Chosen) -> Result<()> {
+    let Some(own) = &agent.session else {
+        return Ok(());
+    };
+    if !chosen.is_session() && chosen.shown.is_snapshot() {
+        return Ok(());
+    }
+
+    for id in chosen
+        .origins()
+        .filter_map(|origin| origin.session.as_ref())
+    {
+        if *id != own.id
+            && let Some(other) = live_session(agent.state()?, id, Some(own))
+        {
+            let cause = format!("that is the work of the live session {}", other.label());
+            return Err(Failure::refused(cause).hint("instead", "ask the operator to do this"));
+        }
+    }
+    Ok(())
+}
+
 fn manner(options: &UndoOptions, is_dry_run: bool) -> Manner {
     Manner {
         force: if options.force { Force::Yes } else { Force::No },
@@ -252,7 +279,11 @@ fn describe(chosen: &Chosen, options: &UndoOptions, outcome: &Undone) -> Vec<Str
         && options.paths.is_empty()
         && !chosen.is_session()
         && step.weight() >= Weight::Output;
-    let what = if is_whole_loss || changes.is_empty() {
+    let names_no_file =
+        step.paths(Weight::Output).is_empty() && step.paths(Weight::Loss).is_empty();
+    let what = if is_whole_loss && names_no_file && !outcome.paths.is_empty() {
+        format!("{}; {files}", summary::of_step(step))
+    } else if is_whole_loss || changes.is_empty() {
         summary::of_step(step)
     } else {
         changes.join("; ")
@@ -293,7 +324,7 @@ fn describe(chosen: &Chosen, options: &UndoOptions, outcome: &Undone) -> Vec<Str
     }
     if !outcome.left_alone.is_empty() {
         let (left, name) = (text::some_of(&outcome.left_alone), &chosen.name);
-        said.push(format!("left alone, having changed since: {left}; `agent-system undo {name} --force -- PATH…` puts a file back too"));
+        said.push(format!("left alone, having changed since or never been saved: {left}; `agent-system undo {name} --force -- PATH…` puts a file back too"));
     }
 
     if let Some(overwritten) = &outcome.overwritten {

@@ -49,7 +49,7 @@ impl Watch {
 
     /// Notes the commits that have been made since.
     pub fn end(self, state: &State) -> io::Result<()> {
-        let made = made_after(&self.reflog, self.length)?;
+        let made = made_after(&self.reflog, self.length, &Masker::default())?;
         note(state, "runtime", made.iter().map(|it| &*it.id), self.start)
     }
 }
@@ -84,25 +84,32 @@ pub struct MadeCommit {
 }
 
 /// The commits that HEAD's reflog tells of after its first `length` bytes.
-pub fn made_after(reflog: &Path, length: u64) -> io::Result<Vec<MadeCommit>> {
+pub fn made_after(reflog: &Path, length: u64, masker: &Masker) -> io::Result<Vec<MadeCommit>> {
     let mut added = Vec::new();
     let mut reflog = File::open(reflog)?;
     reflog.seek(SeekFrom::Start(length))?;
     reflog.read_to_end(&mut added)?;
     Ok(text::from_bytes(&added)
         .lines()
-        .filter_map(made_by_entry)
+        .filter_map(|entry| made_by_entry(entry, masker))
         .collect())
 }
 
 /// The commit that an entry `OLD NEW WHO WHEN\tACTION: DETAIL` made, unless it only moved HEAD to one that was there.
-fn made_by_entry(entry: &str) -> Option<MadeCommit> {
+fn made_by_entry(entry: &str, masker: &Masker) -> Option<MadeCommit> {
     let (fields, message) = entry.split_once('\t')?;
     let (action, detail) = message.split_once(": ").unwrap_or((message, ""));
 
     let only_moves = matches!(
         action,
-        "checkout" | "reset" | "initial pull" | "clone" | "Branch" | "" | super::changes::REASON
+        "checkout"
+            | "reset"
+            | "initial pull"
+            | "clone"
+            | "push"
+            | "Branch"
+            | ""
+            | super::changes::REASON
     ) || ["(start)", "(finish)", "(abort)", "(reset)"]
         .iter()
         .any(|step| action.ends_with(step))
@@ -113,7 +120,7 @@ fn made_by_entry(entry: &str) -> Option<MadeCommit> {
         .filter(|id| !only_moves && super::is_object_id(id))?;
     Some(MadeCommit {
         id: id.to_owned(),
-        subject: text::shortened(&Masker::default().mask(detail), 72),
+        subject: text::shortened(&masker.mask(detail), 72),
     })
 }
 

@@ -38,7 +38,8 @@ pub struct RealFacts<'a> {
     host: GitHubHost,
     git: OnceCell<Result<Launch>>,
     configs: Remembered<Result<Rc<Config>>>,
-    repositories: Remembered<Option<Repository>>,
+    repositories: Remembered<Result<Option<Repository>>>,
+    nearest: Remembered<Option<Repository>>,
     owned: Remembered<bool>,
     shimmed: [OnceCell<bool>; 2],
     inputs: Inputs,
@@ -57,6 +58,7 @@ impl<'a> RealFacts<'a> {
             git: OnceCell::new(),
             configs: Remembered::default(),
             repositories: Remembered::default(),
+            nearest: Remembered::default(),
             owned: Remembered::default(),
             scratch: Remembered::default(),
             ssh_hosts: RefCell::default(),
@@ -109,12 +111,14 @@ impl<'a> RealFacts<'a> {
     }
 
     pub fn repository(&self, location: &Location) -> Result<Option<Repository>> {
-        Repository::find(self.context, self.git()?, location)
+        self.repositories.get_or_find(location, || {
+            Repository::find(self.context, self.git()?, location)
+        })
     }
 
     /// [`Repository::near`], which walks up from the directory only once.
     pub fn repository_near(&self, location: &Location) -> Option<Repository> {
-        self.repositories
+        self.nearest
             .get_or_find(location, || Repository::near(self.context, location))
     }
 

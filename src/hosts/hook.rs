@@ -216,7 +216,6 @@ fn decide(
     call: &ToolCall,
     input: Input,
 ) -> Result<Answer> {
-    let session = host_session(&visit.context, visit.host, event);
     // Only a line can carry a yes at the host's prompt on, and only an approved request gets a receipt.
     let prompting = match input {
         Input::Line { .. } => call.prompting,
@@ -224,6 +223,14 @@ fn decide(
     };
     let agents = Agents::new();
     let mut evaluation = pipeline::evaluate(&visit.context, &agents, choice, input)?;
+    // The host's settings bear only on a step, and most lines take none.
+    let session = match evaluation.only_reads() {
+        true => HostSession {
+            id: event.session.clone(),
+            ..HostSession::default()
+        },
+        false => host_session(&visit.context, visit.host, event),
+    };
     let outcome = evaluation.authorize_line(prompting, &session, &call.id)?;
 
     let line = match &call.action {

@@ -8,6 +8,8 @@
 pub enum Footprint {
     /// Files are staged or committed. That loses nothing, so it takes no step of its own, but is a part of one around it.
     Staging,
+    /// The repository's own configuration. Like staging, it is only a part of the step around it.
+    Settings,
     /// Full names, or patterns of them. `HEAD` stands for HEAD and its branch too.
     Refs(Vec<String>),
     /// A ref of a remote. `target` is what takes its place, if anything does.

@@ -9,6 +9,7 @@
 mod commits;
 mod known;
 mod leak;
+mod masking;
 mod operator;
 mod reading;
 mod remembered;
@@ -26,6 +27,7 @@ pub use known::variables_with_credentials;
 use known::{Known, Secret, Sensitivity, SourceFile};
 use leak::Leak;
 use manifest_schema::Class;
+pub use masking::masker;
 use operator::HiddenTokens;
 pub use reading::may_show_credential;
 pub use remembered::RememberedSecrets;

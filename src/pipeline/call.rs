@@ -9,17 +9,16 @@ use serde_json::Value;
 use super::organisations;
 use super::tightening::Stricter;
 use crate::agent::delegation::Delegation;
-use crate::agent::{Agent, AgentKind, variables};
+use crate::agent::{Agent, AgentKind};
 use crate::classify::{self, Assessment};
 use crate::context::Context;
-use crate::credentials::broker;
 use crate::failure::{Failure, Result};
 use crate::git::RealFacts;
 use crate::identity::CallContext;
 use crate::identity::gh::SignedIn;
 use crate::launch::{Inputs, StdinOwner};
 use crate::model::{Footprint, Location, Tool};
-use crate::outgoing::Inspector;
+use crate::outgoing::{self, Inspector};
 use crate::policy::{Decider, Organisation, Ruling, Table, Verdict};
 use crate::receipts::{ChangedItem, MovedRef};
 use crate::secrets::Masker;
@@ -37,7 +36,7 @@ pub(super) struct Caller<'a> {
     pub table: OnceCell<Table>,
     /// They are read only for a call that does more than read.
     pub stricter: OnceCell<Vec<Stricter>>,
-    with_secrets: OnceCell<Context>,
+    masker: OnceCell<Masker>,
 }
 
 /// Who asks for a call. The manifest has its say only on what the agent asks for itself.
@@ -78,18 +77,13 @@ impl<'a> Caller<'a> {
             organisations: organisations(agent),
             table: OnceCell::new(),
             stricter: OnceCell::new(),
-            with_secrets: OnceCell::new(),
+            masker: OnceCell::new(),
         })
     }
 
-    /// For masking: the context with the variables that the session's broker holds.
-    pub fn context_with_secrets(&self) -> &Context {
-        match &self.agent.session {
-            Some(session) if session.holds_variables => self
-                .with_secrets
-                .get_or_init(|| broker::with_held_variables(self.context, self.agent)),
-            _ => self.context,
-        }
+    pub fn masker(&self) -> &Masker {
+        self.masker
+            .get_or_init(|| outgoing::masker(self.context, self.agent))
     }
 
     pub fn parent_gh(&self) -> Option<&Delegation> {
@@ -243,12 +237,10 @@ impl<'a> Call<'a> {
 
     /// Masks the secrets of this process, and those that the call has been found to hold.
     pub fn masker(&self) -> Masker {
-        let found = self.assessment.secret_values.iter().map(String::as_str);
-        Masker::new(
-            variables::secret_values(self.agent(), self.caller.context_with_secrets())
-                .into_iter()
-                .chain(found),
-        )
+        self.caller
+            .masker()
+            .clone()
+            .with(&self.assessment.secret_values)
     }
 
     /// What `identity` needs to know about it.

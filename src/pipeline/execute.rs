@@ -183,6 +183,28 @@ impl Authorized<'_> {
         Ok(reply)
     }
 
+    /// For a push that our caller has to run in its own way. Nothing is saved, but its receipt is completed.
+    pub fn push_by<T>(
+        mut self,
+        run: impl FnOnce(PreparedCommand) -> Result<(ExitStatus, T)>,
+    ) -> Result<(ExitStatus, T)> {
+        let mut git = self.prepare()?;
+        let mut outcome = Outcome {
+            grant: self.use_approval()?,
+            ..Outcome::default()
+        };
+        let call = &self.call;
+        let pending = call.begin_receipt(&context::random_hex(8)?, &outcome, None)?;
+        let mut witness = Witness::set_on(call, &mut git.launch, pending)?;
+
+        let (status, said) = run(git)?;
+        witness.take(call, status, &[]);
+        outcome.status = status.code();
+        // It has been sent, and its entry is on record as pending if this fails.
+        let _ = call.log_end(Some(witness.pending), outcome);
+        Ok((status, said))
+    }
+
     /// The real tool, for a caller that reads its output. Nothing is saved, so it must be a command that loses nothing.
     pub fn into_command(mut self) -> Result<PreparedCommand> {
         let prepared = self.prepare()?;

@@ -16,12 +16,15 @@ use super::{Evaluation, HostSession, saving};
 use crate::approvals::{self, UsedBy, tickets};
 use crate::failure::{Failure, Result, displayable};
 use crate::model::Tool;
-use crate::{context, text};
+use crate::{audit, context, text};
 
 /// How many of a line's commands a refusal names.
 const MAX_REFUSALS: usize = 10;
 /// How many of them one prompt can approve.
 const MAX_TICKETS: usize = 100;
+
+/// The log's `grant` for a call that a person agreed to there.
+const AT_HOSTS_PROMPT: &str = "prompt";
 
 /// Who answers an `ask`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -93,7 +96,7 @@ impl Evaluation<'_> {
         if waiting.is_empty() {
             return Ok(LineOutcome::Runs);
         }
-        ask_person(&waiting)
+        ask_person(&waiting, &session.receipt_key(id))
     }
 }
 
@@ -161,12 +164,13 @@ fn use_up_in_hook(call: &Call, approval: &Approval) -> Result<String> {
     Ok(id)
 }
 
-fn ask_person(calls: &[&Call]) -> Result<LineOutcome> {
+/// `key` names the tool call.
+fn ask_person(calls: &[&Call], key: &str) -> Result<LineOutcome> {
     let secret = context::random_hex(16)?;
     let calls = &calls[..calls.len().min(MAX_TICKETS)];
     let fingerprints: Vec<_> = calls.iter().map(|call| call.ticket()).collect();
 
-    let mut reasons = Vec::new();
+    let (mut reasons, mut if_agreed) = (Vec::new(), Vec::new());
     for (call, fingerprint) in calls.iter().zip(&fingerprints) {
         let occurrences = fingerprints.iter().filter(|it| *it == fingerprint).count();
         let uses = if call.repeats || occurrences > 1 {
@@ -180,6 +184,14 @@ fn ask_person(calls: &[&Call]) -> Result<LineOutcome> {
             ..Outcome::default()
         })?;
 
+        // The shim logs its own calls as they run.
+        if call.route == Route::PastShim {
+            if_agreed.push(call.entry(Outcome {
+                grant: Some(AT_HOSTS_PROMPT.to_owned()),
+                ..Outcome::default()
+            })?);
+        }
+
         let mut reason = format!(
             "agent-system: `{}`: {}",
             text::shortened(&call.shown(), 200),
@@ -191,6 +203,9 @@ fn ask_person(calls: &[&Call]) -> Result<LineOutcome> {
         reasons.push(displayable(&reason));
     }
 
+    if let (Some(call), false) = (calls.first(), if_agreed.is_empty()) {
+        audit::prompted::keep(call.agent().state()?, key, if_agreed)?;
+    }
     Ok(LineOutcome::AskPerson {
         reasons: reasons.join("\n"),
         ticket: secret,

@@ -40,6 +40,7 @@ pub mod wire;
 pub use crate::launch::StdinOwner;
 pub use call::Call;
 pub use evaluate::{Agents, Evaluation, Input, evaluate};
+pub use execute::Authorized;
 pub use host_tools::may_show_credential;
 pub use line::{LineOutcome, Prompting};
 pub use organisation::organisations;

@@ -6,7 +6,7 @@ use manifest_schema::{Class, Unsaved};
 
 use super::call::{Call, Line};
 use super::{Evaluation, HostSession};
-use crate::agent::{AgentKind, variables};
+use crate::agent::AgentKind;
 use crate::approvals::UsedBy;
 use crate::failure::{Failure, Result, displayable};
 use crate::model::{Footprint, Location, Tool};
@@ -109,8 +109,7 @@ pub(super) fn before_line(
         if reach.is_empty() {
             return Ok(None);
         }
-        let secrets = variables::masker(caller.agent, caller.context_with_secrets());
-        let shown = shown_line(line, &evaluation.calls, &secrets);
+        let shown = shown_line(line, &evaluation.calls, caller.masker());
         let begun = keeper.before_tool_call(&session.call(id), &shown, reach)?;
         Ok(Some((keeper, begun)))
     });
@@ -184,11 +183,11 @@ fn shown_line(line: &Line, calls: &[Call], secrets: &Masker) -> String {
 /// `None` if the call can lose nothing here.
 fn reach<'a>(call: &'a Call<'a>) -> Result<Option<(Keeper<'a>, Reach)>> {
     let footprints = call.assessment.footprints();
-    let only_stages = footprints
+    let loses_nothing = footprints
         .iter()
-        .all(|(_, footprint)| *footprint == Footprint::Staging);
+        .all(|(_, footprint)| matches!(footprint, Footprint::Staging | Footprint::Settings));
     // Behind a prefix the files are out of our reach.
-    if only_stages || !call.agent().tool_site().is_here() {
+    if loses_nothing || !call.agent().tool_site().is_here() {
         return Ok(None);
     }
 

@@ -6,7 +6,7 @@
 use std::path::PathBuf;
 
 use crate::agent::{Agent, Choice, Search, variables};
-use crate::audit::Pending;
+use crate::audit::{Pending, prompted};
 use crate::context::Context;
 use crate::failure::Result;
 use crate::launch::Launch;
@@ -111,6 +111,7 @@ impl<'a> HostSteps<'a> {
 
     /// Returns a line for the model if someone's work is gone.
     pub fn after_tool(&self, id: &str, ending: Ending) -> Result<Option<String>> {
+        prompted::log_as_run(self.agent.state()?, &self.session.receipt_key(id))?;
         let call = self.session.call(id);
         self.keeper()?.after_tool_call(&call, ending)
     }

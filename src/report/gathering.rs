@@ -65,6 +65,7 @@ impl Gathering<'_> {
         let session = summary.session.as_deref();
         summary.lines.extend(commits_line(&standing, session));
         summary.lines.extend(files_line(&standing, session));
+        summary.lines.extend(settings_line(&standing, session));
 
         summary.lines.sort_by_key(|line| line.topic);
         summary.lines = with_repeats_counted(summary.lines);
@@ -241,6 +242,18 @@ fn files_line(steps: &[&Brief], session: Option<&str>) -> Option<Line> {
     })
 }
 
+/// One line for all the settings that `steps` have changed.
+fn settings_line(steps: &[&Brief], session: Option<&str>) -> Option<Line> {
+    let mut steps = steps.to_vec();
+    steps.retain(|step| !step.settings.is_empty());
+    let keys = BTreeSet::from_iter(steps.iter().flat_map(|step| &step.settings));
+
+    (!keys.is_empty()).then(|| Line {
+        command: Some(way_back(&steps, session)),
+        ..Line::new(Topic::Settings, text::some_of(&Vec::from_iter(keys)))
+    })
+}
+
 fn waiting(request: &Request, is_live: Option<bool>) -> Line {
     let text = format!(
         "{}: {}",
@@ -261,7 +274,7 @@ fn waiting(request: &Request, is_live: Option<bool>) -> Line {
 fn stopped(entry: &Entry) -> Line {
     let how = match (&entry.reason, entry.decision.as_str()) {
         (Some(reason), _) => format!("was denied by you: {reason}"),
-        // It was put to a person at the host's own prompt, whose answer no hook learns.
+        // It was put to a person at the host's own prompt, and the host has not reported that it ran.
         (None, "ask") if entry.request.is_none() => {
             "was asked about at the host's prompt".to_owned()
         }

@@ -50,6 +50,8 @@ pub enum Topic {
     Tag,
     Commits,
     Files,
+    /// Keys of the repository's git configuration.
+    Settings,
     Undo,
 }
 
@@ -79,6 +81,7 @@ impl Topic {
             Self::Tag => "tags",
             Self::Commits => "commits",
             Self::Files => "files",
+            Self::Settings => "git config",
             Self::Undo => "undo",
         }
     }

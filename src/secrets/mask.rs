@@ -27,12 +27,15 @@ pub struct Masker {
 
 impl Masker {
     pub fn new<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut known: Vec<String> = secrets
-            .into_iter()
-            .map(|secret| secret.trim().to_owned())
-            .collect();
-        known.retain(|secret| secret.len() >= SHORTEST_SECRET);
-        Self { known }
+        Self::default().with(secrets)
+    }
+
+    /// The same, with further secrets.
+    pub fn with(mut self, secrets: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let trimmed = secrets.into_iter().map(|it| it.as_ref().trim().to_owned());
+        self.known
+            .extend(trimmed.filter(|it| it.len() >= SHORTEST_SECRET));
+        self
     }
 
     pub fn mask(&self, text: &str) -> String {
@@ -91,10 +94,11 @@ impl Masker {
 
 /// Masks the value in `arg` if it is one of `hidden`, or follows a name that tells of a secret.
 fn mask_argument(arg: &str, hidden: &[String]) -> String {
-    let mut secrets = hidden.iter().filter(|secret| !secret.is_empty());
-    if let Some(flag) = secrets.find_map(|secret| arg.strip_suffix(secret))
-        && (flag.is_empty() || flag.starts_with('-') || flag.ends_with('='))
-    {
+    let secrets = hidden.iter().filter(|secret| !secret.is_empty());
+    let fronts = secrets.filter_map(|secret| arg.strip_suffix(secret));
+    let flags = fronts.filter(|it| it.is_empty() || it.starts_with('-') || it.ends_with('='));
+    // One secret may be the end of another.
+    if let Some(flag) = flags.min_by_key(|flag| flag.len()) {
         return format!("{flag}{MASK}");
     }
     match arg.split_once('=') {
@@ -271,7 +275,7 @@ mod tests {
     fn a_command_hides_what_is_secret_by_its_position_or_its_name() {
         let args = ["--body=pin", "api_key=1", "title=two words"].map(str::to_owned);
         assert_eq!(
-            Masker::default().command("gh", &args, &["pin".to_owned()]),
+            Masker::default().command("gh", &args, &["in".to_owned(), "pin".to_owned()]),
             "gh '--body=***' 'api_key=***' 'title=two words'"
         );
     }

@@ -2,12 +2,13 @@
 
 use manifest_schema::Unsaved;
 
-use crate::agent::{Agent, variables};
+use crate::agent::Agent;
 use crate::context::Context;
 use crate::failure::{Failure, Result, say};
 use crate::launch::Launch;
 use crate::launch::ToolSite;
 use crate::model::Tool;
+use crate::outgoing;
 use crate::snapshots::{Ending, Keeper};
 
 pub struct Checkpoints<'a> {
@@ -22,7 +23,7 @@ impl Checkpoints<'_> {
     /// Takes the first, before `program` starts. It fails only under a manifest that asks for that in so many words,
     /// since each command that could lose work is still checked by itself.
     pub fn begin(&self, program: &str, args: &[String]) -> Result<()> {
-        let shown = variables::masker(self.agent, self.context).command(program, args, &[]);
+        let shown = outgoing::masker(self.context, self.agent).command(program, args, &[]);
         let Err(problem) = self.with_keeper(|keeper| keeper.begin_session(&shown)) else {
             return Ok(());
         };

@@ -15,7 +15,8 @@ use crate::secrets::Masker;
 use crate::state::State;
 use crate::text;
 
-const FILE: &str = "runtime/step-briefs";
+/// The encoding has no field names, so a change to [`Brief`] needs another name here.
+const FILE: &str = "runtime/briefs";
 
 /// How many of a step's files are named.
 const MAX_FILES: usize = 20;
@@ -44,6 +45,8 @@ pub struct Brief {
     /// The first of the files that it changed, but for ignored ones, and how many there are besides.
     pub files: Vec<String>,
     pub more_files: usize,
+    /// The first of the keys that it changed in the repository's configuration.
+    pub settings: Vec<String>,
     has_ended: bool,
 }
 
@@ -69,11 +72,12 @@ impl Brief {
         let mut step = step.net();
         let masker = Masker::default();
 
-        let (mut commits, mut files) = (Vec::new(), Vec::new());
+        let (mut commits, mut files, mut settings) = (Vec::new(), Vec::new(), Vec::new());
         // What changed while a call that never ran was open is someone else's doing, though it can still be a loss.
         if step.ending != Some(Ending::Doubtful) {
             for part in &step.parts {
                 commits.extend(part.commits.iter().cloned());
+                settings.extend(part.notable_settings().cloned());
                 files.extend(files_worked_on(part).map(|path| step.shown(&part.whole(path))));
             }
         }
@@ -97,6 +101,7 @@ impl Brief {
             commits,
             more_files: files.len().saturating_sub(MAX_FILES),
             files: first_masked(&files, &masker),
+            settings: first_masked(&settings, &masker),
             has_ended: step.ending.is_some(),
             place: step.origin.place.clone().unwrap_or(step.root().to_owned()),
             command: text::shortened(&step.origin.command, 100),

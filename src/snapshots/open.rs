@@ -147,6 +147,9 @@ pub fn leave_out_others_history(part: &mut Part, scope: &Scope) {
 
     part.refs.retain(|name, _| is_ours(name));
     part.settings.retain(|key, _| {
+        if scope.configures {
+            return true;
+        }
         match key
             .strip_prefix("branch.")
             .and_then(|rest| rest.rsplit_once('.'))

@@ -152,8 +152,8 @@ impl Keeper<'_> {
                 Ok(Some(step)) => wanted.extend(step.stored_digests()),
                 Ok(None) if is_ours => slot.remove(self.state),
                 Ok(None) => {}
-                // A newer release may have content in the store that we cannot see the need for.
-                Err(failure) => knows_all &= failure.cause != slot.is_too_new().cause,
+                // A record that is too new, or cannot be read just now, may need any of the store's content.
+                Err(failure) => knows_all &= failure.cause == slot.is_corrupt().cause,
             }
         }
 

@@ -65,6 +65,9 @@ pub struct Scope {
     pub checks_out: bool,
     /// It stages or commits files.
     pub stages: bool,
+    /// It changes the repository's configuration.
+    #[serde(default)]
+    pub configures: bool,
     /// It may drop reflog entries and prune objects.
     pub expires: bool,
     /// Nobody will say when it ends, so objects may be pruned before it is looked at again.
@@ -176,6 +179,7 @@ impl Scope {
                 self.stages = true;
                 self.refs.push("HEAD".to_owned());
             }
+            Footprint::Settings => self.configures = true,
             Footprint::Reflogs => self.expires = true,
             Footprint::Everything | Footprint::Paths(..) | Footprint::RemoteRef { .. } => {
                 self.is_anything = true

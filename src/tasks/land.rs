@@ -16,9 +16,9 @@ use crate::agent::{Agent, Choice};
 use crate::context::Context;
 use crate::failure::{AtPath, Failure, Result};
 use crate::git::{self, Repo};
-use crate::launch::PreparedCommand;
+use crate::launch::{Launch, PreparedCommand};
 use crate::model::Tool;
-use crate::pipeline::{self, Agents, Input, StdinOwner};
+use crate::pipeline::{self, Agents, Authorized, Input, StdinOwner};
 use crate::text;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -138,6 +138,13 @@ fn obstacle_to<'a>(top: &Path, path: &'a str) -> Option<&'a str> {
     above.or(look_at(path).map(|_| path))
 }
 
+/// `git`, whatever repository and language the caller's variables name.
+fn in_clone(git: &PreparedCommand) -> Launch {
+    let mut git = git::unlocated(&git.launch);
+    git.set("LC_ALL", "C");
+    git
+}
+
 impl Landing<'_> {
     fn run(&self) -> Result<(Landed, String)> {
         let Task {
@@ -239,8 +246,8 @@ impl Landing<'_> {
         )
     }
 
-    /// git in the clone as the agent, through the same steps as any call of the agent's.
-    fn as_agent(&self, args: &[&str]) -> Result<PreparedCommand> {
+    /// Takes git in the clone through the same steps as any call of the agent's, and hands that to `run`.
+    fn as_agent<T>(&self, args: &[&str], run: impl FnOnce(Authorized) -> Result<T>) -> Result<T> {
         let args: Vec<String> = [&["-C", &self.task.path], args]
             .concat()
             .into_iter()
@@ -254,10 +261,7 @@ impl Landing<'_> {
         };
 
         let call = pipeline::evaluate(self.context, &agents, &choice, input)?.into_only_call()?;
-        let mut prepared = call.authorize_landing(&self.task.slug)?.into_command()?;
-        prepared.launch = git::unlocated(&prepared.launch);
-        prepared.launch.set("LC_ALL", "C");
-        Ok(prepared)
+        run(call.authorize_landing(&self.task.slug)?)
     }
 
     /// `git commit-tree` takes no notice of `commit.gpgSign`, so it has to be told.
@@ -299,7 +303,7 @@ impl Landing<'_> {
         } else {
             "--no-gpg-sign"
         };
-        let prepared = self.as_agent(&[
+        let commit = [
             "commit-tree",
             sign,
             "-p",
@@ -309,9 +313,10 @@ impl Landing<'_> {
             "-m",
             &message,
             tree,
-        ])?;
+        ];
+        let prepared = self.as_agent(&commit, |call| call.into_command())?;
         let committer = Repo {
-            launch: prepared.launch.clone(),
+            launch: in_clone(&prepared),
         };
         Ok(Merge::Commit(
             committer.run::<&str>(&[])?.trim_end().to_owned(),
@@ -372,7 +377,7 @@ impl Landing<'_> {
     /// Pushes `commit` to `branch` in the operator's repository. `None` if it went through.
     fn push(&self, commit: &str, branch: &str) -> Result<Option<Rejection>> {
         let refspec = format!("{commit}:refs/heads/{branch}");
-        let prepared = self.as_agent(&[
+        let push = [
             "push",
             "--porcelain",
             "--no-follow-tags",
@@ -380,10 +385,11 @@ impl Landing<'_> {
             "--",
             &self.destination(),
             &refspec,
-        ])?;
-        let (status, said) = self
-            .run_to_its_end(&prepared)
-            .at("push to", &text::to_path(&self.task.repo))?;
+        ];
+        let repo = text::to_path(&self.task.repo);
+        let (status, said) = self.as_agent(&push, |call| {
+            call.push_by(|git| self.run_to_its_end(&git).at("push to", &repo))
+        })?;
         if status.code().is_none() {
             return Err(Failure::failed("the push was interrupted").fix("land the task again"));
         }
@@ -395,7 +401,7 @@ impl Landing<'_> {
     /// it said.
     fn run_to_its_end(&self, push: &PreparedCommand) -> std::io::Result<(ExitStatus, String)> {
         let mut transcript = tempfile::tempfile()?;
-        let mut command = push.launch.command();
+        let mut command = in_clone(push).command();
         let status = command
             .process_group(0)
             .stdin(self.lock.try_clone()?)

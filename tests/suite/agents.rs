@@ -536,12 +536,23 @@ fn a_refusal_neither_shows_nor_stores_a_secret() {
     let work = world.fixture("fixture");
     world.install(&work, BOT);
 
-    for line in [
-        "git clone https://u:hunter2@github.com/o/r",
-        "git -c 'http.extraHeader=Authorization: hunter2' fetch",
-        "gh secret set A -b hunter2",
+    for (line, rule) in [
+        (
+            "git clone https://u:hunter2@github.com/o/r",
+            "(git.url.credential)",
+        ),
+        (
+            "git -c 'http.extraHeader=Authorization: hunter2' fetch",
+            "(git.credential.",
+        ),
+        ("gh secret set A -b hunter2", "(gh."),
     ] {
-        world.shim(&work, line).finish().code(77).hides("hunter2");
+        world
+            .shim(&work, line)
+            .finish()
+            .code(77)
+            .says(rule)
+            .hides("hunter2");
         world
             .cli(&work, &format!("explain -- {line}"))
             .finish()
@@ -566,4 +577,21 @@ fn a_session_can_run_the_commands_that_messages_name() {
         .finish()
         .ok()
         .says("[]");
+}
+
+#[test]
+fn each_clone_of_an_agent_is_listed_and_named_when_it_goes() {
+    let world = World::new();
+    let (first, second) = (world.workspace(""), world.repository("second"));
+    world.install(&second, BOT);
+    let [first, second] = [&first, &second].map(|it| it.to_str().unwrap());
+
+    for words in ["agents", "uninstall bot"] {
+        world
+            .cli(&world.home, words)
+            .finish()
+            .ok()
+            .says(first)
+            .says(second);
+    }
 }

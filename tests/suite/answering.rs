@@ -267,3 +267,34 @@ fn an_agent_cannot_answer_for_the_operator_to_another() {
     let left = world.cli(&work, "requests").finish();
     left.says(&others).hides(&bots);
 }
+
+#[test]
+fn an_agent_that_waits_is_told_when_the_operator_has_run_its_command() {
+    let (world, work) = asking();
+    let asked = world.ask(&work, PRUNE);
+    approve(&world, &asked, "--run").ok();
+
+    let wait = format!("wait {}", request_id(&asked));
+    world
+        .cli(&work, &wait)
+        .finish()
+        .ok()
+        .says("do not run it again");
+    let report = world
+        .cli(&work, &format!("{wait} --json"))
+        .finish()
+        .ok()
+        .json();
+    assert_eq!(report["was_run"], true);
+}
+
+#[test]
+fn nothing_is_approved_for_the_rest_of_a_session_that_has_ended() {
+    let world = World::new();
+    let work = world.workspace("git: {policy: {write: ask}}");
+    let asked = world.session(&work, "", "git tag v1").finish().code(75);
+
+    approve(&world, &asked.stderr, "--session")
+        .ok()
+        .says("Approve this command once?");
+}

@@ -27,6 +27,8 @@ fn each_host_is_told_to_deny_in_its_own_words_and_otherwise_left_in_charge() {
             "bash -lc 'git $X'",
             "PATH=/usr/bin git $X",
             "export PATH=/usr/bin:$PATH; git $X",
+            "A=1 eval 'PATH=/usr/bin'; git $X",
+            "f() { PATH=/usr/bin; }; A=1 f; git $X",
             "echo '/usr/bin/git reset --hard' | bash",
             "eval \"$(echo /usr/bin/git reset --hard)\"",
         ] {

@@ -441,3 +441,18 @@ fn a_file_in_lfs_lands() {
 
     assert_eq!(read(desk.origin.join("new.bin")), "large\n");
 }
+
+#[test]
+fn a_landing_is_reported_by_what_its_pushes_did() {
+    let desk = Desk::new();
+    desk.task("adopt ../origin").ok();
+    desk.approved("t", "echo new >new.txt");
+    desk.land("t", "pushed");
+
+    let report = desk.world.cli(&desk.world.home, "log --summary").finish();
+    report
+        .ok()
+        .says("branch trunk on ")
+        .says("pushed to")
+        .hides("unconfirmed");
+}

@@ -8,7 +8,7 @@ use super::rules::*;
 use crate::argv::Parsed;
 use crate::argv::git::Globals;
 use crate::classify::{Authorship, DYNAMIC, Finding, narrower};
-use crate::model::{Location, is_true};
+use crate::model::{Footprint, Location, is_true};
 use crate::url;
 
 enum Key {
@@ -222,7 +222,10 @@ fn write(git: &mut Git, parsed: &Parsed, action: &str) {
             );
         }
         _ if is_operators => git.add(&CONFIG_GLOBAL),
-        _ => git.add(&CONFIG_WRITE),
+        _ => {
+            git.changes(Footprint::Settings);
+            git.add(&CONFIG_WRITE);
+        }
     }
     super::transfer::refuse_credentials(git);
     let (key, value) = (

@@ -11,7 +11,7 @@ use super::rules::*;
 use super::{Git, transfer};
 use crate::argv::Parsed;
 use crate::classify::{Authorship, Finding, Rule, owned};
-use crate::model::{Direction, Stakes, Target, is_true, ref_in_words};
+use crate::model::{Direction, Footprint, Stakes, Target, is_true, ref_in_words};
 
 const ALL_TAGS: &str = "refs/tags/*:refs/tags/*";
 /// The refs that hold the agent's own work, as opposed to a copy of the remote's.
@@ -226,6 +226,9 @@ fn rebase_mode(git: &Git, parsed: &Parsed) -> Option<String> {
 pub(super) fn remote(git: &mut Git) {
     let (subcommand, args) = git.subcommand();
     transfer::refuse_credentials(git);
+    if ["add", "remove", "rename", "rm", "set-branches", "set-url"].contains(&subcommand) {
+        git.changes(Footprint::Settings);
+    }
     match subcommand {
         "" | "get-url" => return git.inert(),
         "rename" | "remove" | "rm" => {

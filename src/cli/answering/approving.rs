@@ -123,7 +123,7 @@ pub fn approve(context: &Context, agent: Option<&str>, options: &ApproveOptions)
     }
     print(&described(&state, &request, options.run))?;
 
-    let (extent, question) = extent_of(&request, options)?;
+    let (extent, question) = extent_of(&state, &request, options)?;
     if !prompt::confirm(&question)? {
         let note = format!("`agent-system deny {}` ends the request", request.id);
         return Err(Failure::failed("not approved").hint("note", note));
@@ -157,7 +157,7 @@ fn run_now(
     }
     std::env::set_current_dir(&directory).at("change to", &directory)?;
 
-    request.approve(state, extent)?;
+    request.approve_to_run(state, extent)?;
     print("approved; running it\n")?;
     pipeline::run(&context, &choice, tool, &rerun.args)
 }
@@ -177,7 +177,11 @@ fn walk_queue(state: &State, agent: Option<&str>) -> Result<()> {
 }
 
 /// How much is to be approved, and the question for that. It says first what the operator has to know.
-fn extent_of<'a>(request: &'a Request, options: &ApproveOptions) -> Result<(Coverage<'a>, String)> {
+fn extent_of<'a>(
+    state: &State,
+    request: &'a Request,
+    options: &ApproveOptions,
+) -> Result<(Coverage<'a>, String)> {
     let once = (Coverage::Once, "Approve this command once?".to_owned());
 
     if options.always {
@@ -200,6 +204,10 @@ fn extent_of<'a>(request: &'a Request, options: &ApproveOptions) -> Result<(Cove
     }
 
     if !options.session {
+        return Ok(once);
+    }
+    if is_live(request, state) == Some(false) {
+        print("A session that has ended has no use for more than one approval.\n")?;
         return Ok(once);
     }
     let Some(session) = request.family_session() else {

@@ -16,6 +16,8 @@ use crate::hosts;
 struct WaitReport<'a> {
     id: &'a str,
     answer: &'static str,
+    /// The operator has started the command themselves.
+    was_run: bool,
 }
 
 pub fn wait(context: &Context, id: &str, limit: Option<Duration>, output: Output) -> Result<()> {
@@ -34,11 +36,17 @@ pub fn wait(context: &Context, id: &str, limit: Option<Duration>, output: Output
     }
 
     match approvals::answer_to(&state, id)? {
-        Some(Answer::Approved) => {
-            let answer = "approved";
-            output.report(&WaitReport { id, answer }, || {
-                "approved; run the same command again".to_owned()
-            })
+        Some(answer @ (Answer::Approved | Answer::RunByOperator)) => {
+            let report = WaitReport {
+                id,
+                answer: "approved",
+                was_run: matches!(answer, Answer::RunByOperator),
+            };
+            let next = match report.was_run {
+                true => "the operator runs it for you, so do not run it again",
+                false => "run the same command again",
+            };
+            output.report(&report, || format!("approved; {next}"))
         }
         Some(Answer::Denied { reason }) => {
             let reason = reason.unwrap_or("they gave no reason".to_owned());

@@ -43,7 +43,7 @@ use super::store::Writer;
 use crate::failure::{AtPath, Result};
 use crate::git::{Head, Index, Refs, Repo, Repository, authored};
 use crate::state::{self, State};
-use crate::text;
+use crate::{outgoing, text};
 
 pub const DIRECTORY: &str = "runtime/checkpoints";
 
@@ -260,8 +260,9 @@ impl<'a> Checkpoint<'a> {
 
         if let Some(last) = last {
             if length > last_length {
+                let masker = outgoing::masker(self.keeper.context, self.keeper.agent);
                 self.changes.commits =
-                    authored::made_after(&reflog, last_length).unwrap_or_default();
+                    authored::made_after(&reflog, last_length, &masker).unwrap_or_default();
             }
             history.compare_refs(last, &self.notes.refs, &mut self.changes);
             self.changes.settings = history.compare_settings()?;

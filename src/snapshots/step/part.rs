@@ -175,6 +175,13 @@ impl Part {
         }
     }
 
+    /// The keys of its changed settings, but for those that git keeps for each branch.
+    pub fn notable_settings(&self) -> impl Iterator<Item = &String> {
+        self.settings
+            .keys()
+            .filter(|key| !key.starts_with("branch."))
+    }
+
     /// The commit that was checked out before.
     pub fn old_commit(&self) -> Option<&str> {
         self.head.as_ref()?.before.commit.as_deref()
@@ -301,13 +308,15 @@ impl Part {
         });
     }
 
-    /// Forgets the files, index entries and refs that ended as they began.
+    /// Forgets the files, index entries, refs and settings that ended as they began.
     pub(super) fn drop_what_came_back(&mut self) {
         self.files.retain(|_, file| !file.change.came_back());
         self.git_files.retain(|_, change| !change.came_back());
         self.index
             .retain(|_, change| change.after.as_ref() != Some(&change.before));
         self.refs
+            .retain(|_, change| change.after.as_ref() != Some(&change.before));
+        self.settings
             .retain(|_, change| change.after.as_ref() != Some(&change.before));
     }
 }

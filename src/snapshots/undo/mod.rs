@@ -370,6 +370,9 @@ impl<'a> Plan<'a> {
             if plan.stash.is_some() {
                 others.push("the stash".to_owned());
             }
+            if plan.settings.keys().any(|key| !key.starts_with("branch.")) {
+                others.push("the repository's settings".to_owned());
+            }
             if plan.revived.is_some() {
                 others.push(format!("the work tree {}", tree.root.display()));
             }

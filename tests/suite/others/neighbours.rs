@@ -317,3 +317,18 @@ fn a_commit_of_anothers_work_that_was_let_through_stays_in_the_report() {
         ["`git commit -qam all` was let through (git.others-work)"]
     );
 }
+
+#[test]
+fn a_session_cannot_take_back_a_live_neighbours_work() {
+    let (world, work, mut ann) = beside_ann();
+    ann.run("git stash -q; git stash pop -q");
+
+    let undo = "agent-system undo --session Ann";
+    let refused = world.session(&work, BOB, undo).finish();
+    refused.code(77).says("the work of the live session Ann");
+    assert_eq!(read(work.join("a.txt")), "ann\n");
+
+    drop(ann);
+    world.session(&work, BOB, undo).finish().ok();
+    assert_eq!(read(work.join("a.txt")), "a\n");
+}

@@ -281,3 +281,22 @@ fn deleting_more_build_output_than_the_limit_evicts_no_work() {
     desk.git("clean -qfdX build").ok().hides("removed");
     assert_eq!(desk.count(), 3);
 }
+
+#[test]
+fn a_record_that_cannot_be_read_for_a_while_keeps_its_content() {
+    let desk = Desk::new("echo first >one");
+    desk.git("clean -qf").ok();
+    let (first, stored) = (desk.latest(), files_below(&desk.world.state));
+    let record = stored.iter().find(|it| it.ends_with("step.jsonl")).unwrap();
+    desk.sh("echo second >two");
+    desk.git("clean -qf").ok();
+    let second = desk.latest();
+
+    // A file that others may write to is not trusted.
+    chmod(record, 0o666);
+    desk.cli(&format!("snapshots --delete {second}")).ok();
+    chmod(record, 0o600);
+
+    desk.undo(&first).ok();
+    assert_eq!(desk.read("one").trim(), "first");
+}

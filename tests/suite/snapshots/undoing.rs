@@ -128,7 +128,7 @@ fn a_newer_edit_to_a_file_that_was_not_lost_is_left_alone() {
 
     desk.undo("")
         .ok()
-        .says("left alone, having changed since: b.txt");
+        .says("left alone, having changed since or never been saved: b.txt");
     assert_eq!(
         desk.sh("git branch --show-current; cat a.txt b.txt"),
         "main\nmine\nnewer"

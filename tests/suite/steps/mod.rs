@@ -3,4 +3,5 @@
 mod hidden;
 mod launches;
 mod played;
+mod reporting;
 mod tool_calls;

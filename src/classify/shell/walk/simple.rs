@@ -51,6 +51,7 @@ impl Walker<'_> {
         for (name, value) in assigned {
             self.export(name, value, &mut inner);
         }
+        let has_kept_path = inner.keeps_path;
         let exported_before = inner.location.variables.len();
         self.deeper(&mut inner, |walker, scope| walker.command(&words, scope));
 
@@ -59,7 +60,8 @@ impl Walker<'_> {
         scope.location.variables.extend(exported);
         (scope.location.folder, scope.parameters) = (inner.location.folder, inner.parameters);
         scope.directories = inner.directories;
-        scope.keeps_path &= inner.keeps_path || !simple.assignments.is_empty();
+        // A PATH that was assigned for this command alone is gone again.
+        scope.keeps_path &= inner.keeps_path || !has_kept_path;
     }
 
     /// Notes what the redirections of `simple` write, and returns the files that they read.

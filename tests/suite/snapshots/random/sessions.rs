@@ -289,7 +289,7 @@ fn is_same_but_for_others(
     found: &Survey,
 ) -> Result<(), String> {
     // A stash entry stays if it holds a version of the watcher's log that has not come back.
-    let keeps_stash = when.contains("having changed since: others.log");
+    let keeps_stash = when.contains("never been saved: others.log");
     let is_others = |line: &&str| {
         line.contains("others")
             || (draw.has_shared_edit() && line.contains("/e.txt\""))
