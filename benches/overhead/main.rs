@@ -1,6 +1,7 @@
 //! What the installed binary costs, as rows of a Markdown table. `scripts/benchmark` sets up and runs this.
 
 mod calls;
+mod commands;
 mod gateway;
 mod hook;
 mod measure;
@@ -33,6 +34,8 @@ const PARTS: &[(&str, fn())] = &[
     ("push", pushes::ordinary),
     ("writes", writes::requests),
     ("month", writes::month),
+    ("commands", commands::all),
+    ("mcp", commands::mcp),
     ("search", pushes::sizes),
     ("arguments", calls::arguments),
     ("memory", memory::own),

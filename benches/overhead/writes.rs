@@ -1,5 +1,7 @@
 //! What a write to GitHub asks besides, and how long the report of a month takes.
 
+use std::path::PathBuf;
+
 use serde_json::json;
 
 use crate::measure::medians;
@@ -10,7 +12,7 @@ use crate::support::*;
 const SETTINGS: &str = "  verify-cache: 1h\n  repositories: [o/r]\npreset: contributor\n";
 
 /// Three a night.
-const SESSIONS: usize = 90;
+pub const SESSIONS: usize = 90;
 
 pub fn requests() {
     let (world, github) = World::with_github();
@@ -47,8 +49,31 @@ pub fn requests() {
     }
 }
 
-/// One real session of 100 calls is copied into a month of them, with its steps.
 pub fn month() {
+    let (world, _github, work) = after_nights(SESSIONS);
+    let summaries = world.list("log --summary");
+    let calls: u64 = summaries
+        .iter()
+        .map(|it| it["calls"].as_u64().unwrap())
+        .sum();
+    let pair = [
+        direct(&world, &work, "git status"),
+        world.cli(&work, "log --summary"),
+    ];
+    let work = format!(
+        "`log --summary` of {} sessions and {calls} calls",
+        summaries.len()
+    );
+    row(
+        &work,
+        "`git status`, 1,000 files",
+        medians(50, pair, None, || ()),
+        Some(10.0),
+    );
+}
+
+/// A workspace of 1,000 files. One real session of 100 calls is copied into so many more, with its steps and its record.
+pub fn after_nights(nights: usize) -> (World, GitHub, PathBuf) {
     let (world, github) = World::with_github();
     let work = workspace(&world, 1000, SETTINGS);
     let remote = github.repositories.join("o/r.git");
@@ -69,8 +94,15 @@ pub fn month() {
         let lines = read(&file);
         write(
             file,
-            String::from_iter((0..SESSIONS).map(|night| of_night(&lines, night))),
+            String::from_iter((0..nights).map(|night| of_night(&lines, night))) + &lines,
         );
+    }
+    let record = read(world.state.join(format!("sessions/{session}/session.json")));
+    for night in 0..nights {
+        let copy = world
+            .state
+            .join(format!("sessions/night-{night}/session.json"));
+        write(copy, of_night(&record, night));
     }
     for record in files_below(&world.state.join("snapshots/bot"))
         .iter()
@@ -78,7 +110,7 @@ pub fn month() {
     {
         let directory = record.parent().unwrap().to_str().unwrap();
         let (_, id) = directory.rsplit_once('-').unwrap();
-        for night in 0..SESSIONS {
+        for night in 0..nights {
             let new_id = format!("{:08x}", fastrand::u32(..));
             let copy = of_night(&read(record), night).replace(id, &new_id);
             write(
@@ -87,21 +119,5 @@ pub fn month() {
             );
         }
     }
-
-    let summaries = world.list("log --summary");
-    let calls: u64 = summaries
-        .iter()
-        .map(|it| it["calls"].as_u64().unwrap())
-        .sum();
-    let pair = [
-        direct(&world, &work, "git status"),
-        world.cli(&work, "log --summary"),
-    ];
-    let work = format!("`log --summary` of {SESSIONS} sessions and {calls} calls");
-    row(
-        &work,
-        "`git status`, 1,000 files",
-        medians(50, pair, None, || ()),
-        Some(10.0),
-    );
+    (world, github, work)
 }
