@@ -81,15 +81,19 @@ impl Output {
     }
 
     pub fn paint(self, text: &str, tone: Tone) -> String {
-        let style = match tone {
+        let style = self.style(tone);
+        format!("{style}{}{style:#}", displayable(text))
+    }
+
+    fn style(self, tone: Tone) -> Style {
+        match tone {
             _ if self != Self::Terminal => Style::new(),
             Tone::Normal => Style::new(),
             Tone::Heading => Style::new().bold(),
             Tone::Good => AnsiColor::Green.on_default(),
             Tone::Warning => AnsiColor::Yellow.on_default(),
             Tone::Bad => AnsiColor::Red.on_default(),
-        };
-        format!("{style}{}{style:#}", displayable(text))
+        }
     }
 
     /// Rows as columns, under `headers` on a terminal.
@@ -104,18 +108,21 @@ impl Output {
         }
         all.extend(rows);
 
-        let width_of = |cell: &Cell| displayable(&cell.0).width();
+        for Cell(text, _) in all.iter_mut().flatten() {
+            *text = displayable(text);
+        }
+
         let widths: [usize; N] = std::array::from_fn(|column| {
-            let widest = all.iter().map(|row| width_of(&row[column])).max();
+            let widest = all.iter().map(|row| row[column].0.width()).max();
             widest.unwrap_or(0).min(MAX_COLUMN_WIDTH)
         });
 
         let mut table = String::new();
         for row in &all {
             let mut line = String::new();
-            for (cell, width) in row.iter().zip(widths) {
-                let padding = " ".repeat(width.saturating_sub(width_of(cell)) + 2);
-                line += &(self.paint(&cell.0, cell.1) + &padding);
+            for (Cell(text, tone), width) in row.iter().zip(widths) {
+                let (style, padding) = (self.style(*tone), width.saturating_sub(text.width()) + 2);
+                line += &format!("{style}{text}{style:#}{:padding$}", "");
             }
             table += line.trim_end();
             table.push('\n');

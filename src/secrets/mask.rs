@@ -134,6 +134,11 @@ fn shaped_parts(text: &str) -> Vec<Range<usize>> {
 /// The places of whatever begins as a GitHub token does. Unlike a shape it may be short, since gh prints the starts of
 /// tokens.
 pub fn github_tokens_in(text: &str) -> Vec<Range<usize>> {
+    // Nearly every text has none, and this is much cheaper than looking at each word.
+    if !TOKEN_PREFIXES.iter().any(|prefix| text.contains(prefix)) {
+        return Vec::new();
+    }
+
     let (mut places, mut word_start) = (Vec::new(), 0);
     for word in text.split_inclusive(|c| !is_in_token(c) && c != '.' && c != '-') {
         let word_end = word_start + word.len();

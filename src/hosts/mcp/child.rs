@@ -12,8 +12,6 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Child;
 use tokio::time::timeout;
 
-/// Set by a server that an enabled host has started, to the directory where it did. Each call then joins that host's session.
-pub const SERVER_START_VARIABLE: &str = "AGENT_SYSTEM_SERVER_START";
 use super::{Arguments, DEFAULT_SECONDS, MAX_SECONDS, Server};
 use crate::agent::Choice;
 use crate::agent::session::{self, Lookup};
@@ -24,6 +22,9 @@ use crate::model::Tool;
 use crate::secrets::Masker;
 use crate::sessions;
 use crate::{pipeline, text};
+
+/// Set by a server that an enabled host has started, to the directory where it did. Each call then joins that host's session.
+pub const SERVER_START_VARIABLE: &str = "AGENT_SYSTEM_SERVER_START";
 
 const MAX_OUTPUT: usize = 32 * 1024;
 /// How long output is still read after the command has ended. What a hook leaves running may hold the pipes for ever.
