@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
+use std::path::Path;
 use std::sync::Mutex;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -61,7 +62,7 @@ pub fn serve(context: &Context) -> Result<()> {
     let owner = assignment.owner.and_then(|process| process.parse().ok());
     std::thread::spawn(move || {
         remove_abandoned(&state);
-        wait_for_end(&state, session.as_ref(), owner);
+        wait_for_end(&state, session.as_ref(), owner, &own_directory);
         let _ = std::fs::remove_dir_all(own_directory);
         std::process::exit(0);
     });
@@ -100,14 +101,20 @@ pub fn serve_in_process(context: &mut Context, agent: &Agent) {
         .insert(VARIABLE.to_owned(), "in this process".to_owned());
 }
 
-fn wait_for_end(state: &State, session: Option<&Session>, owner: Option<ProcessId>) {
+/// Also returns once `directory` has been deleted, since nobody can reach the broker then.
+fn wait_for_end(
+    state: &State,
+    session: Option<&Session>,
+    owner: Option<ProcessId>,
+    directory: &Path,
+) {
     let grace = match session.is_some_and(|it| it.choices.may_detach) {
         true => JOINING_TIME,
         false => Duration::ZERO,
     };
 
     let mut last_seen = Instant::now();
-    loop {
+    while directory.exists() {
         if owner.is_some_and(ProcessId::is_running) || session.is_some_and(|it| it.is_live(state)) {
             last_seen = Instant::now();
         } else if last_seen.elapsed() >= grace {
