@@ -59,7 +59,7 @@ pub(super) fn not_logged_in(host: &GitHubHost) -> Failure {
         "--as-me needs your own gh login, and there is none for {}",
         host.name()
     ))
-    .fix("run `gh auth login` outside the session, then start it again")
+    .fix("run `gh auth login` outside the session, then start it again; or `gh auth switch` back to the account that it began with")
 }
 
 /// A session under `--as-me` starts with no token in its variables, and with gh's directory fenced. A call that brings

@@ -66,7 +66,12 @@ impl Form {
             _ => StatusCode::FORBIDDEN,
         };
 
-        let message = failure.to_string();
+        let mut message = failure.to_string();
+        if failure.kind == FailureKind::NeedsApproval
+            && matches!(self, Self::GhGraphQl | Self::Json)
+        {
+            message += "\n  note: only this request was stopped. If your command sent others before it, such as a comment, repeat only the rest";
+        }
         match self {
             Self::Json => own_answer(status, JSON, json!({"message": message}).to_string()),
             Self::GhGraphQl => {

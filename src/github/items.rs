@@ -249,6 +249,36 @@ impl GitHub {
             .max_by_key(|it| (it.is_open(), it.item.number)))
     }
 
+    /// The open pull requests from or into the branch with this full name, or the release of that tag.
+    pub fn resting_on(&self, repository: &str, name: &str) -> Result<Vec<Found>> {
+        let known = |kind| Item {
+            kind,
+            repository: Some(repository.to_owned()),
+            number: None,
+            parent: None,
+        };
+        if let Some(tag) = name.strip_prefix("refs/tags/") {
+            let release = self.get(&format!(
+                "repos/{repository}/releases/tags/{}",
+                encoded(tag)
+            ))?;
+            let release = release.map(|json| Found::of_json(&known(ItemKind::Release), &json));
+            return Ok(Vec::from_iter(
+                release.filter(|it| it.item.number.is_some()),
+            ));
+        }
+        let Some(branch) = name.strip_prefix("refs/heads/") else {
+            return Ok(Vec::new());
+        };
+
+        let route = format!("repos/{repository}/pulls?base={}", encoded(branch));
+        let mut resting = self.all(&known(ItemKind::PullRequest), &route, &[])?;
+        resting.retain(|it| it.fields.get("base").is_some_and(|base| base == branch));
+        resting.extend(self.pull_request_of(repository, branch)?);
+        resting.retain(Found::is_open);
+        Ok(resting)
+    }
+
     /// A draft has no tag yet, so only the list has it.
     fn release_of(&self, known: &Item, repository: &str, tag: &str) -> Result<Option<Found>> {
         let releases = format!("repos/{repository}/releases");

@@ -11,6 +11,7 @@ use super::call::Call;
 use crate::audit::{self, Entry};
 use crate::classify::narrower::{BULK, OTHERS_ITEM, PUSH_TAG};
 use crate::classify::{Act, Edit, Finding, ItemName, ItemWrite, NewTip, RefName, RefWrite};
+use crate::failure::{Failure, Result};
 use crate::github::{Found, RESTORABLE, comparable, is_text};
 use crate::model::{Item, ItemKind, RepositoryAddress, Target};
 use crate::receipts::{ChangedItem, Deed, FieldChange, MovedRef, Receipt, Tip};
@@ -25,10 +26,11 @@ const BULK_EVERY: usize = 20;
 impl Call<'_> {
     pub(super) fn look_up_items(&mut self) {
         let writes = self.assessment.item_writes.clone();
-        let mut found = Vec::new();
+        let (mut found, mut failure) = (Vec::new(), None);
         for (index, write) in writes.iter().enumerate() {
             let is_read = write.needs_earlier_state() && index < MAX_READS;
-            found.push(if is_read { self.read(write) } else { None });
+            let read = if is_read { self.read(write) } else { Ok(None) };
+            found.push(read.map_err(|it| failure = Some(it)).ok().flatten());
         }
         let refs = self.assessment.ref_writes.iter().take(MAX_READS);
         let refs = refs.filter_map(|write| self.planned_ref(write, found.last()));
@@ -37,14 +39,22 @@ impl Call<'_> {
 
         let history = LazyCell::new(|| self.sessions_writes());
         let (mut items, mut findings) = (Vec::new(), Vec::new());
+        let is_idle = matches!((writes.last(), found.last()), (Some(write), Some(Some(item))) if has_state_already(write, item));
         for (write, earlier) in writes.iter().zip(&found) {
+            // gh leaves out the comment of a `close` or a `reopen` that has nothing to do.
+            if is_idle && self.is_gh_command() && matches!(write.act, Act::Make(_)) {
+                continue;
+            }
             let mut changed = planned(write, earlier.as_ref());
             // `gh pr close BRANCH --comment` comments on what the next write reads.
             if let (ItemName::Head(_), Some(Some(closed))) = (&write.name, found.last()) {
                 changed.item.parent = closed.item.number.filter(|_| write.kind.is_comment());
             }
 
-            let finding = self.others_item(write, &changed, || &history);
+            let mut finding = self.others_item(write, &changed, || &history);
+            if changed.author.is_none() {
+                finding = finding.map(|it| it.advising(advice_on_unread(failure.as_ref())));
+            }
             changed.is_others = finding.is_some();
             findings.extend(finding);
             items.push(changed);
@@ -71,27 +81,27 @@ impl Call<'_> {
         }
     }
 
-    /// `None` if it is not there, or GitHub does not say.
-    fn read(&self, write: &ItemWrite) -> Option<Found> {
+    fn is_gh_command(&self) -> bool {
+        !self.assessment.family().starts_with("gh api")
+    }
+
+    /// `None` if it is not there, or cannot be named.
+    fn read(&self, write: &ItemWrite) -> Result<Option<Found>> {
         let known = known_of(write);
         match &write.name {
-            ItemName::Unknown => None,
-            ItemName::Node(id) => Some(Found::of_node(write.kind, self.node(id)?)),
+            ItemName::Unknown => Ok(None),
+            ItemName::Node(id) => Ok(self.node(id).map(|node| Found::of_node(write.kind, node))),
             ItemName::LastCommentOn(parent) => {
-                let github = self.github().ok()?;
+                let github = self.github()?;
                 let parent = match &**parent {
-                    ItemName::Number(number) => *number,
-                    name => github.find(&known, name).ok()??.item.number?,
+                    ItemName::Number(number) => Some(*number),
+                    name => github.find(&known, name)?.and_then(|it| it.item.number),
                 };
-                let comment = Item {
-                    parent: Some(parent),
-                    ..known
-                };
-                let login = self.login().ok()?;
-                let mut comments = github.siblings(&comment).ok()?.into_iter();
-                comments.find(|it| it.is_by(&login))
+                let comments = github.siblings(&Item { parent, ..known })?;
+                let login = self.login()?;
+                Ok(comments.into_iter().find(|it| it.is_by(&login)))
             }
-            name => self.github().ok()?.find(&known, name).ok()?,
+            name => self.github()?.find(&known, name),
         }
     }
 
@@ -196,6 +206,7 @@ impl Call<'_> {
                         name: name.clone(),
                         act: Act::Touch,
                     })
+                    .ok()?
                 })?;
                 let is_open = pull_request.is_open();
                 let head = pull_request.head?;
@@ -243,6 +254,23 @@ impl Call<'_> {
             },
             ..MovedRef::default()
         })
+    }
+}
+
+/// Whether `write` only gives `item` the state that it is in.
+fn has_state_already(write: &ItemWrite, item: &Found) -> bool {
+    let Act::Change(edits) = &write.act else {
+        return false;
+    };
+    let state = item.fields.get("state").cloned().map(Edit::Set);
+    state.is_some() && edits.get("state") == state.as_ref()
+}
+
+/// The usual advice is for someone else's item, and this one may well be the agent's own.
+fn advice_on_unread(failure: Option<&Failure>) -> String {
+    match failure {
+        Some(failure) => format!("try again once this is mended: {}", failure.cause),
+        None => "check that it exists, and that the agent's token can read it".to_owned(),
     }
 }
 

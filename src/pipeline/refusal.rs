@@ -5,12 +5,27 @@ use manifest_schema::{Class, Decision};
 use super::call::Call;
 use super::saving;
 use crate::agent::AgentKind;
-use crate::classify::{Effect, Finding, git};
+use crate::classify::{Effect, Finding, git, scope};
 use crate::failure::{Failure, FailureKind};
 use crate::policy::{Decider, Ruling};
 use crate::text;
 
 impl Call<'_> {
+    /// What stops it. Node ids are not looked up for a call that is denied anyway, so their scope is then no reason.
+    fn obstacles(&self) -> impl Iterator<Item = &Ruling> {
+        let has_node_ids = !self.assessment.node_ids().is_empty();
+        let is_unsettled = move |ruling: &Ruling| {
+            let finding = &ruling.finding;
+            has_node_ids && finding.rule == &scope::OUTSIDE && finding.target.repository.is_none()
+        };
+        let mut all = self.verdict.obstacles();
+        let is_denied_anyway = all.any(|it| it.decision == Decision::Deny && !is_unsettled(it));
+
+        self.verdict
+            .obstacles()
+            .filter(move |it| !(is_denied_anyway && is_unsettled(it)))
+    }
+
     /// The message for a verdict of `ask` or `deny`.
     pub(super) fn refusal(&self, at_stake: Option<String>) -> Failure {
         let decision = self.verdict.decision();
@@ -35,12 +50,12 @@ impl Call<'_> {
             failure = failure.hint("at stake", at_stake);
         }
 
-        let mut obstacles = self.verdict.obstacles();
+        let mut obstacles = self.obstacles();
         if let Some(instead) = obstacles.find_map(|ruling| ruling.instead()) {
             failure = failure.hint("instead", instead);
         }
 
-        let mut obstacles = self.verdict.obstacles();
+        let mut obstacles = self.obstacles();
         if let Some(denial) = obstacles.find(|it| it.decider == Decider::Organisation) {
             failure = failure.hint("note", &denial.basis);
         }
@@ -53,10 +68,7 @@ impl Call<'_> {
     /// For the operator: which setting stops the call, and how to change that. The model could do nothing with it.
     pub(super) fn advice(&self) -> Option<String> {
         let decision = self.verdict.decision();
-        let deciding = self
-            .verdict
-            .obstacles()
-            .filter(|it| it.decision == decision);
+        let deciding = self.obstacles().filter(|it| it.decision == decision);
         // The embedded agent has no manifest to add a line to.
         let has_manifest = matches!(self.agent().kind, AgentKind::Installed(_));
 
@@ -79,7 +91,7 @@ impl Call<'_> {
             _ => format!("{} ({})", masker.mask(ruling.reason()), ruling.rule().id),
         };
 
-        let mut reasons: Vec<String> = self.verdict.obstacles().map(reason).collect();
+        let mut reasons: Vec<String> = self.obstacles().map(reason).collect();
         reasons.dedup();
         reasons
     }

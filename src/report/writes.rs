@@ -3,12 +3,16 @@
 use super::gathering::quoted;
 use super::{Line, Summary, Topic};
 use crate::audit::Entry;
+use crate::github::RESTORABLE;
 use crate::model::{Item, ItemKind};
 use crate::receipts::{ChangedItem, Confirmation, Deed, Receipt, Tip, is_plain_url};
 use crate::text;
 
 /// For a thing with more writes than this, the way back is the whole session's.
 const MAX_CHAINED: usize = 3;
+
+/// The deed of a write that changed nothing.
+const UNCHANGED: &str = "left as it was";
 
 /// All that one session did to one item or one branch.
 struct Story {
@@ -50,6 +54,9 @@ impl Story {
     }
 
     fn into_line(mut self, session: Option<&str>) -> Line {
+        if self.deeds.len() > 1 {
+            self.deeds.retain(|(deed, _)| deed != UNCHANGED);
+        }
         let deeds = self.deeds.iter().map(|(deed, count)| match count {
             1 => deed.clone(),
             _ => format!("{deed} {count} times"),
@@ -280,12 +287,19 @@ fn add_item(stories: &mut Vec<Story>, entry: &Entry, receipt: &Receipt, changed:
     {
         story.line.topic = story.line.topic.min(Topic::Hazard);
     }
-    let is_new_release = changed.deed == Deed::Made && changed.item.kind == ItemKind::Release;
-    story.add(
-        deed,
-        receipt,
-        matches!(changed.deed, Deed::Made | Deed::Changed) && !is_new_release,
-    );
+    let can_be_undone = match changed.deed {
+        Deed::Made => changed.item.kind != ItemKind::Release,
+        Deed::Changed if deed == UNCHANGED => false,
+        Deed::Changed => changed
+            .fields
+            .keys()
+            .any(|it| RESTORABLE.contains(&it.as_str())),
+        _ => false,
+    };
+    story.add(deed, receipt, can_be_undone);
+    if changed.deed == Deed::Merged {
+        story.ids.clear();
+    }
 }
 
 fn deed_in_words(entry: &Entry, changed: &ChangedItem) -> String {
@@ -313,7 +327,7 @@ fn deed_in_words(entry: &Entry, changed: &ChangedItem) -> String {
                 None => {}
             }
             return if deeds.is_empty() {
-                "left as it was".to_owned()
+                UNCHANGED.to_owned()
             } else {
                 deeds.join(", ")
             };

@@ -48,42 +48,57 @@ impl Plan {
         let mut readers = BTreeMap::new();
         let mut histories: Vec<History> = Vec::new();
 
+        let mut changes = Vec::new();
         for (entry, receipt) in receipts {
-            for changed in receipt.changed_items() {
-                let is_sure = receipt.result != Confirmation::Unseen;
-                let repository = changed.item.repository.as_ref();
-                let Some(repository) = repository.filter(|_| changed.deed != Deed::Touched) else {
+            let is_sure = receipt.result != Confirmation::Unseen;
+            changes.extend(receipt.changed_items().map(|it| (*entry, it, is_sure)));
+        }
+        let all: Vec<&ChangedItem> = changes.iter().map(|(_, changed, _)| *changed).collect();
+
+        for (position, (entry, changed, is_sure)) in changes.into_iter().enumerate() {
+            let repository = changed.item.repository.as_ref();
+            let Some(repository) = repository.filter(|_| changed.deed != Deed::Touched) else {
+                self.leave(entry);
+                continue;
+            };
+            let (github, login) = match readers.entry(repository) {
+                Occupied(known) => known.into_mut(),
+                Vacant(place) => place.insert(undoer.reader(repository)?),
+            };
+
+            let mut item = changed.item.clone();
+            if item.number.is_none() && changed.deed == Deed::Made && item.kind != ItemKind::Release
+            {
+                let mut candidates = may_be_made_by(github, &login()?, entry, changed)?;
+                let known = all.iter().map(|it| &it.item);
+                let taken: Vec<&Item> = known.chain(histories.iter().map(|it| &it.item)).collect();
+                candidates.retain(|it| !taken.iter().any(|item| item.is_same_as(it)));
+
+                // Under `--as-me`, the operator may have written the same words. Nothing is deleted on a guess.
+                let twins = all[position..].iter().filter(|it| is_twin(it, changed));
+                if candidates.len() > twins.count() {
+                    let command = crate::text::shortened(&entry.command, 100);
+                    self.stays.push(format!(
+                        "what `{command}` wrote, since there are several like it"
+                    ));
+                    continue;
+                }
+                item = candidates.into_iter().next().unwrap_or(item);
+            }
+            if item.number.is_none() {
+                // A comment that is not among its parent's is gone already.
+                if item.parent.is_none() {
                     self.leave(entry);
-                    continue;
-                };
-                let (github, login) = match readers.entry(repository) {
-                    Occupied(known) => known.into_mut(),
-                    Vacant(place) => place.insert(undoer.reader(repository)?),
-                };
+                }
+                continue;
+            }
 
-                let mut item = changed.item.clone();
-                if item.number.is_none()
-                    && changed.deed == Deed::Made
-                    && item.kind != ItemKind::Release
-                {
-                    let found = find_made(github, &login()?, entry, changed, &histories)?;
-                    item = found.unwrap_or(item);
-                }
-                if item.number.is_none() {
-                    // A comment that is not among its parent's is gone already.
-                    if item.parent.is_none() {
-                        self.leave(entry);
-                    }
-                    continue;
-                }
-
-                match histories.iter_mut().find(|it| it.item.is_same_as(&item)) {
-                    Some(history) => history.changes.push((changed, is_sure)),
-                    None => histories.push(History {
-                        item,
-                        changes: vec![(changed, is_sure)],
-                    }),
-                }
+            match histories.iter_mut().find(|it| it.item.is_same_as(&item)) {
+                Some(history) => history.changes.push((changed, is_sure)),
+                None => histories.push(History {
+                    item,
+                    changes: vec![(changed, is_sure)],
+                }),
             }
         }
 
@@ -97,8 +112,13 @@ impl Plan {
             let now = github.item(&history.item)?;
             self.add_item(undoer.agent.state()?, history, now);
         }
-        let has_made = histories.iter().any(|history| history.has(Deed::Made));
-        if has_made && self.writes.iter().any(|write| write.stage == Stage::Items) {
+        let new = all.iter().filter(|changed| changed.deed == Deed::Made);
+        self.released = new
+            .filter_map(|it| it.fields.get("tag_name")?.after.clone())
+            .collect();
+        let made = histories.iter().filter(|history| history.has(Deed::Made));
+        self.made = made.map(|history| history.item.clone()).collect();
+        if !self.made.is_empty() && self.writes.iter().any(|write| write.stage == Stage::Items) {
             self.stays.push("any mail that GitHub has sent".to_owned());
         }
         Ok(())
@@ -316,29 +336,32 @@ fn without_our_changes(now: &[Value], moves: &[Move<Value>], earlier: &[Value]) 
     members.into()
 }
 
-/// The item that a write made without showing its id: the agent's, with that text, and not yet taken for another write's.
-fn find_made(
+/// Whether both have made an item with one text in one place, and neither has shown its id.
+fn is_twin(one: &ChangedItem, other: &ChangedItem) -> bool {
+    let text =
+        |changed: &ChangedItem| Vec::from_iter(changed.fields.values().map(|it| it.after.clone()));
+    one.deed == Deed::Made && one.item == other.item && text(one) == text(other)
+}
+
+/// The items that a write may have made without showing an id: the agent's, with that text, from about that time.
+fn may_be_made_by(
     github: &GitHub,
     login: &str,
     entry: &Entry,
     changed: &ChangedItem,
-    taken: &[History],
-) -> Result<Option<Item>> {
+) -> Result<Vec<Item>> {
     /// A write has been made within this long of its entry.
     const LATEST_SECONDS: u64 = 600;
 
     let time = entry.seconds();
     let latest = crate::context::timestamp(time + LATEST_SECONDS);
-    let mut siblings = github.siblings(&changed.item)?.into_iter();
-    let found = siblings.find(|sibling| {
-        let is_taken = taken
-            .iter()
-            .any(|history| history.item.is_same_as(&sibling.item));
+    let mut siblings = github.siblings(&changed.item)?;
+    siblings.retain(|sibling| {
         let is_too_late = sibling
             .created
             .as_ref()
             .is_some_and(|created| *created > latest);
-        sibling.is_by(login) && changed.has_made(sibling, time) && !is_too_late && !is_taken
+        sibling.is_by(login) && changed.has_made(sibling, time) && !is_too_late
     });
-    Ok(found.map(|found| found.item))
+    Ok(siblings.into_iter().map(|found| found.item).collect())
 }

@@ -59,6 +59,10 @@ pub struct Plan {
     pub refs: Vec<String>,
     /// What an earlier run of the same undo has closed.
     closed_earlier: Vec<Item>,
+    /// The items that the writes themselves have made.
+    made: Vec<Item>,
+    /// The tags of the releases among those, whose ids gh does not show.
+    released: Vec<Value>,
 }
 
 /// One change of one thing.
@@ -128,8 +132,8 @@ impl Plan {
                 plan.leave(entry);
             }
         }
-        plan.add_refs(undoer, &receipts)?;
         plan.add_items(undoer, &receipts)?;
+        plan.add_refs(undoer, &receipts)?;
         plan.writes.sort_by_key(|write| write.stage);
         plan.stays.dedup();
         Ok(plan)

@@ -102,6 +102,10 @@ impl Plan {
             }
         };
 
+        if let (None, Some(repository)) = (wanted, &moved.repository) {
+            self.mind_what_rests_on(undoer, repository, moved);
+        }
+
         let (stage, shown) = match wanted {
             Some(tip) => (
                 Stage::RestoredRefs,
@@ -123,6 +127,24 @@ impl Plan {
         };
         self.writes.push(Write { stage, shown, way });
         Ok(())
+    }
+
+    /// GitHub closes the pull requests of a branch that is deleted, and turns the release of a tag into a draft. A token
+    /// that can only push cannot ask about those, and the deletion can itself be undone, so a failure stops nothing.
+    fn mind_what_rests_on(&mut self, undoer: &Undoer, repository: &str, moved: &MovedRef) {
+        let reader = undoer.reader(repository);
+        let resting = reader.and_then(|(github, _)| github.resting_on(repository, &moved.name));
+        for found in resting.unwrap_or_default() {
+            let is_own = self.made.iter().any(|made| made.is_same_as(&found.item))
+                || found
+                    .fields
+                    .get("tag_name")
+                    .is_some_and(|tag| self.released.contains(tag));
+            if !is_own {
+                self.in_the_way
+                    .push(format!("{}, by basing {} on it", moved.shown(), found.item));
+            }
+        }
     }
 }
 

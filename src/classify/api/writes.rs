@@ -255,6 +255,11 @@ fn item_of_mutation(name: &str, input: &Value) -> Option<(ItemKind, &'static str
         "addLabelsToLabelable" | "removeLabelsFromLabelable" | "clearLabelsFromLabelable" => {
             (Issue, "labelableId", setting("labels", Edit::Unseen))
         }
+        "addAssigneesToAssignable"
+        | "removeAssigneesFromAssignable"
+        | "replaceActorsForAssignable" => {
+            (Issue, "assignableId", setting("assignees", Edit::Unseen))
+        }
         _ => return None,
     })
 }

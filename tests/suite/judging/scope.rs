@@ -617,7 +617,8 @@ fn a_reviewer_checks_out_and_comments_and_changes_nothing_else() {
             .session(&work, options, line)
             .finish()
             .code(77)
-            .says(rule);
+            .says(rule)
+            .hides("by node id");
     }
     assert_eq!(github.take_lines(), [""; 0]);
 }

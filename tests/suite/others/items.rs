@@ -121,7 +121,8 @@ fn an_item_that_cannot_be_read_is_someone_elses() {
     let asked = world.ask(&work, "gh api -X PATCH repos/o/r/issues/2 -f state=closed");
 
     assert!(
-        asked.contains("whose author GitHub did not say (gh.others-work)"),
+        asked.contains("whose author GitHub did not say (gh.others-work)")
+            && asked.contains("HTTP 500"),
         "{asked}"
     );
     approve(&world, &asked, "");

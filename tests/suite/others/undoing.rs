@@ -102,7 +102,7 @@ fn a_later_change_by_anyone_stops_all_of_it_but_a_later_label_is_kept() {
     site.cli("undo --session")
         .code(1)
         .says("nothing was changed")
-        .says("branch topic of o/r; and the title of issue o/r#1");
+        .says("the title of issue o/r#1; and branch topic of o/r");
     assert_eq!(state_of(&site), before);
 
     site.cli("undo --session --force").ok();
@@ -299,4 +299,73 @@ fn a_session_cannot_take_back_anothers_writes() {
     site.session("", "agent-system undo --session Night")
         .code(77)
         .says("another session's");
+}
+
+#[test]
+#[ignore = "needs gh and emulate"]
+fn a_comment_with_no_id_is_not_deleted_on_a_guess() {
+    let site = Site::new("solo");
+    let script = "gh api repos/o/r/issues -f title=t; gh issue close 1 -c done";
+    site.session("--name Night --email bot@example.com", script)
+        .ok();
+    site.session(
+        "--name Day --email bot@example.com",
+        "gh issue comment 1 -b done",
+    )
+    .ok();
+
+    site.cli("undo --session night")
+        .ok()
+        .says("there are several like it");
+    assert_eq!(site.comments(1), ["done", "done"]);
+}
+
+#[test]
+#[ignore = "needs gh and emulate"]
+fn closing_what_is_closed_has_posted_no_comment_to_take_back() {
+    let site = Site::new("solo");
+    let script = "gh api repos/o/r/issues -f title=t; gh issue close 1 -c done";
+    site.session("--name Day --email bot@example.com", script)
+        .ok();
+    site.session(
+        "--name Night --email bot@example.com",
+        "gh issue close 1 -c done",
+    )
+    .ok();
+
+    site.cli("log --summary --session night")
+        .ok()
+        .hides("commented");
+    site.cli("undo --session night").ok().hides("delete");
+    assert_eq!(site.comments(1), ["done"]);
+}
+
+#[test]
+#[ignore = "needs gh and emulate"]
+fn a_branch_that_a_colleagues_pull_request_rests_on_is_in_the_way() {
+    for (head, base) in [("topic", "main"), ("main", "topic")] {
+        let site = Site::new("solo");
+        site.session(
+            "",
+            "git commit -q --allow-empty -m work; git push -q origin HEAD:topic",
+        )
+        .ok();
+        site.ann(
+            "POST",
+            "pulls",
+            json!({"title": "Hers", "head": head, "base": base}),
+        );
+
+        site.cli("undo --session")
+            .code(1)
+            .says("branch topic of o/r, by basing pull request o/r#1 on it");
+        assert!(
+            site.world
+                .real_git(&site.remote, "branch")
+                .contains("topic")
+        );
+        site.cli("undo --session --force")
+            .ok()
+            .says("delete branch topic");
+    }
 }
