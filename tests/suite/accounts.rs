@@ -304,7 +304,7 @@ fn a_missing_accounts_file_gives_no_account() {
 
 /// The prefix stands in for `docker exec`: it passes on only the variables that a container would have of its own.
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn behind_a_prefix_the_longest_root_maps_the_folder() {
     let (world, github, work) = fleet(|world| {
         let own = r#"PATH="$PATH" HOME="$HOME" HTTPS_PROXY="$HTTPS_PROXY" SSL_CERT_FILE="$SSL_CERT_FILE" GIT_SSL_CAINFO="$GIT_SSL_CAINFO" GH_TOKEN=containers"#;

@@ -372,6 +372,7 @@ fn shellenv_binds_a_shell_and_keeps_odd_paths_as_text() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_first_setting_decides_and_the_strictest_finding_wins() {
     let world = World::new();
     let work = world.fixture("fixture");

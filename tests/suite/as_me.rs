@@ -462,6 +462,7 @@ const ADD_AND_PUSH: &str = "echo more >>a.txt; git commit -qam more; git push -q
 const DROP_LAST: &str = "git reset -q --hard HEAD~; git push -q --force-with-lease";
 
 #[test]
+#[ignore = "slow"]
 fn a_lease_drops_what_an_agent_made_in_any_session() {
     let (world, work) = shared_branch();
 
@@ -475,6 +476,7 @@ fn a_lease_drops_what_an_agent_made_in_any_session() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_lease_asks_before_it_drops_what_the_operator_made() {
     // The last plays the operator in another terminal, while the session runs.
     let meanwhile = format!(
@@ -560,7 +562,7 @@ fn operator_with_aliases() -> (World, GitHub, PathBuf) {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn the_operators_gh_aliases_send_what_their_own_gh_would() {
     let (world, github, work) = operator_with_aliases();
 
@@ -584,7 +586,7 @@ fn the_operators_gh_aliases_send_what_their_own_gh_would() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_gh_alias_is_judged_as_what_it_stands_for() {
     let (world, github, work) = operator_with_aliases();
 

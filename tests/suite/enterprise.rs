@@ -9,7 +9,7 @@ fn is_for(request: &Request, host: &str) -> bool {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn gh_and_transfers_are_the_agents() {
     for host in HOSTS {
         let (world, github, work) = operators_machine_on(host, "");
@@ -46,7 +46,7 @@ fn the_login_is_checked() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_call_that_is_aimed_elsewhere_is_refused_and_sent_nowhere() {
     for (host, other) in [
         ("github.com", SERVER_HOST),
@@ -109,7 +109,7 @@ fn the_apis_routes_keep_their_classes() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn the_fence_holds() {
     for host in HOSTS {
         let (world, github, work) = operators_machine_on(host, "");

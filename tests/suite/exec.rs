@@ -218,6 +218,7 @@ fn a_missing_or_unusable_tool_has_its_own_status() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn fifty_thousand_arguments_are_judged() {
     let world = World::new();
     let work = world.workspace("");

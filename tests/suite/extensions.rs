@@ -17,7 +17,7 @@ fn with_extensions() -> (World, GitHub, PathBuf) {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_named_extension_works_as_the_agent() {
     let (world, github, work) = with_extensions();
     let steps = format!(
@@ -36,7 +36,7 @@ fn a_named_extension_works_as_the_agent() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn its_own_calls_are_judged() {
     let (world, github, work) = with_extensions();
 

@@ -11,7 +11,7 @@ use crate::support::tasks::Desk;
 use crate::support::*;
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_fleet_from_cold_state_never_mixes_tokens_or_loses_a_line() {
     let (mut world, github) = World::with_github();
     let folders: Vec<_> = (0..8)
@@ -30,7 +30,7 @@ fn a_fleet_from_cold_state_never_mixes_tokens_or_loses_a_line() {
     in_parallel(&folders, 8, |folder| {
         world.cli(folder, "install").finish().ok()
     });
-    let calls: Vec<usize> = (0..80 * (25 / one_in()).max(1)).collect();
+    let calls: Vec<usize> = (0..2000).collect();
     let logged = in_parallel(&calls, 64, |call| {
         let agent = call % 8;
         let (line, code) = match call / 8 % 10 {
@@ -57,7 +57,7 @@ fn a_fleet_from_cold_state_never_mixes_tokens_or_loses_a_line() {
         .filter(|request| request.method == "POST")
         .collect();
     assert!(
-        posts.len() == calls.len() / 10
+        posts.len() == 200
             && posts
                 .iter()
                 .all(|post| post.path.split('/').nth(2) == post.login.as_deref())
@@ -131,7 +131,6 @@ const WRITES: [&str; 6] = [
 fn at_every_step(attempt: impl Fn(&dyn Fn(&World, &Command) -> bool) -> bool + Sync) {
     let kills = in_parallel(&WRITES, 2, |calls| {
         (1..)
-            .step_by(one_in())
             .take_while(|nth| {
                 attempt(&|world, command| {
                     with_fault(world, command, calls, "signal=KILL", *nth).is_some()
@@ -139,7 +138,7 @@ fn at_every_step(attempt: impl Fn(&dyn Fn(&World, &Command) -> bool) -> bool + S
             })
             .count()
     });
-    assert!(kills.iter().sum::<usize>() > 3 / one_in(), "{kills:?}");
+    assert!(kills.iter().sum::<usize>() > 3, "{kills:?}");
 }
 
 #[test]

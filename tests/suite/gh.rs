@@ -98,7 +98,7 @@ fn a_refusal_a_missing_token_and_help_make_no_request() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn each_failure_of_the_login_check_has_its_own_message() {
     let (world, github) = World::with_github();
     let work = world.workspace("  verify-cache: 10m");
@@ -140,7 +140,7 @@ fn each_failure_of_the_login_check_has_its_own_message() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn only_a_success_is_remembered_and_only_for_that_token() {
     let (world, github) = World::with_github();
     github.accept("ghp_secondTOKEN", "BOT");
@@ -293,7 +293,7 @@ fn pull_request(world: &World, github: &GitHub) -> std::path::PathBuf {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn ghs_git_children_run_as_the_agent_and_what_they_discard_is_saved() {
     let (world, github) = World::with_github();
     let work = pull_request(&world, &github);

@@ -16,6 +16,7 @@ fn shell(world: &World, work: &Path, line: &str) -> Finished {
 }
 
 #[test]
+#[ignore = "slow"]
 fn each_host_is_told_to_deny_in_its_own_words_and_otherwise_left_in_charge() {
     let world = World::new();
     let work = world.workspace("");
@@ -70,6 +71,7 @@ fn each_host_is_told_to_deny_in_its_own_words_and_otherwise_left_in_charge() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_line_past_a_limit_is_unknown_only_if_it_mentions_a_tool() {
     let world = World::new();
     let work = world.workspace("");

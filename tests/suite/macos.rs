@@ -6,7 +6,7 @@ use crate::support::*;
 
 /// There the state has a space in its path, and shares a directory with the organisation's policy.
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_session_works_with_its_state_in_application_support() {
     let (mut world, github, work) = operators_machine("");
     let shared = world.home.join("Library/Application Support");

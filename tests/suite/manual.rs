@@ -66,6 +66,7 @@ fn replay(world: &World, work: &Path, block: &str, names: &mut Vec<(String, Stri
 }
 
 #[test]
+#[ignore = "slow"]
 fn every_session_prints_what_it_shows() {
     let mut pages: Vec<String> = pages().iter().map(read).collect();
     pages.retain(|page| page.contains("```console"));
@@ -146,7 +147,7 @@ fn every_link_leads_to_a_page_and_heading() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn the_table_of_presets_has_each_presets_decisions() {
     let (world, _github) = World::with_github();
     let work = world.fixture("fixture");

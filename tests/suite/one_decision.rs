@@ -110,7 +110,7 @@ fn under_organisation(world: &World, rules: &str) {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn one_corpus_gets_one_answer_from_every_entry_point() {
     let (world, _github, work) = operators_machine(POLICY);
     under_organisation(&world, ORGANISATION);
@@ -215,7 +215,7 @@ fn explain_says_what_identity_would_refuse() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn the_accepted_copy_goes_on_when_the_manifest_is_gone_or_edited() {
     let (world, github, work) = operators_machine("");
     let file = work.join(".agent-system/agent.yaml");

@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::support::*;
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn the_summary_says_what_an_agent_did() {
     let (world, _github, work) = operators_machine("git: {policy: {discard: allow}}");
     let script = "git switch -qc topic; git push -q origin topic; gh api repos/o/r/issues/7/comments -f body=hi

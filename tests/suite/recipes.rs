@@ -132,7 +132,7 @@ fn alone_on_a_laptop() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_bot_account() {
     let stays_off_main = exits(77, "git push origin HEAD:main");
     let newcomer = Newcomer::new(&format!(
@@ -196,7 +196,7 @@ fn a_reviewer() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn several_agents_in_one_repository() {
     let leaves_others_stash = exits(75, "git stash pop");
     let newcomer = Newcomer::new(&format!(

@@ -61,7 +61,7 @@ fn the_help_of_every_command() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn the_shape_of_every_report() {
     let (world, _github, work) =
         operators_machine(&format!("{ASKING}git: {{policy: {{discard: allow}}}}"));

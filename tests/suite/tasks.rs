@@ -120,6 +120,7 @@ fn an_approved_task_lands_once_on_the_operators_branch_though_that_has_moved() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_refused_push_names_its_cause_and_overwrites_nothing() {
     let desk = Desk::new();
     desk.approved("t", "echo new | tee new.txt local.env");
@@ -235,6 +236,7 @@ fn a_leftover_lock_is_not_taken_for_a_branch_that_moved() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_commit_after_the_landing_is_not_said_to_have_landed() {
     let desk = Desk::new();
     desk.task("adopt ../origin").ok();
@@ -252,6 +254,7 @@ fn a_commit_after_the_landing_is_not_said_to_have_landed() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn tasks_can_land_at_once() {
     let desk = Desk::new();
     desk.task("adopt ../origin").ok();

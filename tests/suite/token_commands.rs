@@ -86,22 +86,17 @@ fn a_failure_gives_its_last_words_masked_and_nothing_else_is_tried() {
 }
 
 #[test]
-#[ignore = "needs gh"]
-fn many_calls_of_a_session_read_the_store_once() {
-    let calls = (100 / one_in()).max(2);
+#[ignore = "slow, and needs gh"]
+fn a_hundred_calls_of_a_session_read_the_store_once() {
     let (world, github, work) = with_store();
 
     world
-        .session(
-            &work,
-            "",
-            &format!("seq {calls} | xargs -P 2 -I % gh api user"),
-        )
+        .session(&work, "", "seq 100 | xargs -P 2 -I % gh api user")
         .finish()
         .ok();
 
     assert_eq!(trips(&world).len(), 1);
-    assert!(github.assert_only("bot").len() >= calls);
+    assert!(github.assert_only("bot").len() >= 100);
 }
 
 #[test]
@@ -126,7 +121,7 @@ fn calls_that_wait_together_share_one_failure_and_a_later_call_tries_again() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_token_that_github_rejects_is_not_kept() {
     let (world, github, work) = with_store();
     let next = "ghp_rotatedROTATEDrotatedROTATED00000003";

@@ -5,7 +5,7 @@ use base64::Engine;
 use crate::support::*;
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn every_transfer_is_the_agents() {
     let (world, github, work) = operators_machine("");
     world.real_git(&work, "ls-remote origin");
@@ -43,7 +43,7 @@ fn every_transfer_is_the_agents() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn the_operators_rewrites_and_passwords_in_urls_are_undone() {
     let (world, github, work) = operators_machine("");
     for setting in [
@@ -210,7 +210,7 @@ fn lfs_works_as_the_agent_without_touching_global_config() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn strict_mode_accepts_one_plain_repository_and_never_echoes_a_url() {
     let (world, github, work) = operators_machine("git: {transfers: strict}");
     world.sh(&work, "git remote add split https://github.com/o/r.git; git config remote.split.pushurl https://github.com/o/hidden; git config remote.origin.pushurl https://GitHub.com/o/r.git");
@@ -385,7 +385,7 @@ fn a_clone_undoes_what_its_own_folder_would_include() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_gist_is_cloned_and_pushed_as_the_agent() {
     let (world, github, work) = operators_machine("");
     let gist = github.repositories.join("abc123.git");

@@ -12,7 +12,7 @@ fn in_repository(more: Value) -> Value {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn each_tool_gets_the_verdict_of_its_request() {
     let (world, _github, work) = newcomer();
     enable(&world, "claude --as-me --preset contributor");

@@ -3,7 +3,7 @@
 use super::*;
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn each_id_is_a_session_and_a_workspaces_manifest_comes_first() {
     let (world, _github, bots) = operators_machine("");
     let plain = world.repository("plain");

@@ -3,7 +3,7 @@
 use super::*;
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn no_variable_has_the_token_whatever_its_source_unless_it_is_kept() {
     let (mut world, _github, work) = operators_machine("");
     world.set("A_COPY", format!("x {AGENT_TOKEN}"));
@@ -42,7 +42,7 @@ fn a_call_finds_the_broker_with_no_variable_of_ours_and_says_when_it_has_gone() 
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn the_broker_outlasts_nonsense_and_serves_calls_side_by_side() {
     let (world, _github, work) = operators_machine("");
     let script = r#"

@@ -96,7 +96,6 @@ fn gh_commands_get_the_shims_answer() {
     all.retain(|case| case["class"][0] != "read");
     all.extend(cases_of("gh", &["gh"]));
     all.retain(|case| case["env"].is_null() && case["setup"].is_null());
-    let all = sample(all);
     let halves: Vec<&[Value]> = all.chunks(all.len().div_ceil(2)).collect();
 
     let results = in_parallel(&halves, 2, |cases| {
@@ -114,7 +113,7 @@ fn gh_commands_get_the_shims_answer() {
     // An older gh lacks some commands, and the mock does not lead every one as far as its write.
     let stopped = answers.iter().filter(|it| *it != "allow").count();
     assert!(
-        stopped > all.len() / 8,
+        stopped > 100,
         "only {stopped} of {} were stopped on the wire",
         answers.len()
     );
@@ -273,7 +272,7 @@ fn pushes_get_the_shims_answer() {
         "git -C ../origin.git rev-parse --branches | xargs",
     );
 
-    let numbered: Vec<(usize, &Value)> = sample(all.iter().enumerate().collect());
+    let numbered: Vec<(usize, &Value)> = all.iter().enumerate().collect();
     assert_none(in_parallel(&numbered, 2, |(number, case)| {
         let [of_shim, of_gateway] = ["shim", "box"].map(|side| {
             let name = format!("{side}{number}");

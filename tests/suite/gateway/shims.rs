@@ -53,7 +53,7 @@ fn a_launch_reaches_other_hosts_untouched_and_cannot_go_round_its_gateway_with_a
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn under_run_an_action_asks_once_and_is_logged_once() {
     let (world, github, work) = operators_machine(ASKING);
     world.sh(&github.repositories.join("o/r.git"), THEIRS);

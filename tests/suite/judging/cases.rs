@@ -6,6 +6,7 @@ use crate::support::judging::*;
 use crate::support::*;
 
 #[test]
+#[ignore = "slow"]
 fn every_case_gets_an_accepted_class() {
     let world = World::new();
     let work = world.fixture("fixture");
@@ -22,6 +23,7 @@ fn every_case_gets_an_accepted_class() {
 
 /// These were labelled without sight of the code or its verdicts.
 #[test]
+#[ignore = "slow"]
 fn the_blind_cases_get_an_accepted_class_but_for_one() {
     let world = World::new();
     let work = world.fixture("fixture");
@@ -39,6 +41,7 @@ fn the_blind_cases_get_an_accepted_class_but_for_one() {
 
 /// Lines of `CLASS command`, or `RULE command`, for what the other cases leave out.
 #[test]
+#[ignore = "slow"]
 fn every_further_line_gets_its_class_or_rule() {
     let world = World::new();
     let work = world.fixture("fixture");
@@ -75,6 +78,7 @@ fn every_further_line_gets_its_class_or_rule() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn what_config_and_state_make_destructive_is_seen() {
     let world = World::new();
     let numbered: Vec<(usize, Value)> = cases("git-context").into_iter().enumerate().collect();
@@ -103,6 +107,7 @@ fn what_config_and_state_make_destructive_is_seen() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn what_real_tools_run_passes_by_default() {
     let world = World::new();
     let work = world.fixture("fixture");
@@ -132,6 +137,7 @@ fn ids_of(verdict: &serde_json::Value) -> Vec<&str> {
 }
 
 #[test]
+#[ignore = "slow"]
 fn each_rule_matches_and_spares_its_examples() {
     let world = World::new();
     let work = world.fixture("fixture");
@@ -194,6 +200,7 @@ fn each_rule_matches_and_spares_its_examples() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn every_command_in_the_tables_has_a_class() {
     let world = World::new();
     let work = world.repository("work");
@@ -224,6 +231,7 @@ fn every_command_in_the_tables_has_a_class() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn every_published_operation_and_mutation_has_a_class() {
     let world = World::new();
     let text = read(project_file("tests/data/github-operations.txt"));
@@ -233,7 +241,7 @@ fn every_published_operation_and_mutation_has_a_class() {
         .filter_map(|line| line.split_once(' '))
         .collect();
     assert!(operations.len() > 800);
-    assert_none(in_parallel(&sample(operations), 2, |(method, route)| {
+    assert_none(in_parallel(&operations, 2, |(method, route)| {
         let call = if *method == "mutation" {
             format!("graphql -f query=mutation{{{route}}}")
         } else {
@@ -264,6 +272,7 @@ fn every_published_operation_and_mutation_has_a_class() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_command_and_its_api_equivalents_get_the_same_rules() {
     let world = World::new();
     let rules = |line: &str| rules_of(&world.explain(&world.home, &format!("gh {line}"))).join(" ");

@@ -147,6 +147,7 @@ fn holdings(world: &World, work: &Path) -> BTreeSet<String> {
 }
 
 #[test]
+#[ignore = "slow"]
 fn nothing_is_lost_under_a_read_or_write_verdict() {
     let world = World::new();
     let before = holdings(&world, &world.fixture("template"));
@@ -159,7 +160,7 @@ fn nothing_is_lost_under_a_read_or_write_verdict() {
             .collect()
     };
     let mut rng = Rng::with_seed(setting("TEST_SEED", 1));
-    let commands: Vec<(u64, Vec<String>)> = (0..setting("TEST_CASES", 400 / one_in() as u64))
+    let commands: Vec<(u64, Vec<String>)> = (0..setting("TEST_CASES", 400))
         .map(|number| (number, random_command(&mut rng, &options)))
         .collect();
     let losses = in_parallel(&commands, 2, |(number, args)| {

@@ -175,7 +175,7 @@ fn the_git_table_has_every_installed_command_and_option() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn the_gh_table_has_every_installed_command_and_flag() {
     let world = World::new();
     let mut installed = Table::new();
@@ -213,10 +213,6 @@ fn the_gh_table_has_every_installed_command_and_flag() {
                         .map(|(name, _)| format!("{command} {name}")),
                 );
             }
-        }
-        if command == "gh" {
-            pending = sample(pending);
-            pending.push("gh pr merge".to_owned());
         }
         installed.insert(command, Some(words));
     }

@@ -35,6 +35,7 @@ fn recorded_calls(work: &str) -> Vec<Value> {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_hosts_own_calls_pass_where_only_writes_are_allowed() {
     let world = World::new();
     let work = world.fixture("fixture");

@@ -152,7 +152,7 @@ fn an_organisation_limits_repositories_whatever_the_manifest_says() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn the_target_is_the_repository_that_real_gh_writes_to() {
     let (world, github, work) = clone_of_origin();
     world.install(&work, BOT);
@@ -236,7 +236,7 @@ fn repository_in(request: &Request) -> Option<String> {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn each_write_heeds_the_default_and_gh_repo_only_as_real_gh_does() {
     let (world, github, work) = clone_of_origin();
     world.install(&work, BOT);
@@ -279,7 +279,7 @@ fn each_write_heeds_the_default_and_gh_repo_only_as_real_gh_does() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_discussion_comment_that_is_named_by_id_is_in_its_own_repository() {
     let (world, github, work) = clone_of_origin();
     world.install(&work, &format!("{BOT}{LIMITED}"));
@@ -313,7 +313,7 @@ fn mutation(field: &str) -> String {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_value_that_a_mutation_only_picks_need_not_be_in_scope() {
     let (world, github, work) = clone_of_origin();
     world.install(
@@ -343,7 +343,7 @@ fn a_value_that_a_mutation_only_picks_need_not_be_in_scope() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_ref_is_replaced_only_once_github_has_said_which_it_is() {
     let (world, github, work) = clone_of_origin();
     world.install(&work, &format!("{BOT}  policy: {{destructive: allow}}"));
@@ -392,7 +392,7 @@ fn a_ref_is_replaced_only_once_github_has_said_which_it_is() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_mutation_runs_only_if_its_nodes_are_in_scope() {
     let (world, github, work) = clone_of_origin();
     world.install(&work, &format!("{BOT}{LIMITED}"));
@@ -420,7 +420,7 @@ fn a_mutation_runs_only_if_its_nodes_are_in_scope() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_sub_issue_that_is_named_by_its_url_must_be_in_scope_too() {
     let (world, github, work) = clone_of_origin();
     world.install(&work, &format!("{BOT}{LIMITED}"));
@@ -443,7 +443,7 @@ fn delete_ref(id: &str) -> String {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_ref_that_is_named_by_id_is_protected_in_its_own_repository() {
     let (world, github, work) = clone_of_origin();
     world.install(&work, &format!("{BOT}  policy: {{destructive: allow}}"));
@@ -459,7 +459,7 @@ fn a_ref_that_is_named_by_id_is_protected_in_its_own_repository() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_repository_that_is_named_by_id_has_its_default_branch_protected() {
     let (world, github, work) = clone_of_origin();
     let policy = "  policy: {destructive: allow, rules: {git.push.to-protected: deny}}";
@@ -482,7 +482,7 @@ fn a_repository_that_is_named_by_id_has_its_default_branch_protected() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn observing_still_looks_up_whether_a_ref_is_protected() {
     let (world, github, work) = clone_of_origin();
     world.install(&work, BOT);
@@ -531,7 +531,7 @@ fn a_refs_id_that_spells_out_main_is_refused_with_no_request() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_contributor_takes_a_pull_request_through_with_no_interruption() {
     let (world, github, work) = clone_of_origin();
     answer_pull_request_queries(&github);
@@ -587,7 +587,7 @@ fn a_contributor_stays_off_main_and_asks_before_going_further() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_reviewer_checks_out_and_comments_and_changes_nothing_else() {
     let (world, github, work) = clone_of_origin();
     answer_pull_request_queries(&github);

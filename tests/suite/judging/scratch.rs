@@ -97,6 +97,7 @@ fn a_failed_snapshot_does_not_stop_it() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn real_work_does_not_become_scratch() {
     let prune = "gc -q --prune=now";
     for script in [

@@ -21,6 +21,7 @@ fn stakes_of(verdict: &Value) -> &'static str {
 }
 
 #[test]
+#[ignore = "slow"]
 fn every_line_has_its_stakes_and_its_decision() {
     let mut world = World::new();
     world.set("GH_TOKEN", AGENT_TOKEN);

@@ -133,7 +133,7 @@ fn an_item_that_cannot_be_read_is_someone_elses() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn an_agent_with_no_username_learns_its_login_once() {
     let (mut world, github, work) = newcomer();
     world.set("GH_TOKEN", AGENT_TOKEN);
@@ -197,7 +197,7 @@ fn past_the_shim_the_hook_asks_and_a_reviewer_is_refused() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn each_twentieth_issue_of_a_session_asks() {
     let (world, github, work) = operators_machine("preset: solo\n");
     let issue = json!({"number": 5, "html_url": "https://github.com/o/r/issues/5"});

@@ -62,7 +62,7 @@ impl Pushed {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_push_to_a_merged_pull_request_names_it_and_its_advice_works() {
     let clone = Pushed::new("solo");
     clone.github.answer(
@@ -95,7 +95,7 @@ fn a_push_to_a_merged_pull_request_names_it_and_its_advice_works() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn an_open_pull_request_a_reused_name_or_no_answer_lets_the_push_go_ahead() {
     let clone = Pushed::new("solo");
     let (merged, open) = (clone.pull_request("closed"), clone.pull_request("open"));
@@ -112,7 +112,7 @@ fn an_open_pull_request_a_reused_name_or_no_answer_lets_the_push_go_ahead() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn the_pull_request_is_read_while_the_login_is_checked() {
     let clone = Pushed::new("solo");
     clone.world.install(
@@ -135,7 +135,7 @@ fn the_pull_request_is_read_while_the_login_is_checked() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn force_and_delete_pass_over_the_agents_own_commits_and_over_nothing() {
     let clone = Pushed::new("contributor");
 
@@ -150,7 +150,7 @@ fn force_and_delete_pass_over_the_agents_own_commits_and_over_nothing() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn what_a_colleague_has_pushed_unseen_is_asked_about_and_comes_back() {
     for line in [
         "git push -qf origin topic",
@@ -197,7 +197,7 @@ fn what_a_colleague_has_pushed_unseen_is_asked_about_and_comes_back() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_name_that_is_a_tag_on_the_remote_is_not_taken_for_a_missing_branch() {
     let clone = Pushed::new("solo");
     clone.world.real_git(&clone.remote, "tag v1 main");
@@ -209,7 +209,7 @@ fn a_name_that_is_a_tag_on_the_remote_is_not_taken_for_a_missing_branch() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn only_a_tag_that_github_lacks_asks_a_contributor() {
     let clone = Pushed::new("contributor");
     clone
@@ -237,7 +237,7 @@ fn only_a_tag_that_github_lacks_asks_a_contributor() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_hook_lets_the_agents_own_force_through_and_stops_anothers() {
     let clone = Pushed::new("solo");
     let line = "git commit --amend -m better && git push -f";
@@ -256,7 +256,7 @@ fn a_hook_lets_the_agents_own_force_through_and_stops_anothers() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_colleagues_branch_is_not_the_agents_for_having_been_built_on() {
     let clone = Pushed::new("contributor");
     clone.colleague_pushes("theirs");
@@ -271,7 +271,7 @@ fn a_colleagues_branch_is_not_the_agents_for_having_been_built_on() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn the_name_of_a_branch_that_main_has_merged_can_be_used_again() {
     let clone = Pushed::new("solo");
     clone
@@ -286,7 +286,7 @@ fn the_name_of_a_branch_that_main_has_merged_can_be_used_again() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_commit_that_arrives_after_the_look_up_stops_a_force_and_is_kept_from_a_delete() {
     for (line, code) in [
         ("git commit -q --amend -m better; git push -qf", 1),

@@ -7,7 +7,7 @@ use crate::support::site::Site;
 use crate::support::*;
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_push_lists_the_refs_that_the_remote_took_and_no_others() {
     let clone = Pushed::new("solo");
     let old = clone.tip("topic");

@@ -7,7 +7,7 @@ use super::pushes::Pushed;
 use crate::support::*;
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn main_and_the_new_tag_are_shown_and_nothing_that_was_not_sent() {
     let clone = Pushed::new("solo");
     clone.world.sh(

@@ -229,7 +229,7 @@ fn a_branch_comes_back_through_the_api_where_there_is_no_clone() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn what_cannot_be_taken_back_is_said() {
     let (world, github, work) = operators_machine("");
     github.answer(

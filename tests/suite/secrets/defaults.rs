@@ -18,7 +18,7 @@ fn branches(world: &World, github: &GitHub) -> String {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_key_or_a_pasted_token_waits_for_approval() {
     let (world, github, work) = newcomer();
     let base = world.real_git(&work, "rev-parse HEAD");
@@ -46,7 +46,7 @@ fn a_key_or_a_pasted_token_waits_for_approval() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_dotenv_file_waits_whether_or_not_git_ignores_it() {
     for setup in [
         "true",

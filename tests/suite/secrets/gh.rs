@@ -24,7 +24,7 @@ fn backquotes_do_not_post_the_environment() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn every_way_of_giving_gh_text_is_searched() {
     let (world, github, work) = project("  policy: {admin: allow}");
     write(
@@ -84,7 +84,7 @@ fn every_way_of_giving_gh_text_is_searched() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_pipe_that_was_searched_reaches_gh_whole() {
     let (world, github, work) = project("");
 

@@ -6,7 +6,7 @@ use crate::support::hooks;
 const PUSH: &str = "git push -q origin HEAD:refs/heads/topic";
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_secret_is_found_in_every_part_of_a_push() {
     for (setup, push, place) in [
         (
@@ -133,7 +133,7 @@ fn a_hook_leaves_a_push_after_other_steps_to_the_shim() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn what_the_remote_has_already_stops_no_later_push() {
     let (world, _github, work) = project("  policy: {rules: {secret.suspected: deny}}");
     write(

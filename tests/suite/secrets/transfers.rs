@@ -50,7 +50,7 @@ fn stale_branches_hide_nothing_at(url: &str) {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_remote_that_was_set_anew_is_searched_for_over_https() {
     stale_branches_hide_nothing_at("https://github.com/o/r.git");
 }
@@ -68,7 +68,7 @@ fn a_remote_that_was_set_anew_is_searched_for_at_a_path() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_push_by_a_script_alias_is_searched() {
     for steps in [
         format!("cp .env settings.py && git add -A && git commit -qm x && {PUSH}"),
@@ -138,7 +138,7 @@ fn the_token_that_git_was_handed_is_a_credential() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_fork_that_was_never_fetched_is_asked_what_it_has() {
     let (world, github, work) = project("");
     write(work.join("test.key"), PRIVATE_KEY);

@@ -112,6 +112,7 @@ fn an_ignored_file_in_the_way_of_a_commit_is_kept() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_large_directory_in_the_way_of_a_commit_is_kept() {
     let desk = Desk::new(&format!(
         "{IGNORING} git switch -qc tracks; echo file >build; git add -f build; git commit -qm build
@@ -275,6 +276,7 @@ fn a_line_break_in_the_repositorys_path_changes_nothing() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn large_filtered_files_stay_as_git_knows_them() {
     let desk = Desk::new(
         "git config filter.strip.clean 'grep -v output'; echo '*.nb filter=strip' >.git/info/attributes

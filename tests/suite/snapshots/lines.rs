@@ -133,6 +133,7 @@ fn a_repository_comes_back_from_a_regenerable_directory() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_line_that_only_changes_files_is_not_blamed_for_a_later_switch_or_merge() {
     let history = "git symbolic-ref HEAD; git for-each-ref; git diff --cached; cat b.txt";
 

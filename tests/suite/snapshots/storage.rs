@@ -87,6 +87,7 @@ fn old_snapshots_expire() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_deleted_snapshot_takes_its_content_along() {
     let desk = Desk::new("echo hunter2 >secret");
     desk.git("clean -qf").ok();
@@ -196,6 +197,7 @@ fn state_on_another_file_system_stops_nothing_that_a_copy_can_serve() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn build_output_goes_before_work_and_the_limit_holds() {
     let desk = Desk::with_settings(
         "{max-total-size: 8MiB}",

@@ -285,6 +285,7 @@ fn a_path_is_found_in_the_latest_step_that_has_it() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_bare_undo_takes_the_latest_real_loss() {
     for (prepare, line, file) in [
         (

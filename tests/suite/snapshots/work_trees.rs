@@ -49,6 +49,7 @@ fn the_commits_of_a_pruned_worktree_come_back() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_work_in_a_submodule_comes_back() {
     let desk = with_submodule();
     desk.sh(&format!("cd sub; {DIRT}"));
@@ -124,6 +125,7 @@ fn a_submodules_file_is_named_by_its_whole_path() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn agents_in_their_own_worktrees_leave_each_others_branches_alone() {
     let desk = Desk::new("for n in 1 2 3 4 5 6; do git worktree add -q ../w$n; done");
     let rounds = "for i in 1 2 3 4; do

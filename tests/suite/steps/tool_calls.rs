@@ -13,6 +13,7 @@ const OPERATORS_WORK: &str = "echo .env >.gitignore; echo KEY=mine >.env; echo K
     echo my notes >notes.md; echo mine >>a.txt; echo 'rm notes.md .env' >tidy.sh";
 
 #[test]
+#[ignore = "slow"]
 fn what_any_program_destroys_comes_back() {
     for line in [
         "rm notes.md",
@@ -35,6 +36,7 @@ fn what_any_program_destroys_comes_back() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn each_host_tells_its_model_in_one_line_how_to_put_a_file_back() {
     for name in HOSTS {
         let host = Played::new(name, OPERATORS_WORK);
@@ -69,6 +71,7 @@ fn each_host_tells_its_model_in_one_line_how_to_put_a_file_back() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn routine_edits_print_nothing_and_are_no_snapshots() {
     for name in HOSTS {
         let host = Played::new(name, "");
@@ -85,6 +88,7 @@ fn routine_edits_print_nothing_and_are_no_snapshots() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn each_kind_of_edit_comes_back() {
     let patch = "*** Begin Patch\n*** Delete File: notes.md\n*** Update File: b.txt\n*** Move to: .env\n*** End Patch";
     for (name, tool, arguments, effect) in [

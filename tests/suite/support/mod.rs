@@ -458,15 +458,6 @@ pub fn setting(name: &str, default: u64) -> u64 {
     env::var(name).map_or(default, |value| value.parse().unwrap())
 }
 
-/// The long tests take one case in so many. `scripts/test` sets it, and `scripts/test-all` takes them all.
-pub fn one_in() -> usize {
-    setting("TEST_ONE_IN", 1) as usize
-}
-
-pub fn sample<T>(all: Vec<T>) -> Vec<T> {
-    all.into_iter().step_by(one_in()).collect()
-}
-
 /// Waits for something that another process brings about.
 #[track_caller]
 pub fn eventually(condition: impl Fn() -> bool) {

@@ -4,7 +4,7 @@ use super::restore;
 use crate::support::*;
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn state_of_version_1_opens_whole() {
     let (mut world, _github) = World::with_github();
     world.set("FLEET_TOKEN", AGENT_TOKEN);

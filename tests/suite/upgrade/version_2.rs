@@ -85,7 +85,7 @@ fn a_request_a_denial_and_a_grant_can_be_followed_up() {
 }
 
 #[test]
-#[ignore = "needs gh"]
+#[ignore = "slow, and needs gh"]
 fn a_standing_approval_still_stands() {
     let (world, _github, work) = restored();
     let delete = "gh api -X DELETE repos/o/r/releases/1";

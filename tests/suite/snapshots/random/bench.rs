@@ -174,7 +174,6 @@ pub fn run_cases<D: std::fmt::Debug>(
     draw: impl Fn(u64) -> D,
     check: impl Fn(&D) -> Result<bool, String>,
 ) {
-    let usual = usual / one_in() as u64;
     let (first, count) = (setting("TEST_FIRST_CASE", 0), setting("TEST_CASES", usual));
     let (mut undone, mut faults) = (0, 0);
 

@@ -183,6 +183,7 @@ fn is_as(draw: &Draw, when: &str, expected: &Survey, found: &Survey) -> Result<(
 }
 
 #[test]
+#[ignore = "slow"]
 fn any_command_on_any_state_loses_nothing_for_good() {
     let bench = Bench::new();
     run_cases(100, |number| bench.draw(number), |draw| bench.check(draw));

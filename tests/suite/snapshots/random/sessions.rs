@@ -306,6 +306,7 @@ fn is_same_but_for_others(
 }
 
 #[test]
+#[ignore = "slow"]
 fn any_agents_session_can_be_taken_back_whole() {
     let bench = Bench::new();
     run_cases(
