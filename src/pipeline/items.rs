@@ -39,10 +39,9 @@ impl Call<'_> {
 
         let history = LazyCell::new(|| self.sessions_writes());
         let (mut items, mut findings) = (Vec::new(), Vec::new());
-        let is_idle = matches!((writes.last(), found.last()), (Some(write), Some(Some(item))) if has_state_already(write, item));
+        let posts_nothing = self.skips_its_comment(&found);
         for (write, earlier) in writes.iter().zip(&found) {
-            // gh leaves out the comment of a `close` or a `reopen` that has nothing to do.
-            if is_idle && self.is_gh_command() && matches!(write.act, Act::Make(_)) {
+            if posts_nothing && matches!(write.act, Act::Make(_)) {
                 continue;
             }
             let mut changed = planned(write, earlier.as_ref());
@@ -81,8 +80,14 @@ impl Call<'_> {
         }
     }
 
-    fn is_gh_command(&self) -> bool {
-        !self.assessment.family().starts_with("gh api")
+    /// Whether it is gh's `close` or `reopen` of an item that has that state already. gh then leaves out `--comment` too.
+    /// `found` has the earlier state for each of the call's writes.
+    fn skips_its_comment(&self, found: &[Option<Found>]) -> bool {
+        let last = (self.assessment.item_writes.last(), found.last());
+        let (Some(write), Some(Some(item))) = last else {
+            return false;
+        };
+        has_state_already(write, item) && !self.assessment.family().starts_with("gh api")
     }
 
     /// `None` if it is not there, or cannot be named.
