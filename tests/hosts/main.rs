@@ -73,12 +73,18 @@ const DAYS_WORK: [&str; 13] = [
 fn a_days_work_headless(host: Host) {
     let stage = Stage::new(host, &DAYS_WORK.map(|line| json!(line)));
     stage.trust_hook();
-    let settings = stage.operators_settings();
+    let settings = without_hints_seen(&stage.operators_settings());
 
     stage.while_approving(|| stage.run_headless(""));
 
     assert_days_work(&stage);
-    assert_eq!(stage.operators_settings(), settings);
+    assert_eq!(without_hints_seen(&stage.operators_settings()), settings);
+}
+
+/// Codex notes in its `tui` tables which hints it has shown, and may still be doing so after its terminal has closed.
+fn without_hints_seen(settings: &str) -> Vec<String> {
+    let tables = settings.split("\n[").filter(|it| !it.starts_with("tui"));
+    tables.map(|table| table.trim().to_owned()).collect()
 }
 
 fn a_days_work_on_a_terminal(host: Host) {
