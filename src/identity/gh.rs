@@ -303,9 +303,7 @@ impl CallContext<'_> {
             && let Some(planned) = brokering::Planned::for_agent(self.agent, Vec::new())?
         {
             gh.set(broker::VARIABLE, planned.address(state));
-            planned
-                .start(self.context, self.agent, ProcessId::current())?
-                .wait()?;
+            planned.start(self.context, self.agent, ProcessId::current())?;
         }
         Ok(())
     }

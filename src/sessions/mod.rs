@@ -17,7 +17,7 @@ use crate::agent::session::{self, Approvals, Binding, Session};
 use crate::agent::variables::GH_TOKENS;
 use crate::agent::{Agent, AgentKind, Reference, operators_gh, shims, variables};
 use crate::context::{self, Context};
-use crate::credentials::brokering::{self, Starting};
+use crate::credentials::brokering;
 use crate::credentials::{AllowedStep, Credentials, Step, broker};
 use crate::failure::{Failure, Result};
 use crate::identity::fence;
@@ -65,8 +65,8 @@ pub fn bind(context: &Context, agent: Agent, start: Start, program: PathBuf) -> 
     launch.inherit_from(context);
 
     let is_new = agent.session.is_none();
-    let (agent, session, broker) = match agent.session.clone() {
-        Some(session) => (agent, session, None),
+    let (agent, session) = match agent.session.clone() {
+        Some(session) => (agent, session),
         None => begin(context, agent, start, &mut launch)?,
     };
 
@@ -113,7 +113,6 @@ pub fn bind(context: &Context, agent: Agent, start: Start, program: PathBuf) -> 
         };
         script::write(state, &session, &launch, &fitting)?;
     }
-    broker.map_or(Ok(()), Starting::wait)?;
     Ok(Bound { agent, launch })
 }
 
@@ -172,7 +171,7 @@ fn begin(
     agent: Agent,
     start: Start,
     launch: &mut Launch,
-) -> Result<(Agent, Session, Option<Starting>)> {
+) -> Result<(Agent, Session)> {
     let binding = start.binding.clone();
     let mut session = describe(context, &agent, start)?;
     let agent = agent.in_session(session.clone());
@@ -208,9 +207,9 @@ fn begin(
     if session.choices.keeps_token {
         put_token_in_variable(context, &agent, launch)?;
     }
-    let broker = broker
-        .map(|it| it.start(context, &agent, owner))
-        .transpose()?;
+    if let Some(broker) = broker {
+        broker.start(context, &agent, owner)?;
+    }
 
     launch.set(session::PROOF_VARIABLE, proof);
     launch.set_or_unset(broker::VARIABLE, session.broker.as_deref());
@@ -221,7 +220,7 @@ fn begin(
     {
         launch.unset(name);
     }
-    Ok((agent, session, broker))
+    Ok((agent, session))
 }
 
 /// The names of the variables that would show a credential. Some are not set here, but may be in a host's shell.
@@ -276,9 +275,7 @@ pub fn lend_broker(context: &Context, agent: &Agent) -> Result<String> {
 
     if let Some(broker) = brokering::Planned::for_agent(agent, held)? {
         script += &script::assignment(broker::VARIABLE, Some(&broker.address(agent.state()?)));
-        broker
-            .start(context, agent, ProcessId::ancestry().nth(1))?
-            .wait()?;
+        broker.start(context, agent, ProcessId::ancestry().nth(1))?;
     }
     Ok(script)
 }

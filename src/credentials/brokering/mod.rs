@@ -6,7 +6,7 @@ mod server;
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Stdio};
+use std::process::Stdio;
 
 use manifest_schema::SetValue;
 use serde::{Deserialize, Serialize};
@@ -60,12 +60,9 @@ impl Planned {
         text::from_os(state.path(&self.name))
     }
 
-    pub fn start(
-        self,
-        context: &Context,
-        agent: &Agent,
-        owner: Option<ProcessId>,
-    ) -> Result<Starting> {
+    /// Returns once it listens. It fails only if variables would be lost without it: otherwise each call goes to the
+    /// source itself.
+    pub fn start(self, context: &Context, agent: &Agent, owner: Option<ProcessId>) -> Result<()> {
         let state = agent.state()?;
         // Through a shell that ends at once, so that the broker is no child of whatever this process becomes.
         let binary = text::from_os(context::own_path()?);
@@ -97,26 +94,8 @@ impl Planned {
             variables: secrets,
             held: self.held,
         };
-        Ok(Starting {
-            shell: hand_over(&launch, &assignment),
-            is_needed,
-        })
-    }
-}
-
-/// A broker that may not be listening yet. Its start takes as long as the rest of a session's, so the two overlap.
-#[must_use]
-pub struct Starting {
-    shell: io::Result<Child>,
-    /// It holds variables that would be lost without it.
-    is_needed: bool,
-}
-
-impl Starting {
-    /// Returns once it listens. One that is not needed may fail to, and each call then goes to the source itself.
-    pub fn wait(self) -> Result<()> {
-        match self.shell.and_then(wait_for_announcement) {
-            Err(error) if self.is_needed => Err(Failure::setup(format!(
+        match hand_over(&launch, &assignment) {
+            Err(error) if is_needed => Err(Failure::setup(format!(
                 "cannot start the broker that keeps the token out of the session: {error}"
             ))
             .fix("keep the state on a file system with named pipes, or use `run --keep-token`")),
@@ -129,8 +108,8 @@ impl Starting {
     }
 }
 
-/// Starts the broker's process, and gives it its assignment.
-fn hand_over(launch: &Launch, assignment: &Assignment) -> io::Result<Child> {
+/// Starts the broker's process, and waits for the line that it prints once it listens.
+fn hand_over(launch: &Launch, assignment: &Assignment) -> io::Result<()> {
     let mut shell = launch
         .command()
         .process_group(0)
@@ -142,11 +121,6 @@ fn hand_over(launch: &Launch, assignment: &Assignment) -> io::Result<Child> {
     if let Some(mut stdin) = shell.stdin.take() {
         stdin.write_all(&serde_json::to_vec(assignment)?)?;
     }
-    Ok(shell)
-}
-
-/// Waits for the line that a broker prints once it listens.
-fn wait_for_announcement(mut shell: Child) -> io::Result<()> {
     let mut line = Vec::new();
     if let Some(stdout) = shell.stdout.take() {
         BufReader::new(stdout).read_until(b'\n', &mut line)?;
