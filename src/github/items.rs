@@ -199,6 +199,16 @@ fn names_in(list: &Value, key: &str) -> Value {
         .collect()
 }
 
+/// An item of which only the repository and the kind are known.
+fn any_in(repository: &str, kind: ItemKind) -> Item {
+    Item {
+        kind,
+        repository: Some(repository.to_owned()),
+        number: None,
+        parent: None,
+    }
+}
+
 impl GitHub {
     /// `None` if it is gone.
     pub fn item(&self, item: &Item) -> Result<Option<Found>> {
@@ -235,12 +245,7 @@ impl GitHub {
             encoded(branch)
         );
 
-        let known = Item {
-            kind: ItemKind::PullRequest,
-            repository: Some(repository.to_owned()),
-            number: None,
-            parent: None,
-        };
+        let known = any_in(repository, ItemKind::PullRequest);
         let mut found = self.all(&known, &route, &[])?;
         // GitHub passes over a filter that it cannot read.
         found.retain(|it| it.head.as_ref().is_none_or(|head| head.branch == branch));
@@ -251,18 +256,9 @@ impl GitHub {
 
     /// The open pull requests from or into the branch with this full name, or the release of that tag.
     pub fn resting_on(&self, repository: &str, name: &str) -> Result<Vec<Found>> {
-        let known = |kind| Item {
-            kind,
-            repository: Some(repository.to_owned()),
-            number: None,
-            parent: None,
-        };
         if let Some(tag) = name.strip_prefix("refs/tags/") {
-            let release = self.get(&format!(
-                "repos/{repository}/releases/tags/{}",
-                encoded(tag)
-            ))?;
-            let release = release.map(|json| Found::of_json(&known(ItemKind::Release), &json));
+            let known = any_in(repository, ItemKind::Release);
+            let release = self.published_release(&known, repository, tag)?;
             return Ok(Vec::from_iter(
                 release.filter(|it| it.item.number.is_some()),
             ));
@@ -272,23 +268,31 @@ impl GitHub {
         };
 
         let route = format!("repos/{repository}/pulls?base={}", encoded(branch));
-        let mut resting = self.all(&known(ItemKind::PullRequest), &route, &[])?;
+        let mut resting = self.all(&any_in(repository, ItemKind::PullRequest), &route, &[])?;
         resting.retain(|it| it.fields.get("base").is_some_and(|base| base == branch));
         resting.extend(self.pull_request_of(repository, branch)?);
         resting.retain(Found::is_open);
         Ok(resting)
     }
 
+    fn published_release(
+        &self,
+        known: &Item,
+        repository: &str,
+        tag: &str,
+    ) -> Result<Option<Found>> {
+        let route = format!("repos/{repository}/releases/tags/{}", encoded(tag));
+        Ok(self.get(&route)?.map(|json| Found::of_json(known, &json)))
+    }
+
     /// A draft has no tag yet, so only the list has it.
     fn release_of(&self, known: &Item, repository: &str, tag: &str) -> Result<Option<Found>> {
-        let releases = format!("repos/{repository}/releases");
-        if let Some(json) = self.get(&format!("{releases}/tags/{}", encoded(tag)))? {
-            return Ok(Some(Found::of_json(known, &json)));
+        if let Some(found) = self.published_release(known, repository, tag)? {
+            return Ok(Some(found));
         }
 
-        let mut all = self
-            .all(known, &format!("{releases}?per_page=100"), &[])?
-            .into_iter();
+        let route = format!("repos/{repository}/releases?per_page=100");
+        let mut all = self.all(known, &route, &[])?.into_iter();
         Ok(all.find(|it| it.fields.get("tag_name").is_some_and(|name| name == tag)))
     }
 

@@ -12,11 +12,16 @@ pub(super) struct Survey<'a> {
     pub needs: &'a Needs,
     /// git may run a hook, a script alias or an external command. Those get the real git, never the shim.
     pub runs_programs: bool,
+    pub identity: Identity,
+    pub transport: Option<Transport>,
+}
+
+/// Who commits and signs in one call. A part that is `None` stays as the operator's git has it.
+pub(super) struct Identity {
     pub authors: Option<Authors>,
     pub signer: Option<Signer>,
     /// The file of the keys that the agent trusts.
     pub allowed_signers: Option<String>,
-    pub transport: Option<Transport>,
 }
 
 /// The variables and the settings for git. The settings are grouped by subject, since delivery routes each group
@@ -39,13 +44,13 @@ impl Plan {
     pub fn of(survey: &Survey) -> Self {
         let mut plan = Self::default();
 
-        if let Some(authors) = &survey.authors {
+        if let Some(authors) = &survey.identity.authors {
             authors.add_to(&mut plan, survey.needs.authorship);
         }
-        if let Some(signer) = &survey.signer {
+        if let Some(signer) = &survey.identity.signer {
             plan.author.extend(signer.settings(survey.needs));
         }
-        if let Some(file) = &survey.allowed_signers {
+        if let Some(file) = &survey.identity.allowed_signers {
             let key = "gpg.ssh.allowedSignersFile".to_owned();
             plan.author.push((key, file.clone()));
         }

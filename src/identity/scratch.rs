@@ -6,9 +6,9 @@
 use super::CallContext;
 use super::author::PartialPerson;
 use super::commit::Authors;
+use super::plan::Identity;
 use super::signer::KEY;
 use super::signing::Signer;
-use super::survey::Identity;
 use crate::classify::{Authorship, PlaceFacts};
 use crate::credentials::Credentials;
 use crate::failure::Result;

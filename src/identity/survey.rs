@@ -10,8 +10,7 @@ use manifest_schema::Class;
 use super::CallContext;
 use super::author::{PartialPerson, declared_author};
 use super::commit::{self, AUTHOR, Authors, COMMITTER, Own, Role};
-use super::plan::Survey;
-use super::signing::Signer;
+use super::plan::{Identity, Survey};
 use crate::agent::declaration::Declaration;
 use crate::classify::{Authorship, ConfigFacts};
 use crate::credentials::Credentials;
@@ -41,14 +40,6 @@ const CONFIGURING: [&str; 4] = [
     "git maintenance",
 ];
 
-/// Who commits and signs in one call. A part that is `None` stays as the operator's git has it.
-pub(super) struct Identity {
-    pub authors: Option<Authors>,
-    pub signer: Option<Signer>,
-    /// The file of the keys that the agent trusts.
-    pub allowed_signers: Option<String>,
-}
-
 impl CallContext<'_> {
     /// Gathers all that the call's plan depends on. What it loads for the call, such as a key's file, goes into `git`.
     pub(super) fn survey(
@@ -67,9 +58,7 @@ impl CallContext<'_> {
         Ok(Survey {
             needs,
             runs_programs,
-            authors: identity.authors,
-            signer: identity.signer,
-            allowed_signers: identity.allowed_signers,
+            identity,
             transport: self.transport(credentials, git, &hints, runs_programs)?,
         })
     }
@@ -255,6 +244,7 @@ impl CallContext<'_> {
     /// The call's git directory, if the agent's identity beats that repository's own.
     pub(super) fn workspace_repository(&self, survey: &Survey) -> Option<PathBuf> {
         survey
+            .identity
             .authors
             .as_ref()
             .filter(|authors| authors.is_in_workspace)?;

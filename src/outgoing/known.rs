@@ -274,7 +274,7 @@ fn files_below(facts: &dyn Facts, top: &Path, directories: Vec<String>) -> Vec<S
 }
 
 /// A stray byte, such as a comment in Latin-1, must not hide the rest.
-pub(super) fn read(path: &Path) -> Option<String> {
+fn read(path: &Path) -> Option<String> {
     let bytes = read_user_bytes(path, dotenv::MAX_BYTES, Links::Follow).ok()?;
     Some(text::from_bytes(&bytes))
 }
@@ -299,7 +299,7 @@ fn assignments_in(text: &str) -> Vec<(String, String)> {
 }
 
 /// Each variable of a dotenv file with this content that holds a secret, and that secret.
-pub fn secrets_in(content: &[u8]) -> impl Iterator<Item = (String, String)> + use<> {
+pub fn secrets_in(content: &[u8]) -> impl Iterator<Item = (String, String)> {
     let assigned = assignments_in(&text::from_bytes(content)).into_iter();
     assigned.filter_map(|(name, value)| {
         let secret = values::secret_in(&name, &value, Source::Dotenv)?;

@@ -9,9 +9,10 @@ use std::path::Path;
 use super::known;
 use crate::agent::{Agent, variables};
 use crate::context::Context;
-use crate::credentials::broker;
+use crate::credentials::{broker, dotenv};
 use crate::git::Repository;
 use crate::secrets::{Masker, is_dotenv};
+use crate::state::{Links, read_user_bytes};
 use crate::text;
 
 /// Masks the secret variables of this process and of its session's broker, and the values of the dotenv files nearby.
@@ -28,10 +29,9 @@ fn dotenv_secrets_in(directory: &Path) -> Vec<String> {
     let mut secrets = Vec::new();
     for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
         if is_dotenv(&text::from_os(entry.file_name()))
-            && let Some(content) = known::read(&entry.path())
+            && let Ok(content) = read_user_bytes(&entry.path(), dotenv::MAX_BYTES, Links::Follow)
         {
-            let found = known::secrets_in(&text::to_bytes(&content));
-            secrets.extend(found.map(|(_, secret)| secret));
+            secrets.extend(known::secrets_in(&content).map(|(_, secret)| secret));
         }
     }
     secrets

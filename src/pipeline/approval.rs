@@ -306,11 +306,8 @@ impl Call<'_> {
     /// verdict rested on.
     pub(super) fn fingerprint(&self) -> Fingerprint {
         let steering = STEERING.map(|name| {
-            let assigned = self.location.variables.iter().rfind(|(key, _)| key == name);
-            match assigned {
-                Some((_, value)) => Some(value.as_str()),
-                None => self.caller.context.variable(name),
-            }
+            let assigned = self.location.variable(name);
+            assigned.or(self.caller.context.variable(name))
         });
 
         // A call must be approvable even where git cannot list the remotes.

@@ -99,10 +99,7 @@ impl Authorized<'_> {
         let state = self.approval.as_ref().and(self.call.agent().state().ok());
         let turn = state.and_then(|state| state.lock("runtime/approved.lock").ok());
         let saving = saving::before(&self.call).map_err(|error| self.not_run(error))?;
-        let mut outcome = Outcome {
-            grant: self.use_approval()?,
-            ..Outcome::default()
-        };
+        let mut outcome = self.use_approval()?;
         drop(turn);
 
         let call = &self.call;
@@ -168,10 +165,7 @@ impl Authorized<'_> {
     pub fn send_with<T>(self, send: impl FnOnce(&mut Receipt) -> T) -> Result<T> {
         let call = &self.call;
         let saving = saving::before(call).map_err(|error| self.not_run(error))?;
-        let mut outcome = Outcome {
-            grant: self.use_approval()?,
-            ..Outcome::default()
-        };
+        let mut outcome = self.use_approval()?;
         let mut pending = call.begin_receipt(&context::random_hex(8)?, &outcome, None)?;
 
         let reply = send(pending.receipt());
@@ -189,10 +183,7 @@ impl Authorized<'_> {
         run: impl FnOnce(PreparedCommand) -> Result<(ExitStatus, T)>,
     ) -> Result<(ExitStatus, T)> {
         let mut git = self.prepare()?;
-        let mut outcome = Outcome {
-            grant: self.use_approval()?,
-            ..Outcome::default()
-        };
+        let mut outcome = self.use_approval()?;
         let call = &self.call;
         let pending = call.begin_receipt(&context::random_hex(8)?, &outcome, None)?;
         let mut witness = Witness::set_on(call, &mut git.launch, pending)?;
@@ -214,11 +205,7 @@ impl Authorized<'_> {
 
     /// Uses its approval up and logs it, for a call that someone else runs.
     pub(super) fn let_through(self) -> Result<()> {
-        let grant = self.use_approval()?;
-        self.call.log(Outcome {
-            grant,
-            ..Outcome::default()
-        })
+        self.call.log(self.use_approval()?)
     }
 
     fn prepare(&mut self) -> Result<PreparedCommand> {
@@ -266,12 +253,14 @@ impl Authorized<'_> {
             .prepare(&credentials, tool, &self.call.args)
     }
 
-    /// Returns the approval's id. If another process has just used it, this call needs one of its own.
-    fn use_approval(&self) -> Result<Option<String>> {
-        match &self.approval {
-            Some(approval) => self.call.use_up(approval).map(Some),
-            None => Ok(None),
-        }
+    /// Uses the approval up, and returns an outcome that names it. If another process has just used it, this call needs
+    /// one of its own.
+    fn use_approval(&self) -> Result<Outcome> {
+        let grant = self.approval.as_ref().map(|it| self.call.use_up(it));
+        Ok(Outcome {
+            grant: grant.transpose()?,
+            ..Outcome::default()
+        })
     }
 
     pub(super) fn not_run(&self, failure: Failure) -> Failure {

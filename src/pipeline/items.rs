@@ -102,6 +102,9 @@ impl Call<'_> {
                     ItemName::Number(number) => Some(*number),
                     name => github.find(&known, name)?.and_then(|it| it.item.number),
                 };
+                if parent.is_none() {
+                    return Ok(None);
+                }
                 let comments = github.siblings(&Item { parent, ..known })?;
                 let login = self.login()?;
                 Ok(comments.into_iter().find(|it| it.is_by(&login)))

@@ -23,7 +23,7 @@ const MAX_REFUSALS: usize = 10;
 /// How many of them one prompt can approve.
 const MAX_TICKETS: usize = 100;
 
-/// The log's `grant` for a call that a person agreed to there.
+/// The log's `grant` for a call that a person agreed to at the host's prompt.
 const AT_HOSTS_PROMPT: &str = "prompt";
 
 /// Who answers an `ask`.

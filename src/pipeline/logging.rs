@@ -59,8 +59,8 @@ impl Call<'_> {
 
     /// Fails if an agent's call cannot be logged. With no agent there may be no state at all, and git goes on.
     pub(super) fn log(&self, outcome: Outcome) -> Result<()> {
-        let is_left_alone = self.assessment.class() == Class::Read || self.is_logged_by_gateway();
-        if is_left_alone && outcome.stopped_by.is_none() {
+        let needs_no_line = self.assessment.class() == Class::Read || self.is_logged_by_gateway();
+        if needs_no_line && outcome.stopped_by.is_none() {
             return Ok(());
         }
         let is_uneventful = self.only_observed().is_none()
